@@ -1,0 +1,5 @@
+//! Why a profile is empty or misleading, and what to do about it.
+
+mod finding;
+
+pub use finding::{Code, Finding, Level};

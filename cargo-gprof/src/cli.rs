@@ -1,0 +1,28 @@
+//! The command line. Each group of flags lives beside the code that it steers.
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+
+/// Exact call counts and a call graph for Rust and C, without root
+#[derive(Parser)]
+#[command(name = "cargo-gprof", bin_name = "cargo gprof", version, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Parses our arguments, with or without the `gprof` that Cargo puts first.
+pub fn parse() -> Cli {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    if words.get(1).is_some_and(|word| word == "gprof") {
+        words.remove(1);
+    }
+    Cli::parse_from(words)
+}

@@ -1,0 +1,28 @@
+//! A program that is ready to run.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+/// Everything needed to start a program as its build system would.
+#[derive(Clone, Debug, Default)]
+pub struct Launch {
+    pub program: PathBuf,
+    pub arguments: Vec<OsString>,
+    /// Set on top of our own environment.
+    pub environment: Vec<(OsString, OsString)>,
+    /// Where it starts, if not in our own folder.
+    pub folder: Option<PathBuf>,
+    /// The user's Cargo runner, whose words go before the program's.
+    pub runner: Vec<OsString>,
+    /// The C compiler of a cross target with its flags, for building that target's recorder.
+    pub cross_compiler: Vec<OsString>,
+}
+
+impl Launch {
+    /// The program and its arguments, for showing.
+    pub fn command(&self) -> Vec<String> {
+        let arguments = self.arguments.iter().map(OsString::as_os_str);
+        let words = [self.program.as_os_str()].into_iter().chain(arguments);
+        words.map(|word| word.to_string_lossy().into_owned()).collect()
+    }
+}

@@ -1,0 +1,31 @@
+//! `cargo gprof`: builds a program for profiling, runs it, and says where its time went.
+
+mod cli;
+mod console;
+mod failure;
+mod launch;
+
+use std::process::ExitCode;
+
+use clap::CommandFactory;
+
+use cli::{Cli, Command};
+use failure::Result;
+
+fn main() -> ExitCode {
+    ExitCode::from(dispatch(cli::parse().command).unwrap_or_else(|failure| {
+        console::failure(&failure);
+        failure.status
+    }))
+}
+
+/// Runs one subcommand and gives its exit status.
+fn dispatch(command: Command) -> Result<u8> {
+    match command {
+        Command::Completions { shell } => {
+            let mut stdout = std::io::stdout();
+            clap_complete::generate(shell, &mut Cli::command(), "cargo-gprof", &mut stdout);
+            Ok(0)
+        }
+    }
+}

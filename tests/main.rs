@@ -1,0 +1,3 @@
+//! End-to-end tests: the built command, with real compilers and build systems.
+
+mod support;
