@@ -1,7 +1,10 @@
 //! Turns what a profiling run recorded into a profile, findings and reports.
 
+mod error;
 pub mod facts;
 pub mod findings;
 pub mod profile;
 pub mod recording;
 pub mod text;
+
+pub use error::{Error, Fault};

@@ -53,3 +53,9 @@ impl<T, E: std::error::Error> OrFail<T> for Result<T, E> {
         self.map_err(|error| Failure::new(format_args!("cannot {action}: {error}")))
     }
 }
+
+impl From<gprof_analysis::Error> for Failure {
+    fn from(error: gprof_analysis::Error) -> Self {
+        Self { code: error.fault.code(), ..Self::new(&error).help(error.fault.help()) }
+    }
+}

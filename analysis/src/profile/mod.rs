@@ -1,10 +1,14 @@
 //! Functions, arcs, lines and stacks, by name. Every report, the sweep and the diff read only this.
 
+mod view;
+
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use crate::recording::{Sampling, Thread};
+
+pub use view::{Inlined, View};
 
 /// Index into [`Profile::functions`].
 pub type FunctionId = usize;

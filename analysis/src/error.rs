@@ -1,0 +1,91 @@
+//! What can be wrong with a file that we read or write.
+
+use std::fmt::Display;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::findings::Code;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A fault, and the file that has it.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {fault}", path.display())]
+pub struct Error {
+    pub path: PathBuf,
+    pub fault: Fault,
+}
+
+/// Why a file cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Fault {
+    #[error("cannot read it: {0}")]
+    Unreadable(#[from] io::Error),
+    #[error("cannot write it: {0}")]
+    Unwritable(io::Error),
+    #[error("it is not a regular file")]
+    NotAFile,
+    #[error("the file is empty")]
+    Empty,
+    #[error("it is past the limit of {0}")]
+    TooLarge(&'static str),
+    #[error("it is not an ELF executable")]
+    NotAProgram,
+    #[error("the executable is cut off or corrupt: {0}")]
+    CorruptProgram(String),
+    #[error("it is not a gmon.out file")]
+    NotAGmon,
+    #[error("the file is cut off: it ends at byte {0}, in the middle of a record")]
+    CutOff(u64),
+    #[error("the file is corrupt at byte {offset}: {what}")]
+    CorruptGmon { offset: u64, what: String },
+    #[error("it was sampled at {found}, and what came before it at {expected}")]
+    MixedClocks { found: String, expected: String },
+    #[error("it was not written by this build of {}: {why}", program.display())]
+    Stale { program: PathBuf, why: String },
+    #[error("it holds no finished run")]
+    NotARun,
+    #[error("the run is cut off or corrupt: {0}")]
+    CorruptRun(String),
+    #[error("the run has format version {0}, which is from a later cargo-gprof")]
+    LaterVersion(u64),
+}
+
+impl Fault {
+    pub fn in_file(self, path: &Path) -> Error {
+        Error { path: path.to_owned(), fault: self }
+    }
+
+    pub(crate) fn corrupt_program(reason: impl Display) -> Self {
+        Self::CorruptProgram(reason.to_string())
+    }
+
+    /// What the user can do next.
+    pub fn help(&self) -> &'static str {
+        match self {
+            Self::Unreadable(_) | Self::NotAFile => "check the path and its permissions",
+            Self::Unwritable(_) => "free some space, or choose another folder with `--out DIR`",
+            Self::TooLarge(_) => "check that it is the right file; real profiles are far smaller",
+            Self::NotAProgram | Self::NotAGmon => {
+                "give the ELF file that was built with -pg, and the gmon.out that it wrote"
+            }
+            Self::CorruptProgram(_) => "copy it again, or rebuild it and run it again",
+            Self::Empty | Self::CutOff(_) | Self::CorruptGmon { .. } => {
+                "copy it again in binary mode, or make it again with enough disk space"
+            }
+            Self::MixedClocks { .. } => "report on the files of each rate separately",
+            Self::Stale { .. } => "run the program again, or give the build that wrote the file",
+            Self::NotARun => {
+                "give a folder that `run` or `exec` made, or a program and its gmon.out files"
+            }
+            Self::CorruptRun(_) => "copy the run folder again, or profile the program again",
+            Self::LaterVersion(_) => "install the latest cargo-gprof to open it",
+        }
+    }
+
+    /// The finding that this refusal stands for.
+    pub fn code(&self) -> Option<Code> {
+        matches!(self, Self::Stale { .. }).then_some(Code::StaleProfile)
+    }
+}
