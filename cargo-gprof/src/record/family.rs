@@ -1,0 +1,125 @@
+//! The processes that descend from the program, as `/proc` shows them.
+
+use std::fs;
+use std::path::PathBuf;
+
+use rustc_hash::FxHashSet;
+
+/// A living process.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Member {
+    pub pid: i32,
+    pub name: String,
+    pub threads: usize,
+    /// Its own CPU time and that of the children it has waited for, in clock ticks.
+    pub cpu_ticks: u64,
+    parent: i32,
+    is_dead: bool,
+}
+
+impl Member {
+    fn read(pid: i32) -> Option<Self> {
+        Self::parse(pid, &String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
+    }
+
+    fn parse(pid: i32, stat: &str) -> Option<Self> {
+        let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
+        let fields: Vec<_> = rest.split_whitespace().collect();
+        // proc(5) numbers the fields from 1, and the name is the second.
+        let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
+        let threads = field(20)? as usize;
+        Some(Self {
+            pid,
+            name: name.to_owned(),
+            threads,
+            cpu_ticks: (14..=17).filter_map(field).sum(),
+            parent: field(4)? as i32,
+            // A process also shows as a zombie when only its first thread has ended.
+            is_dead: fields[0] == "Z" && threads <= 1,
+        })
+    }
+
+    /// A path that opens its executable, even a deleted one.
+    pub fn executable(&self) -> PathBuf {
+        format!("/proc/{}/exe", self.pid).into()
+    }
+
+    pub fn cpu_seconds(&self) -> f64 {
+        // SAFETY: takes no pointer.
+        self.cpu_ticks as f64 / unsafe { libc::sysconf(libc::_SC_CLK_TCK) } as f64
+    }
+}
+
+/// Every process that is started below us from now on.
+pub struct Family {
+    members: FxHashSet<i32>,
+    /// Remembered so that each stranger's status is read at most once.
+    strangers: FxHashSet<i32>,
+}
+
+impl Family {
+    /// Makes us the parent of orphans too, so that a daemon stays in sight.
+    pub fn found() -> Self {
+        // SAFETY: takes no pointer.
+        unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) };
+        Self { members: FxHashSet::default(), strangers: all_pids() }
+    }
+
+    pub fn disown(&mut self, pid: i32) {
+        self.strangers.insert(pid);
+    }
+
+    /// The members that are alive now, and the dead ones that are ours to wait for.
+    pub fn census(&mut self) -> (Vec<Member>, Vec<i32>) {
+        let us = std::process::id() as i32;
+        let pids = all_pids();
+        self.strangers.retain(|pid| pids.contains(pid));
+        self.members.retain(|pid| pids.contains(pid));
+        let mut seen: Vec<_> =
+            pids.difference(&self.strangers).filter_map(|&pid| Member::read(pid)).collect();
+        loop {
+            let known = self.members.len();
+            for process in &seen {
+                if process.parent == us || self.members.contains(&process.parent) {
+                    self.members.insert(process.pid);
+                }
+            }
+            if self.members.len() == known {
+                break;
+            }
+        }
+        // A process whose parent has just died is judged next time.
+        let foreign =
+            |process: &&Member| process.parent != us && self.strangers.contains(&process.parent);
+        let strangers: Vec<_> = seen.iter().filter(foreign).map(|process| process.pid).collect();
+        self.strangers.extend(strangers);
+        seen.retain(|process| self.members.contains(&process.pid));
+        let (dead, alive): (Vec<_>, _) = seen.into_iter().partition(|member| member.is_dead);
+        (alive, dead.iter().filter(|member| member.parent == us).map(|member| member.pid).collect())
+    }
+}
+
+impl Drop for Family {
+    fn drop(&mut self) {
+        // SAFETY: takes no pointer.
+        unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 0) };
+    }
+}
+
+fn all_pids() -> FxHashSet<i32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_with_spaces_and_brackets_does_not_shift_the_fields() {
+        let stat = "7 (a) Z (b) S 3 7 7 0 -1 4194304 1 0 0 0 10 20 30 40 20 0 5 0 99";
+        let member = Member::parse(7, stat).unwrap();
+        assert_eq!((member.name.as_str(), member.parent, member.is_dead), ("a) Z (b", 3, false));
+        assert_eq!((member.cpu_ticks, member.threads), (100, 5));
+    }
+}

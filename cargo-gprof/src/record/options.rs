@@ -1,0 +1,80 @@
+//! How a program is to be recorded.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use clap::Args;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use gprof_analysis::facts::Runtime;
+
+use crate::failure::{OrFail, Result};
+
+/// The flags of every subcommand that runs a program.
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Recording")]
+pub struct RecordOptions {
+    /// Keep the run in this folder, which is never pruned
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+
+    /// What counts the calls and takes the samples [default: builtin]
+    #[arg(long, value_parser = runtimes())]
+    pub runtime: Option<Runtime>,
+
+    /// Stop the program after this long, such as 10s or 2m: SIGTERM, then SIGKILL 3 s later
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub duration: Option<Duration>,
+
+    /// Run the program N times and add the runs up
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub repeat: Option<u32>,
+}
+
+fn runtimes() -> impl TypedValueParser<Value = Runtime> {
+    let names = [
+        PossibleValue::new("builtin").help("Our recorder: exact counts and whole stacks"),
+        PossibleValue::new("glibc").help("The classic gmon.out"),
+    ];
+    PossibleValuesParser::new(names)
+        .map(|name| if name == "glibc" { Runtime::Glibc } else { Runtime::Builtin })
+}
+
+/// A time with a unit, or a bare number of seconds as `sleep` and `timeout` take it.
+fn duration(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    match seconds.or_else(|| humantime::parse_duration(text).ok()) {
+        Some(duration) if !duration.is_zero() => Ok(duration),
+        _ => Err("expected a time above zero, such as 500ms, 10s or 2m".to_owned()),
+    }
+}
+
+/// Files that stand in for the program's standard streams. `None` passes ours on.
+#[derive(Clone, Debug, Default)]
+pub struct Streams {
+    /// Read from its start by every repeat.
+    pub stdin: Option<PathBuf>,
+    /// Appended to, as is `stderr`, which may be the same file.
+    pub stdout: Option<PathBuf>,
+    pub stderr: Option<PathBuf>,
+}
+
+impl Streams {
+    pub(super) fn connect(&self, command: &mut Command) -> Result<()> {
+        let append = |path: &Path| {
+            let file = File::options().create(true).append(true).open(path);
+            file.or_cannot(format_args!("write {}", path.display()))
+        };
+        if let Some(path) = &self.stdin {
+            command.stdin(File::open(path).or_cannot(format_args!("read {}", path.display()))?);
+        }
+        if let Some(path) = &self.stdout {
+            command.stdout(append(path)?);
+        }
+        if let Some(path) = &self.stderr {
+            command.stderr(append(path)?);
+        }
+        Ok(())
+    }
+}

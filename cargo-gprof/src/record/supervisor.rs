@@ -1,0 +1,240 @@
+//! Starts the program, passes signals on, and waits until it and what it left behind have ended.
+
+use std::io::ErrorKind;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+use gprof_analysis::facts::{Ending, RunFacts};
+use libc::{SIGKILL, SIGTERM, c_int};
+
+use super::executable::Executable;
+use super::family::{Family, Member};
+use super::signals::Signals;
+use crate::console;
+use crate::failure::{Failure, Result};
+
+/// How long a program has between SIGTERM and SIGKILL.
+const GRACE: Duration = Duration::from_secs(3);
+/// How long a process left behind has to turn out to be a profiled one, or to end by itself.
+const STRAGGLING: Duration = Duration::from_millis(300);
+/// How long profiled processes left behind may sit idle before the profile is taken without them.
+const IDLING: Duration = Duration::from_secs(3);
+const LONGEST_NAP: Duration = Duration::from_millis(10);
+
+/// Runs a program one or more times, and keeps the facts of all the runs.
+pub struct Supervisor<'a> {
+    program: &'a Path,
+    duration: Option<Duration>,
+    signals: Signals,
+    /// Whether the user has asked for the run to stop.
+    interrupted: bool,
+    pub facts: RunFacts,
+}
+
+/// How far the stopping of a run has got.
+#[derive(Clone, Copy)]
+enum Stopping {
+    NotYet,
+    Terminated(Instant),
+}
+
+impl<'a> Supervisor<'a> {
+    pub fn new(program: &'a Path, duration: Option<Duration>) -> Self {
+        let signals = Signals::catch();
+        Self { program, duration, signals, interrupted: false, facts: RunFacts::default() }
+    }
+
+    /// Whether another repeat should follow: not after a failure, whose status must not be lost.
+    pub fn may_repeat(&self) -> bool {
+        !self.interrupted && (self.facts.timed_out || self.facts.ending == Ending::Exited(0))
+    }
+
+    /// Runs `command` to its end. `nap` gets control in between, for at most the time it is given.
+    pub fn run(&mut self, command: &mut Command, nap: &mut dyn FnMut(Duration)) -> Result<()> {
+        let mut family = Family::found();
+        let started = Instant::now();
+        let root = spawn(command)?;
+        let mut stopping = Stopping::NotYet;
+        let mut leftovers: Option<Leftovers> = None;
+        let mut next_census = started;
+        loop {
+            if leftovers.is_none()
+                && let Some(ending) = self.reap(root)
+            {
+                self.facts.ending = ending;
+                leftovers = Some(Leftovers::new());
+            }
+            let requests = self.signals.requests();
+            self.interrupted |= !requests.is_empty();
+            for request in requests.iter().filter(|_| leftovers.is_none()) {
+                if !(request.reached_group && shares_our_group(root)) {
+                    send(root, request.signal);
+                }
+            }
+
+            let now = Instant::now();
+            if now >= next_census || leftovers.is_some() {
+                let alive = self.census(&mut family, root);
+                // On a machine with thousands of processes, looking must stay a small cost.
+                next_census = now + now.elapsed() * 20;
+                let overdue = self.duration.is_some_and(|duration| now - started >= duration);
+                let mut stop = overdue;
+                if let Some(leftovers) = &mut leftovers {
+                    let patient = self.duration.is_some() || self.interrupted;
+                    if self.is_over(leftovers, &alive, patient) {
+                        break;
+                    }
+                    stop |= self.interrupted && leftovers.since.elapsed() >= STRAGGLING;
+                }
+                self.facts.timed_out |= overdue;
+                if stop {
+                    let root = leftovers.is_none().then_some(root);
+                    stopping = escalate(stopping, root, &alive);
+                }
+            }
+            // Short naps at first, to see the threads of a short program.
+            nap((started.elapsed() / 4).clamp(Duration::from_millis(1), LONGEST_NAP));
+        }
+        self.facts.wall_seconds += started.elapsed().as_secs_f64();
+        Ok(())
+    }
+
+    /// The living processes. Orphans that have ended are waited for.
+    fn census(&mut self, family: &mut Family, root: i32) -> Vec<Member> {
+        if let Some(witness) = self.signals.witness_pid() {
+            family.disown(witness);
+        }
+        loop {
+            let (alive, dead) = family.census();
+            let reaped = dead.iter().filter(|&&pid| pid != root).filter_map(|&pid| self.reap(pid));
+            // One that has just died may have forked after the list of processes was read.
+            if reaped.count() == 0 || !alive.is_empty() {
+                let threads = alive.iter().map(|member| member.threads).max().unwrap_or(1);
+                self.facts.most_threads = self.facts.most_threads.max(threads);
+                return alive;
+            }
+        }
+    }
+
+    /// Whether to stop waiting for what the program left behind.
+    fn is_over(&mut self, leftovers: &mut Leftovers, alive: &[Member], patient: bool) -> bool {
+        if alive.is_empty() || leftovers.since.elapsed() < STRAGGLING {
+            return alive.is_empty();
+        }
+        let program = Executable::inspect(self.program);
+        let is_profiled = |member: &&Member| {
+            Executable::inspect(&member.executable())
+                .is_some_and(|found| found.counts_calls || Some(&found) == program.as_ref())
+        };
+        let profiled: Vec<_> = alive.iter().filter(is_profiled).collect();
+        // A script that is at work may be about to start the next profiled program.
+        if !profiled.is_empty() {
+            leftovers.watch(&profiled);
+        }
+        let limit = if profiled.is_empty() { STRAGGLING } else { IDLING };
+        if (patient && !profiled.is_empty()) || leftovers.active.elapsed() < limit {
+            return false;
+        }
+        for member in profiled {
+            self.facts.cpu_seconds += member.cpu_seconds();
+            self.facts.losses.push(format!(
+                "{} (pid {}) was idle but still running when the profile was taken; \
+                 --duration waits for it",
+                member.name, member.pid
+            ));
+        }
+        true
+    }
+
+    /// How a child of ours ended, if it has. Its CPU time is added to the facts.
+    fn reap(&mut self, pid: i32) -> Option<Ending> {
+        let mut status = 0;
+        // SAFETY: all zeros is a valid `rusage`, and both pointers are to locals.
+        let (reaped, usage) = unsafe {
+            let mut usage: libc::rusage = std::mem::zeroed();
+            (libc::wait4(pid, &mut status, libc::WNOHANG, &mut usage), usage)
+        };
+        if reaped != pid {
+            return None;
+        }
+        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+        self.facts.cpu_seconds += seconds(usage.ru_utime) + seconds(usage.ru_stime);
+        let status = ExitStatus::from_raw(status);
+        let signalled = status.signal().map(|signal| Ending::Signalled(signal as u8));
+        signalled.or(status.code().map(|code| Ending::Exited(code as u8)))
+    }
+}
+
+/// The processes that outlive the program, such as a daemon.
+struct Leftovers {
+    since: Instant,
+    /// When they last used the CPU.
+    active: Instant,
+    cpu_ticks: Option<u64>,
+}
+
+impl Leftovers {
+    fn new() -> Self {
+        Self { since: Instant::now(), active: Instant::now(), cpu_ticks: None }
+    }
+
+    fn watch(&mut self, profiled: &[&Member]) {
+        if self.cpu_ticks.is_none() {
+            let Member { name, pid, .. } = profiled[0];
+            let text = format!("for {name} (pid {pid}), which is still running; Ctrl-C stops it");
+            console::status("Waiting", text);
+        }
+        let cpu_ticks = Some(profiled.iter().map(|member| member.cpu_ticks).sum());
+        if cpu_ticks != self.cpu_ticks {
+            (self.cpu_ticks, self.active) = (cpu_ticks, Instant::now());
+        }
+    }
+}
+
+fn spawn(command: &mut Command) -> Result<i32> {
+    command.spawn().map(|child| child.id() as i32).map_err(|error| {
+        let program = Path::new(command.get_program());
+        let failure = Failure::new(format_args!("cannot start {}: {error}", program.display()));
+        let is_bare_name = program.components().count() == 1;
+        match error.kind() {
+            ErrorKind::NotFound if is_bare_name && program.is_file() => {
+                failure.help(format_args!("write ./{} for the one here", program.display()))
+            }
+            ErrorKind::NotFound if program.is_file() => {
+                failure.help("its interpreter or dynamic loader is missing")
+            }
+            ErrorKind::NotFound => failure.help("check the name, and build the program first"),
+            ErrorKind::PermissionDenied => failure.help("it must be a file that you may execute"),
+            _ => failure,
+        }
+    })
+}
+
+/// SIGTERM to every process, and SIGKILL once the grace time is over.
+fn escalate(stopping: Stopping, root: Option<i32>, alive: &[Member]) -> Stopping {
+    let others = alive.iter().map(|member| member.pid).filter(|&pid| Some(pid) != root);
+    let everyone = root.into_iter().chain(others);
+    match stopping {
+        Stopping::NotYet => {
+            everyone.for_each(|pid| send(pid, SIGTERM));
+            return Stopping::Terminated(Instant::now());
+        }
+        Stopping::Terminated(at) if at.elapsed() >= GRACE => {
+            everyone.for_each(|pid| send(pid, SIGKILL));
+        }
+        Stopping::Terminated(_) => {}
+    }
+    stopping
+}
+
+fn send(pid: i32, signal: c_int) {
+    // SAFETY: takes no pointer.
+    unsafe { libc::kill(pid, signal) };
+}
+
+fn shares_our_group(pid: i32) -> bool {
+    // SAFETY: takes no pointer.
+    unsafe { libc::getpgid(pid) == libc::getpgrp() }
+}
