@@ -50,6 +50,12 @@ pub enum Fault {
     CorruptRun(String),
     #[error("the run has format version {0}, which is from a later cargo-gprof")]
     LaterVersion(u64),
+    #[error("it is not a JSON report of cargo-gprof")]
+    NotAReport,
+    #[error("the JSON report is cut off or corrupt: {0}")]
+    CorruptReport(String),
+    #[error("the JSON report has schema {0}, which is from a later version of cargo-gprof")]
+    LaterSchema(u64),
 }
 
 impl Fault {
@@ -80,7 +86,12 @@ impl Fault {
                 "give a folder that `run` or `exec` made, or a program and its gmon.out files"
             }
             Self::CorruptRun(_) => "copy the run folder again, or profile the program again",
-            Self::LaterVersion(_) => "install the latest cargo-gprof to open it",
+            Self::NotAReport | Self::CorruptReport(_) => {
+                "write the report again with `cargo gprof report -o FILE.json`"
+            }
+            Self::LaterVersion(_) | Self::LaterSchema(_) => {
+                "install the latest cargo-gprof to open it"
+            }
         }
     }
 

@@ -5,6 +5,7 @@ pub mod facts;
 pub mod findings;
 pub mod profile;
 pub mod recording;
+pub mod report;
 pub mod text;
 
 pub use error::{Error, Fault};

@@ -4,6 +4,7 @@ mod cli;
 mod console;
 mod failure;
 mod launch;
+mod output;
 mod record;
 
 use std::process::ExitCode;

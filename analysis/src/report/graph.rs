@@ -1,0 +1,79 @@
+//! The call graph as text: each function with its callers and callees.
+
+use super::flat::{name_cell, place_cell, share_cell, time_cell};
+use super::links::Links;
+use super::style::{FAINT, STRONG};
+use super::table::{Cell, Kind, Table};
+use super::{Report, figures, summary};
+use crate::profile::{Arc, Function, FunctionId, Profile};
+
+pub fn render(report: &Report) -> String {
+    let profile = report.profile;
+    let links = Links::of(profile);
+    let ranked = by_total_time(profile);
+    let (shown, rest) = report.split_top(&ranked);
+    let mut table = Table::new(&[
+        ("share", Kind::Figure),
+        ("total", Kind::Figure),
+        ("self", Kind::Figure),
+        ("calls", Kind::Figure),
+        ("", Kind::Word),
+        ("function", Kind::Name),
+        ("location", Kind::Place),
+    ]);
+    for &id in shown {
+        if !table.is_empty() {
+            table.push([]);
+        }
+        table.push(function_row(profile, &profile.functions[id]));
+        for arc in &links.callers[id] {
+            table.push(arc_row(profile, arc, "from", arc.caller));
+        }
+        for arc in links.callees[id].iter().filter(|arc| arc.callee != id) {
+            table.push(arc_row(profile, arc, "to", arc.callee));
+        }
+    }
+    let rest = rest.iter().map(|&id| profile.functions[id].self_seconds);
+    let remark = summary::left_out(profile, "function", rest);
+    summary::framed(profile, report.width, &table.render(report.width), remark)
+}
+
+/// The most total time first; among equals, callers tend to come before their callees.
+pub(crate) fn by_total_time(profile: &Profile) -> Vec<FunctionId> {
+    let mut ranked: Vec<FunctionId> = (0..profile.functions.len()).collect();
+    ranked.sort_by(|&a, &b| {
+        let (a, b) = (&profile.functions[a], &profile.functions[b]);
+        b.total_seconds.total_cmp(&a.total_seconds).then(a.self_seconds.total_cmp(&b.self_seconds))
+    });
+    ranked
+}
+
+fn function_row(profile: &Profile, function: &Function) -> [Cell; 7] {
+    let name = name_cell(function).styled(STRONG);
+    [
+        share_cell(profile, function.total_seconds),
+        time_cell(profile, function.total_seconds),
+        time_cell(profile, function.self_seconds),
+        Cell::new(figures::calls(function.calls)),
+        Cell::default(),
+        match function.cycle {
+            Some(cycle) => name.remark(&format!("cycle {cycle}")),
+            None => name,
+        },
+        place_cell(profile, function),
+    ]
+}
+
+fn arc_row(profile: &Profile, arc: &Arc, direction: &str, other: FunctionId) -> [Cell; 7] {
+    let other = &profile.functions[other];
+    let name = name_cell(other).indented(2);
+    [
+        Cell::default(),
+        time_cell(profile, arc.seconds),
+        Cell::default(),
+        Cell::new(figures::calls(arc.calls)),
+        Cell::new(direction).styled(FAINT),
+        if arc.caller == arc.callee { name.remark("itself") } else { name },
+        place_cell(profile, other),
+    ]
+}

@@ -1,0 +1,79 @@
+//! What a report says about the run as a whole.
+
+use std::path::Path;
+
+use super::figures::{in_seconds, percent, time_with_unit};
+use super::style::{FAINT, STRONG};
+use super::table::wrapped;
+use crate::profile::Profile;
+use crate::recording::TotalTimes;
+use crate::text::{counted, printable, shell_command};
+
+/// The file name of the program.
+pub fn program(profile: &Profile) -> String {
+    let name = profile.command.first().and_then(|program| Path::new(program).file_name());
+    name.map_or("program".to_owned(), |name| printable(&name.to_string_lossy()).into_owned())
+}
+
+/// The program and its arguments, on one line.
+pub fn title(profile: &Profile) -> String {
+    let arguments = profile.command.iter().skip(1).map(|argument| printable(argument));
+    format!("{} {}", program(profile), shell_command(arguments)).trim_end().to_owned()
+}
+
+/// All counted calls; `None` if nothing was counted.
+pub fn all_calls(profile: &Profile) -> Option<u64> {
+    profile.functions.iter().filter_map(|function| function.calls).reduce(u64::saturating_add)
+}
+
+/// `0.820s CPU, 0.850s wall, 205 samples, 1,024 calls`.
+pub fn totals(profile: &Profile) -> String {
+    let time = |amount| time_with_unit(profile, amount);
+    let cpu = time(profile.cpu_seconds) + if in_seconds(profile) { " CPU" } else { "" };
+    let recorder = profile.sampling.recorder_seconds;
+    let parts = [
+        Some(cpu),
+        (recorder > 0.0).then(|| format!("{} more for counting", time(recorder))),
+        profile.wall_seconds.map(|wall| format!("{wall:.3}s wall")),
+        Some(counted(profile.samples, "sample")),
+        all_calls(profile).map(|calls| counted(calls, "call")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// The caveat for total times that were not measured.
+pub(crate) fn estimate(profile: &Profile) -> Option<&'static str> {
+    let estimated = profile.sampling.total_times == TotalTimes::Estimated;
+    (estimated && profile.cpu_seconds > 0.0)
+        .then_some("Total times are estimated from call counts, as if all calls cost the same.")
+}
+
+/// What `--top` left out, given the self time of each thing.
+pub(crate) fn left_out(
+    profile: &Profile,
+    noun: &str,
+    seconds: impl ExactSizeIterator<Item = f64>,
+) -> Option<String> {
+    let more =
+        (seconds.len() > 0).then(|| counted(seconds.len() as u64, &format!("more {noun}")))?;
+    let share = percent(profile.share(seconds.sum()));
+    Some(format!("Not shown: {more} with {share} of the time (--top 0 shows all)."))
+}
+
+/// A report for a terminal: the title and totals, `body`, and remarks in small print.
+pub(crate) fn framed(
+    profile: &Profile,
+    width: Option<usize>,
+    body: &str,
+    remarks: impl IntoIterator<Item = String>,
+) -> String {
+    let mut text = wrapped(&title(profile), STRONG, width);
+    text += &wrapped(&totals(profile), FAINT, width);
+    if !body.is_empty() {
+        text += "\n";
+        text += body;
+    }
+    let remarks = remarks.into_iter().chain(estimate(profile).map(str::to_owned));
+    let remarks: String = remarks.map(|remark| wrapped(&remark, FAINT, width)).collect();
+    if remarks.is_empty() { text } else { text + "\n" + &remarks }
+}

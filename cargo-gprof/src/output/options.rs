@@ -1,0 +1,168 @@
+//! The flags that shape a report.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use gprof_analysis::findings::{Code, Finding, Level};
+use gprof_analysis::profile::{Inlined, View};
+use regex::Regex;
+
+use super::format::Format;
+use super::{gnu_gprof, graphviz};
+use crate::console;
+use crate::failure::{Failure, GATE_TRIPPED, Result};
+
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Report")]
+pub struct ReportOptions {
+    /// What to write [default: flat]
+    #[arg(long, value_name = "FORMAT")]
+    pub format: Option<Format>,
+    /// Write to FILE, whose extension picks the format
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Open the result with $BROWSER or xdg-open; the format is html unless you choose another
+    #[arg(long)]
+    pub open: bool,
+    /// Show only the N hottest functions or lines; 0 shows all
+    #[arg(long, value_name = "N")]
+    pub top: Option<usize>,
+    /// Keep only the time in and beneath functions that match
+    #[arg(long, value_name = "REGEX")]
+    pub focus: Option<Regex>,
+    /// Bill the time of functions that match to their callers
+    #[arg(long, value_name = "REGEX")]
+    pub hide: Option<Regex>,
+    /// Which inlined functions get rows; `own` leaves out the toolchain's [default: own]
+    #[arg(long, value_name = "WHICH", value_parser = inlined_parser())]
+    pub inlined: Option<Inlined>,
+    /// Split the time by process and thread
+    #[arg(long)]
+    pub threads: bool,
+    /// Keep only one process
+    #[arg(long, value_name = "N")]
+    pub pid: Option<u32>,
+    /// Look in DIR for the sources of a program that was built elsewhere
+    #[arg(long, value_name = "DIR")]
+    pub source_dir: Vec<PathBuf>,
+    /// Go on without the gmon.out files that cannot be read
+    #[arg(long)]
+    pub skip_bad: bool,
+    /// Exit with 3 if the profile has a warning
+    #[arg(long)]
+    pub deny_warnings: bool,
+    /// Silence the findings with this code
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    pub allow: Vec<Code>,
+    #[arg(skip)]
+    pub gprof_flags: GprofFlags,
+}
+
+/// GNU gprof's own letters. Only `report` takes them, since Cargo has a `-p` and a `-q` too.
+#[derive(Args, Clone, Copy, Debug, Default)]
+#[command(next_help_heading = "As in gprof")]
+pub struct GprofFlags {
+    /// The flat profile
+    #[arg(short = 'p', long)]
+    pub flat_profile: bool,
+    /// The call graph
+    #[arg(short = 'q', long)]
+    pub graph: bool,
+    /// Leave out the explanations of `--format gprof`
+    #[arg(short, long)]
+    pub brief: bool,
+    /// Line by line
+    #[arg(short, long)]
+    pub line: bool,
+    /// Annotated source
+    #[arg(short = 'A', long)]
+    pub annotated_source: bool,
+}
+
+fn inlined_parser() -> impl TypedValueParser<Value = Inlined> {
+    PossibleValuesParser::new(["own", "all", "none"]).map(|which| match which.as_str() {
+        "own" => Inlined::Own,
+        "all" => Inlined::All,
+        _ => Inlined::None,
+    })
+}
+
+impl GprofFlags {
+    /// The parts that they ask for, in gprof's order.
+    pub fn parts(self) -> Vec<Format> {
+        let parts = [
+            (self.line && !self.annotated_source, Format::Lines),
+            (self.flat_profile && !self.line, Format::Flat),
+            (self.graph, Format::Graph),
+            (self.annotated_source, Format::Annotate),
+        ];
+        parts.into_iter().filter_map(|(asked, part)| asked.then_some(part)).collect()
+    }
+}
+
+impl ReportOptions {
+    pub fn view(&self) -> View {
+        View {
+            inlined: self.inlined.unwrap_or_default(),
+            focus: self.focus.clone(),
+            hide: self.hide.clone(),
+            pid: self.pid,
+        }
+    }
+
+    /// `--format` outranks gprof's letters, and those outrank the extension.
+    pub fn format(&self) -> Result<Format> {
+        match (self.format.or(self.gprof_flags.parts().first().copied()), &self.output) {
+            (Some(format), _) => Ok(format),
+            (None, None) => Ok(if self.open { Format::Html } else { Format::Flat }),
+            (None, Some(path)) => Format::of_file(path).ok_or_else(|| {
+                Failure::usage(format_args!("no format has the extension of {}", path.display()))
+                    .help(format_args!("add `--format`, or use one of {}", Format::EXTENSIONS))
+            }),
+        }
+    }
+
+    /// Finds what would stop the report. Call it before a long build or run.
+    pub fn check(&self) -> Result<()> {
+        if let Some(folder) = self.source_dir.iter().find(|folder| !folder.is_dir()) {
+            return Err(Failure::new(format_args!("{} is not a folder", folder.display()))
+                .help("give `--source-dir` the folder that holds the program's sources"));
+        }
+        match self.format()? {
+            Format::Svg | Format::Pdf => graphviz::find().map(drop),
+            Format::Gprof => gnu_gprof::check(),
+            _ => Ok(()),
+        }
+    }
+
+    /// The format of a command that has only some of them.
+    pub fn format_among(&self, formats: &[Format], command: &str) -> Result<Format> {
+        let format = self.format()?;
+        if formats.contains(&format) {
+            return Ok(format);
+        }
+        let names: Vec<String> = formats.iter().map(Format::to_string).collect();
+        Err(Failure::usage(format_args!("`{command}` has no format `{format}`"))
+            .help(format_args!("choose one of {}", names.join(", "))))
+    }
+
+    /// The findings that `--allow` has not silenced.
+    pub fn unsilenced(&self, findings: &[Finding]) -> Vec<Finding> {
+        findings.iter().filter(|finding| !self.allow.contains(&finding.code)).cloned().collect()
+    }
+
+    /// The exit status that `--deny-warnings` gives; says why when it is not 0.
+    pub fn gate(&self, findings: &[Finding]) -> u8 {
+        let mut findings = self.unsilenced(findings).into_iter();
+        match findings.find(|finding| finding.level == Level::Warning) {
+            Some(Finding { code, .. }) if self.deny_warnings => {
+                let cause = format!("--deny-warnings is set, and the profile has warning[{code}]");
+                let help = format!("follow its advice, or accept it with `--allow {code}`");
+                console::failure(&Failure::new(cause).help(help));
+                GATE_TRIPPED
+            }
+            _ => 0,
+        }
+    }
+}
