@@ -4,6 +4,8 @@ use std::ffi::OsString;
 
 use clap::{Parser, Subcommand};
 
+use crate::commands;
+
 /// Exact call counts and a call graph for Rust and C, without root
 #[derive(Parser)]
 #[command(name = "cargo-gprof", bin_name = "cargo gprof", version, max_term_width = 100)]
@@ -14,6 +16,12 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Build a Cargo project for profiling, and print the program's path
+    #[command(after_help = commands::build::EXAMPLES)]
+    Build(commands::build::Build),
+    /// Remove the profiled builds and the stored runs
+    #[command(after_help = commands::clean::EXAMPLES)]
+    Clean(commands::clean::Clean),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }

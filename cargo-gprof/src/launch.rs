@@ -1,7 +1,8 @@
 //! A program that is ready to run.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
+use std::process::Command;
 
 /// Everything needed to start a program as its build system would.
 #[derive(Clone, Debug, Default)]
@@ -25,4 +26,12 @@ impl Launch {
         let words = [self.program.as_os_str()].into_iter().chain(arguments);
         words.map(|word| word.to_string_lossy().into_owned()).collect()
     }
+}
+
+/// A command whose first word is the program.
+pub fn command_of(words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
+    let mut words = words.into_iter();
+    let mut command = words.next().map_or_else(|| Command::new(""), Command::new);
+    command.args(words);
+    command
 }

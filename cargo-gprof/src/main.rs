@@ -1,6 +1,8 @@
 //! `cargo gprof`: builds a program for profiling, runs it, and says where its time went.
 
+mod cargo;
 mod cli;
+mod commands;
 mod console;
 mod failure;
 mod launch;
@@ -15,7 +17,8 @@ use cli::{Cli, Command};
 use failure::Result;
 
 fn main() -> ExitCode {
-    ExitCode::from(dispatch(cli::parse().command).unwrap_or_else(|failure| {
+    let outcome = cargo::hooks::intercept().unwrap_or_else(|| dispatch(cli::parse().command));
+    ExitCode::from(outcome.unwrap_or_else(|failure| {
         console::failure(&failure);
         failure.status
     }))
@@ -24,6 +27,8 @@ fn main() -> ExitCode {
 /// Runs one subcommand and gives its exit status.
 fn dispatch(command: Command) -> Result<u8> {
     match command {
+        Command::Build(build) => build.execute(),
+        Command::Clean(clean) => clean.execute(),
         Command::Completions { shell } => {
             let mut stdout = std::io::stdout();
             clap_complete::generate(shell, &mut Cli::command(), "cargo-gprof", &mut stdout);

@@ -1,0 +1,61 @@
+//! What makes C and C++ fit for profiling. The lists themselves belong to `gprof-build`.
+
+use std::ffi::OsString;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use gprof_analysis::text::shell_command;
+
+use super::{BuildOptions, toolbox};
+use crate::failure::{OrFail, Result};
+use crate::launch::command_of;
+
+/// The flags that go last in every compile.
+pub fn choose(options: &BuildOptions) -> Vec<String> {
+    let mut flags = gprof_build::COMPILE_FLAGS.to_vec();
+    // rust-lld cannot link what gcc's `-flto` makes.
+    flags.push("-fno-lto");
+    if options.no_inline {
+        flags.extend(gprof_build::NO_INLINE_FLAGS);
+    }
+    let level = options.opt_level.as_ref().map(|level| format!("-O{level}"));
+    flags.into_iter().map(str::to_owned).chain(level).collect()
+}
+
+/// What gcc gets besides.
+pub fn for_gcc(options: &BuildOptions) -> Vec<String> {
+    let flags = if options.no_inline { gprof_build::GCC_NO_INLINE_FLAGS } else { &[] };
+    flags.iter().map(|&flag| flag.to_owned()).collect()
+}
+
+/// The file that makes SIGINT and SIGTERM write a `gmon.out`, unless the user's
+/// `PROFILE_CLEAN_EXIT` turns it off.
+pub fn clean_exit_source(setting: Option<OsString>) -> Option<&'static str> {
+    let is_on = setting.is_none_or(|value| value != "0");
+    is_on.then_some(gprof_build::CLEAN_EXIT_SOURCE)
+}
+
+/// Compiles it once for `folder`, without `-pg`, and gives the object file.
+pub fn compile_clean_exit(source: &str, compiler: &[OsString], folder: &Path) -> Result<PathBuf> {
+    let (file, object) = (folder.join("gprof_clean_exit.c"), folder.join("gprof_clean_exit.o"));
+    let compile = |output: &Path| {
+        toolbox::replace(&file, |new| fs::write(new, source))?;
+        let mut command = command_of(compiler);
+        command.args(["-c", "-O2", "-g", "-fPIC", "-fno-lto", "-std=gnu11", "-w"]);
+        let outcome = command.arg(&file).arg("-o").arg(output).output()?;
+        if outcome.status.success() {
+            return Ok(());
+        }
+        Err(io::Error::other(String::from_utf8_lossy(&outcome.stderr).into_owned()))
+    };
+    if !object.exists() {
+        let shown = shell_command(compiler.iter().map(|word| word.to_string_lossy()));
+        toolbox::replace(&object, compile)
+            .or_cannot(format_args!("compile C with `{shown}`"))
+            .map_err(|failure| {
+                failure.help("`cargo gprof doctor` checks the compiler and its C library")
+            })?;
+    }
+    Ok(object)
+}

@@ -1,0 +1,31 @@
+//! Has Cargo build a project for profiling, without an edit to it and apart from its other builds.
+//!
+//! ```text
+//! options + Project + Settings -> BuildPlan -> Cargo, with our hooks -> programs or Launches
+//! ```
+//!
+//! Cargo stays in charge of what is built and run. We only stand before its tools: see [`hooks`].
+
+mod c_flags;
+mod compilers;
+pub mod hooks;
+mod invocation;
+mod options;
+mod plan;
+mod project;
+mod rust_flags;
+mod settings;
+mod toolbox;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+pub use options::{BuildOptions, CargoOptions, Verb};
+pub use plan::BuildPlan;
+pub use project::{Project, target_directory};
+
+/// A short name that changes when `value` does.
+fn fingerprint(value: impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    format!("{:010x}", hasher.finish() >> 24)
+}

@@ -1,0 +1,169 @@
+//! Everything that we add to one build.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use gprof_analysis::text::shell_command;
+
+use super::compilers::Compilers;
+use super::hooks::{self, CompilerPlan, RustcPlan};
+use super::settings::Settings;
+use super::toolbox::Toolbox;
+use super::{BuildOptions, CargoOptions, Project, c_flags, fingerprint, rust_flags};
+use crate::console;
+use crate::failure::{Failure, OrFail, Result};
+
+/// A build that is ready for Cargo.
+pub struct BuildPlan {
+    pub(super) options: CargoOptions,
+    pub(super) opt_level: Option<String>,
+    pub(super) settings: Settings,
+    pub(super) target: String,
+    /// Cargo's target folder for this build alone.
+    pub(super) folder: PathBuf,
+    /// What we set for Cargo and its build scripts, and take back for the program.
+    pub(super) environment: Vec<(String, OsString)>,
+    /// Empty for this machine's own target.
+    pub(super) cross_compiler: Vec<OsString>,
+    pub counts_rust: bool,
+}
+
+impl BuildPlan {
+    /// Decides on the flags, and puts the hooks that add them in place.
+    pub fn new(project: &Project, options: &CargoOptions, build: &BuildOptions) -> Result<Self> {
+        let settings = Settings::load(&options.config)?;
+        let named_target = settings.named_target(options.target.as_deref())?;
+        let host = settings.host()?.to_owned();
+        let target = named_target.clone().unwrap_or_else(|| host.clone());
+        require_profiling_support(&target)?;
+        let compilers = Compilers::find(&settings, &target)?;
+        let (c_flags, gcc_flags) = (c_flags::choose(build), c_flags::for_gcc(build));
+        let mut rustc = rust_flags::choose(&settings, build);
+        if named_target.is_none() {
+            rustc.host_flags = settings.rustflags(&host)?;
+        }
+        let clean_exit = c_flags::clean_exit_source(settings.variable("PROFILE_CLEAN_EXIT"));
+
+        // Cargo cannot see what a wrapper adds, and many build scripts do not watch `CC`. So
+        // builds that differ in any of it must not share a folder.
+        let key = fingerprint((&target, &compilers, &c_flags, &gcc_flags, &rustc, clean_exit));
+        let folder = project.builds_directory().join(format!("{}{key}", label(build)));
+        project.create_target_directory()?;
+        let toolbox = Toolbox::create(&folder.join("tools"))?;
+
+        let cross_compiler =
+            if target == host { Vec::new() } else { compilers.for_cross_target(&host, &target)? };
+        rustc.link_arguments.extend(gprof_build::LINK_FLAGS.iter().map(|&flag| flag.into()));
+        if let Some(source) = clean_exit {
+            let native: Vec<_> = compilers.c.words().iter().map(OsString::from).collect();
+            let compiler = if target == host { &native } else { &cross_compiler };
+            let object = c_flags::compile_clean_exit(source, compiler, &folder)?;
+            // rustc has named libc already, but GNU ld does not look back.
+            rustc.link_arguments.extend([object.display().to_string(), "-lc".into()]);
+        }
+        let compiler = CompilerPlan {
+            flags: c_flags,
+            gcc_flags,
+            stand_ins: toolbox.folder().to_owned(),
+            host_output: folder.clone(),
+            target_output: folder.join(&target),
+        };
+        toolbox.instruct(hooks::RUSTC, &rustc)?;
+        toolbox.instruct(hooks::COMPILER, &compiler)?;
+
+        let mut environment = hook_environment(&toolbox, &compilers, &settings, &target)?;
+        environment.extend(toggle_environment(build));
+        if target != host && settings.linker(&target)?.is_none() {
+            let linker = compilers.c.program().to_str().filter(|path| path.ends_with("-gcc"));
+            environment
+                .extend(linker.map(|path| (target_variable(&target, "LINKER"), path.into())));
+        }
+        if options.verbose > 0 {
+            describe(&rustc, &compiler);
+        }
+        Ok(Self {
+            options: options.clone(),
+            opt_level: build.opt_level.clone(),
+            counts_rust: rustc.flags.iter().any(|flag| flag == rust_flags::COUNTS[0]),
+            settings,
+            target,
+            folder,
+            environment,
+            cross_compiler,
+        })
+    }
+}
+
+/// `-pg` needs the C library's `mcount` and start-up file, and we read ELF and `gmon.out`.
+fn require_profiling_support(target: &str) -> Result<()> {
+    if target.contains("-linux-gnu") {
+        return Ok(());
+    }
+    let failure = Failure::new(format_args!(
+        "cannot profile for {target}: `-pg` needs Linux with glibc, whose `mcount` it calls"
+    ));
+    Err(match target.split_once("-linux-musl") {
+        Some((machine, abi)) => {
+            failure.help(format_args!("use `--target {machine}-linux-gnu{abi}`"))
+        }
+        None => failure.help("use a target such as `--target x86_64-unknown-linux-gnu`"),
+    })
+}
+
+/// Makes a build's folder recognizable.
+fn label(build: &BuildOptions) -> String {
+    let level = build.opt_level.as_ref().map(|level| format!("O{level}-")).unwrap_or_default();
+    level + if build.no_inline { "no-inline-" } else { "" }
+}
+
+/// Leads Cargo and the build scripts to our hooks.
+fn hook_environment(
+    toolbox: &Toolbox,
+    compilers: &Compilers,
+    settings: &Settings,
+    target: &str,
+) -> Result<Vec<(String, OsString)>> {
+    let path = settings.variable("PATH").unwrap_or_default();
+    let folders = [toolbox.folder().to_owned()].into_iter().chain(std::env::split_paths(&path));
+    let path = std::env::join_paths(folders).or_cannot("put the target folder on the PATH")?;
+    let mut environment = vec![
+        ("PATH".into(), path),
+        ("RUSTC_WRAPPER".into(), toolbox.hook(hooks::RUSTC).into()),
+        (hooks::WRAPPER_VARIABLE.into(), settings.rustc_wrapper().unwrap_or_default().into()),
+        (target_variable(target, "RUNNER"), hooks::RUNNER.into()),
+    ];
+    for name in compilers.names() {
+        toolbox.shadow(&name)?;
+    }
+    for (variable, compiler) in &compilers.variables {
+        if compiler.bare_name().is_none() {
+            environment.push((variable.clone(), toolbox.wrap(variable, compiler)?.into()));
+        }
+    }
+    Ok(environment)
+}
+
+/// Tells a crate that uses `gprof-build` that this is a profiled build, and that the clean-exit
+/// file is ours to link.
+fn toggle_environment(build: &BuildOptions) -> [(String, OsString); 4] {
+    [
+        ("PROFILE", "1"),
+        ("PROFILE_NO_INLINE", if build.no_inline { "1" } else { "0" }),
+        ("PROFILE_OPT_LEVEL", build.opt_level.as_deref().unwrap_or_default()),
+        ("PROFILE_CLEAN_EXIT", "0"),
+    ]
+    .map(|(name, value)| (name.to_owned(), value.into()))
+}
+
+fn target_variable(target: &str, setting: &str) -> String {
+    format!("CARGO_TARGET_{}_{setting}", target.to_uppercase().replace(['-', '.'], "_"))
+}
+
+fn describe(rustc: &RustcPlan, compiler: &CompilerPlan) {
+    let adding = |tool: &str, flags: &[String]| {
+        console::status("Adding", format_args!("to {tool}: {}", shell_command(flags)));
+    };
+    adding("C and C++", &compiler.flags);
+    adding("rustc", &rustc.flags_for(&[]));
+    adding("the link", &rustc.link_arguments);
+}

@@ -1,0 +1,124 @@
+//! Finds the Cargo project, and asks Cargo about it.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+
+use cargo_metadata::Metadata;
+
+use super::CargoOptions;
+use crate::failure::{Failure, OrFail, Result};
+
+/// Tells backup tools, and `cargo clean`, that a folder holds only what can be made again.
+const CACHE_TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n";
+
+/// The workspace's own packages, without their dependencies.
+pub struct Project {
+    pub metadata: Metadata,
+    /// The manifest that Cargo starts from.
+    pub manifest: PathBuf,
+    pub target_directory: PathBuf,
+}
+
+impl Project {
+    /// `None` outside a Cargo project.
+    pub fn find(options: &CargoOptions) -> Result<Option<Self>> {
+        let Some(manifest) = find_manifest(options.manifest_path.as_deref())? else {
+            return Ok(None);
+        };
+        let mut command = Command::new(cargo());
+        command.args(["metadata", "--format-version=1", "--no-deps", "--manifest-path"]);
+        command.arg(&manifest).args(options.config.iter().flat_map(|value| ["--config", value]));
+        let output = command.stdin(Stdio::null()).output().map_err(cannot_start_cargo)?;
+        if !output.status.success() {
+            // Warnings are left for the build to print; an error has no later chance.
+            anstream::eprint!("{}", String::from_utf8_lossy(&output.stderr));
+        }
+        require_success(output.status)?;
+        let metadata: Metadata =
+            serde_json::from_slice(&output.stdout).or_cannot("read `cargo metadata`")?;
+        let target_directory = match &options.target_dir {
+            Some(folder) => absolute(folder)?,
+            None => metadata.target_directory.clone().into(),
+        };
+        Ok(Some(Self { metadata, manifest, target_directory }))
+    }
+
+    pub fn require(options: &CargoOptions) -> Result<Self> {
+        Self::find(options)?.ok_or_else(|| {
+            Failure::new("this is not a Cargo project: no Cargo.toml here or in any folder above")
+                .help(
+                    "go to the project or name it with `--manifest-path`; for a program that is \
+                     already built with -pg, use `cargo gprof exec -- PROGRAM`",
+                )
+        })
+    }
+
+    /// Holds a folder for each way in which we have built the project.
+    pub fn builds_directory(&self) -> PathBuf {
+        self.target_directory.join("gprof/build")
+    }
+
+    /// Cargo tags a target folder only when it is the one to create it.
+    pub fn create_target_directory(&self) -> Result<()> {
+        let folder = &self.target_directory;
+        if folder.exists() {
+            return Ok(());
+        }
+        fs::create_dir_all(folder)
+            .and_then(|()| fs::write(folder.join("CACHEDIR.TAG"), CACHE_TAG))
+            .or_cannot(format_args!("create {}", folder.display()))
+    }
+}
+
+/// Cargo's target folder; `None` outside a Cargo project, or on a machine without Cargo.
+pub fn target_directory(
+    manifest_path: Option<&Path>,
+    target_dir: Option<&Path>,
+) -> Result<Option<PathBuf>> {
+    if let Some(folder) = target_dir {
+        return absolute(folder).map(Some);
+    }
+    if manifest_path.is_none() && !is_cargo_installed() {
+        return Ok(None);
+    }
+    let options =
+        CargoOptions { manifest_path: manifest_path.map(Path::to_owned), ..Default::default() };
+    Ok(Project::find(&options)?.map(|project| project.target_directory))
+}
+
+/// The Cargo that started us, or else the one on the `PATH`.
+pub fn cargo() -> OsString {
+    std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into())
+}
+
+pub fn is_cargo_installed() -> bool {
+    which::which(cargo()).is_ok()
+}
+
+pub fn cannot_start_cargo(error: std::io::Error) -> Failure {
+    Failure::new(format_args!("cannot start Cargo: {error}"))
+        .help("install Rust from https://rustup.rs, or use `cargo-gprof exec -- PROGRAM`")
+}
+
+/// Cargo has explained its own failure.
+pub fn require_success(status: ExitStatus) -> Result<()> {
+    match status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()) {
+        0 => Ok(()),
+        status => Err(Failure::already_reported(status as u8)),
+    }
+}
+
+fn find_manifest(named: Option<&Path>) -> Result<Option<PathBuf>> {
+    if let Some(path) = named {
+        return absolute(path).map(Some);
+    }
+    let here = absolute(Path::new("."))?;
+    Ok(here.ancestors().map(|folder| folder.join("Cargo.toml")).find(|path| path.is_file()))
+}
+
+fn absolute(path: &Path) -> Result<PathBuf> {
+    std::path::absolute(path).or_cannot(format_args!("find {}", path.display()))
+}

@@ -1,0 +1,56 @@
+//! The flags that make Rust code fit for profiling, as far as the toolchain takes them.
+
+use std::env;
+use std::process::{Command, Stdio};
+
+use super::BuildOptions;
+use super::hooks::RustcPlan;
+use super::settings::Settings;
+use crate::console;
+
+/// Stacks can be walked, and the symbols stay in the program.
+const ALWAYS: [&str; 3] = ["-Cforce-frame-pointers=yes", "-Cstrip=none", "-Csplit-debuginfo=off"];
+/// Two functions with the same code would otherwise become one, with the calls of both.
+pub const COUNTS: [&str; 2] = ["-Zinstrument-mcount", "-Zmerge-functions=disabled"];
+const NO_INLINE: [&str; 2] = ["-Zinline-llvm=no", "-Zinline-mir=no"];
+/// A tail call hides the function that made it. Needs LLVM 21.
+const NO_TAIL_CALLS: [&str; 1] = ["-Cllvm-args=-opt-disable=tailcallelim"];
+
+/// Says on stderr what the toolchain refuses.
+pub fn choose(settings: &Settings, options: &BuildOptions) -> RustcPlan {
+    let mut flags = ALWAYS.to_vec();
+    let mut add = |more: &[&'static str]| {
+        let is_accepted = accepts(settings, more);
+        flags.extend(more.iter().filter(|_| is_accepted));
+        is_accepted
+    };
+    if !options.no_rust_counts && !add(&COUNTS) {
+        console::warning(
+            "this Rust toolchain refuses -Zinstrument-mcount, so only calls of C and C++ functions \
+             are counted\nRust functions still get their time; `--no-rust-counts` silences this",
+        );
+    }
+    if options.no_inline {
+        if add(&NO_INLINE) {
+            add(&NO_TAIL_CALLS);
+        } else {
+            console::warning("this Rust toolchain cannot turn inlining off; only C and C++ will");
+        }
+    }
+    RustcPlan {
+        unstable: flags.iter().any(|flag| flag.starts_with("-Z")),
+        flags: flags.into_iter().map(str::to_owned).collect(),
+        opt_level: options.opt_level.clone(),
+        ..RustcPlan::default()
+    }
+}
+
+fn accepts(settings: &Settings, flags: &[&str]) -> bool {
+    let mut rustc = Command::from(settings.rustc());
+    // -1 is how a user forbids unstable flags.
+    if env::var_os("RUSTC_BOOTSTRAP").is_none_or(|value| value != "-1") {
+        rustc.env("RUSTC_BOOTSTRAP", "1");
+    }
+    rustc.args(flags).args(["--print", "sysroot"]).stdin(Stdio::null());
+    rustc.output().is_ok_and(|output| output.status.success())
+}

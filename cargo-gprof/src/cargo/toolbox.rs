@@ -1,0 +1,123 @@
+//! The folder of hooks and stand-in compilers that one build uses.
+//!
+//! Another run may be using the same folder, so every file appears whole or not at all.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use gprof_analysis::text::shell_command;
+use serde::Serialize;
+
+use super::compilers::Compiler;
+use super::{fingerprint, hooks};
+use crate::failure::{OrFail, Result};
+
+/// What build systems look for beside a compiler, under the compiler's own prefix.
+const COMPANIONS: [&str; 4] = ["ar", "ranlib", "strip", "nm"];
+
+pub struct Toolbox {
+    folder: PathBuf,
+}
+
+impl Toolbox {
+    pub fn create(folder: &Path) -> Result<Self> {
+        let creating = format_args!("create {}", folder.display());
+        fs::create_dir_all(folder).or_cannot(creating)?;
+        let toolbox = Self { folder: plain_alias(folder).unwrap_or_else(|| folder.to_owned()) };
+        let us = env::current_exe().or_cannot("find our own executable")?;
+        for hook in [hooks::RUSTC, hooks::COMPILER, hooks::RUNNER] {
+            put_link(&toolbox.hook(hook), &us).or_cannot(creating)?;
+        }
+        Ok(toolbox)
+    }
+
+    /// Goes first on the build's `PATH`.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn hook(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    pub fn instruct(&self, hook: &str, plan: &impl Serialize) -> Result<()> {
+        let path = self.hook(hook).with_extension("json");
+        let writing = format_args!("write {}", path.display());
+        put_file(&path, &serde_json::to_string_pretty(plan).or_cannot(writing)?, 0o644)
+            .or_cannot(writing)
+    }
+
+    /// Catches the calls that find `name` on the `PATH`.
+    pub fn shadow(&self, name: &str) -> Result<()> {
+        self.put_stand_in(&self.folder.join(name), &Compiler::named(name))
+    }
+
+    /// A new value for `variable`. It is one word, because some crates pass on no more than that,
+    /// and it has the compiler's name, because they go by that too.
+    pub fn wrap(&self, variable: &str, compiler: &Compiler) -> Result<PathBuf> {
+        let name = compiler.program().file_name().unwrap_or_default().to_string_lossy();
+        let folder = self.folder.join("variables").join(variable);
+        let path = folder.join(name.replace(char::is_whitespace, "_"));
+        self.put_stand_in(&path, compiler)?;
+        let prefix = name.strip_suffix("gcc").or(name.strip_suffix("clang")).unwrap_or_default();
+        for companion in COMPANIONS.map(|tool| format!("{prefix}{tool}")) {
+            if let Ok(real) = which::which(compiler.program().with_file_name(&companion)) {
+                put_link(&folder.join(companion), &real)
+                    .or_cannot(format_args!("write to {}", folder.display()))?;
+            }
+        }
+        Ok(path)
+    }
+
+    fn put_stand_in(&self, path: &Path, compiler: &Compiler) -> Result<()> {
+        let hook = self.hook(hooks::COMPILER).to_string_lossy().into_owned();
+        let command = shell_command([&hook].into_iter().chain(compiler.words()));
+        put_file(path, &format!("#!/bin/sh\nexec {command} \"$@\"\n"), 0o755)
+            .or_cannot(format_args!("write {}", path.display()))
+    }
+}
+
+/// Makefiles put `$(CC)` into shell commands unquoted. So a folder whose path has a space or the
+/// like gets a second path, in the user's cache.
+fn plain_alias(folder: &Path) -> Option<PathBuf> {
+    let is_plain = |path: &Path| {
+        path.to_string_lossy().chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c))
+    };
+    if is_plain(folder) {
+        return None;
+    }
+    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")))?;
+    let alias = cache.join("cargo-gprof").join(fingerprint(folder));
+    (is_plain(&alias) && put_link(&alias, folder).is_ok()).then_some(alias)
+}
+
+/// An unchanged file is left alone: Cargo and CMake watch the times of their tools.
+pub fn put_file(path: &Path, text: &str, mode: u32) -> io::Result<()> {
+    if fs::read_to_string(path).is_ok_and(|old| old == text) {
+        return Ok(());
+    }
+    replace(path, |new| {
+        fs::write(new, text)?;
+        fs::set_permissions(new, Permissions::from_mode(mode))
+    })
+}
+
+fn put_link(path: &Path, destination: &Path) -> io::Result<()> {
+    if fs::read_link(path).is_ok_and(|old| old == destination) {
+        return Ok(());
+    }
+    replace(path, |new| symlink(destination, new))
+}
+
+/// Has `make` create a file elsewhere, and then moves it to `path`.
+pub fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    let staging = tempfile::tempdir_in(folder)?;
+    let new = staging.path().join("new");
+    make(&new)?;
+    fs::rename(new, path)
+}

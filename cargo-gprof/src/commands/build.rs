@@ -1,0 +1,75 @@
+//! `cargo gprof build`.
+
+use std::io::Write;
+
+use cargo_metadata::camino::Utf8PathBuf;
+use cargo_metadata::{Artifact, TargetKind};
+use clap::Args;
+
+use crate::cargo::{BuildOptions, BuildPlan, CargoOptions, Project};
+use crate::failure::{Failure, Result};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  cargo gprof build --bin app
+  scp \"$(cargo gprof build --target aarch64-unknown-linux-gnu)\" board:";
+
+#[derive(Args)]
+pub struct Build {
+    #[command(flatten)]
+    cargo: CargoOptions,
+    #[command(flatten)]
+    build: BuildOptions,
+}
+
+impl Build {
+    pub fn execute(self) -> Result<u8> {
+        let project = Project::require(&self.cargo)?;
+        let artifacts = BuildPlan::new(&project, &self.cargo, &self.build)?.build()?;
+        let mut paths = self.programs(&project, &artifacts);
+        if paths.is_empty() {
+            paths = libraries(&project, &artifacts);
+        }
+        if paths.is_empty() {
+            return Err(Failure::new("Cargo built no program, and no library that C can link")
+                .help("choose one with `--bin`, `--example`, `--test` or `--bench`"));
+        }
+        paths.sort();
+        for path in paths {
+            let _ = writeln!(std::io::stdout(), "{path}");
+        }
+        Ok(0)
+    }
+
+    /// What the user named; or else the `default-run`; or else every binary.
+    fn programs(&self, project: &Project, artifacts: &[Artifact]) -> Vec<Utf8PathBuf> {
+        let is_default = |artifact: &Artifact| {
+            let mut packages = project.metadata.packages.iter();
+            let package = packages.find(|package| package.id == artifact.package_id);
+            package.and_then(|package| package.default_run.as_ref()) == Some(&artifact.target.name)
+        };
+        let is_wanted = |artifact: &&Artifact| {
+            if self.cargo.names_targets() {
+                // Cargo also builds the binaries for an integration test.
+                !artifact.target.is_bin()
+                    || self
+                        .cargo
+                        .bin
+                        .iter()
+                        .any(|name| *name == artifact.target.name || name.contains(['*', '?', '[']))
+            } else {
+                self.cargo.workspace || is_default(artifact) || !artifacts.iter().any(is_default)
+            }
+        };
+        artifacts.iter().filter(is_wanted).filter_map(|built| built.executable.clone()).collect()
+    }
+}
+
+fn libraries(project: &Project, artifacts: &[Artifact]) -> Vec<Utf8PathBuf> {
+    let own = artifacts.iter().filter(|artifact| {
+        project.metadata.workspace_members.contains(&artifact.package_id)
+            && !artifact.target.is_kind(TargetKind::ProcMacro)
+    });
+    let files = own.flat_map(|artifact| artifact.filenames.clone());
+    files.filter(|file| matches!(file.extension(), Some("so" | "a"))).collect()
+}
