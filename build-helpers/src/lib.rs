@@ -1,4 +1,33 @@
 //! Builds the C and C++ of a build script for gprof when `PROFILE=1`.
+//!
+//! ```no_run
+//! // build.rs
+//! let mut build = cc::Build::new();
+//! build.file("src/work.c");
+//! gprof_build::instrument(&mut build).compile("work");
+//! ```
+//!
+//! `PROFILE=1 cargo run` then writes a `gmon.out` with the C functions' calls and times, even when
+//! the crate is only a dependency of the program, and even when SIGINT or SIGTERM stops it. Without
+//! the setting, this crate does nothing.
+//!
+//! | Environment variable | Effect |
+//! |---|---|
+//! | `PROFILE=1` | Compiles with [`COMPILE_FLAGS`], and links the code that starts the profiler |
+//! | `PROFILE_NO_INLINE=1` | Keeps every function a real call, at any `-O` level |
+//! | `PROFILE_OPT_LEVEL=N` | Overrides the `-O` level: `0`, `1`, `2`, `3`, `s`, `z` or `g` |
+//! | `PROFILE_CLEAN_EXIT=0` | Leaves SIGINT and SIGTERM alone |
+//!
+//! `1`, `true`, `yes` and `on`, in any letter case, mean on. Changing a setting rebuilds what it
+//! affects. Profiling needs Linux with glibc; for any other target the build warns and is ordinary.
+
+mod last_word;
+mod settings;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Once;
+use std::{env, fs};
 
 /// What every profiled C and C++ compile gets. They must follow the project's own flags, since
 /// gcc refuses `-pg` after `-fomit-frame-pointer`.
@@ -17,3 +46,123 @@ pub const LINK_FLAGS: &[&str] = &["-pg"];
 /// The C file that makes SIGINT and SIGTERM write the profile. It needs no flag and no library.
 /// Link it as an object file or a whole archive, since nothing refers to it.
 pub const CLEAN_EXIT_SOURCE: &str = include_str!("../c/gprof_clean_exit.c");
+
+const START_SOURCE: &str = include_str!("../c/gprof_start.c");
+
+/// Makes `build` a profiled one if [`enabled`], and otherwise leaves it as it is.
+///
+/// Call it last, just before `compile`: it has to see the compiler and the flags that you chose.
+///
+/// ```no_run
+/// gprof_build::instrument(cc::Build::new().cpp(true).file("src/solver.cpp")).compile("solver");
+/// ```
+///
+/// # Panics
+///
+/// Like [`cc::Build::compile`], outside a build script or if there is no compiler.
+pub fn instrument(build: &mut cc::Build) -> &mut cc::Build {
+    if enabled() {
+        let flags = compile_flags(&build.get_compiler());
+        last_word::append(build, &flags, &out_dir());
+        warn_of_inlining(build.get_compiler().args());
+        link_runtime();
+    }
+    build
+}
+
+/// Whether this is a profiled build: `PROFILE` is on, and the target has `-pg`.
+///
+/// Use it for code that `cc` does not build:
+///
+/// ```no_run
+/// let mut make = std::process::Command::new("make");
+/// if gprof_build::enabled() {
+///     make.env("EXTRA_CFLAGS", gprof_build::COMPILE_FLAGS.join(" "));
+///     gprof_build::link_runtime();
+/// }
+/// ```
+pub fn enabled() -> bool {
+    static WARNED: Once = Once::new();
+    if !settings::profile() {
+        return false;
+    }
+    let target = env::var("TARGET").unwrap_or_default();
+    let is = |name, wanted| env::var(name).ok().is_none_or(|value| value == wanted);
+    let has_pg = is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu");
+    if !has_pg {
+        WARNED.call_once(|| {
+            println!(
+                "cargo:warning=PROFILE is on, but {target} has no -pg, so this build is not \
+                 profiled; build for a *-linux-gnu target"
+            );
+        });
+    }
+    has_pg
+}
+
+/// Links the code that starts the profiler, and the clean exit, into whichever program this crate
+/// ends up in. [`instrument`] does this for you. It does nothing unless [`enabled`].
+///
+/// # Panics
+///
+/// Like [`cc::Build::compile`], outside a build script or if there is no C compiler.
+pub fn link_runtime() {
+    static LINKED: Once = Once::new();
+    if !enabled() {
+        return;
+    }
+    LINKED.call_once(|| {
+        let mut sources = vec![("gprof_start.c", START_SOURCE)];
+        if settings::clean_exit() {
+            sources.push(("gprof_clean_exit.c", CLEAN_EXIT_SOURCE));
+        }
+        let mut runtime = cc::Build::new();
+        for (name, source) in sources {
+            let path = out_dir().join(name);
+            fs::write(&path, source).expect("OUT_DIR should be writable");
+            runtime.file(path);
+        }
+        runtime.debug(false).link_lib_modifier("+whole-archive").compile("gprof_runtime");
+    });
+}
+
+fn compile_flags(compiler: &cc::Tool) -> Vec<String> {
+    let mut flags = COMPILE_FLAGS.to_vec();
+    if settings::no_inline() {
+        flags.extend(NO_INLINE_FLAGS);
+        if compiler.is_like_gnu() {
+            flags.extend(GCC_NO_INLINE_FLAGS);
+        }
+    }
+    flags.into_iter().map(String::from).chain(opt_level_flag()).collect()
+}
+
+fn opt_level_flag() -> Option<String> {
+    let level = settings::opt_level()?;
+    if !settings::OPT_LEVELS.contains(&level) {
+        let levels = settings::OPT_LEVELS.join(", ");
+        println!("cargo::error=PROFILE_OPT_LEVEL is {level:?}; set it to one of {levels}");
+        return None;
+    }
+    Some(format!("-O{level}"))
+}
+
+fn warn_of_inlining(arguments: &[OsString]) {
+    static WARNED: Once = Once::new();
+    let mut arguments = arguments.iter().filter_map(|argument| argument.to_str());
+    let level = settings::opt_level().or_else(|| {
+        arguments.rfind(|argument| argument.starts_with("-O")).map(|flag| &flag["-O".len()..])
+    });
+    if let (Some(level @ ("2" | "3" | "fast")), false) = (level, settings::no_inline()) {
+        WARNED.call_once(|| {
+            println!(
+                "cargo:warning=at -O{level}, inlining can empty the profile; set \
+                 PROFILE_NO_INLINE=1 to keep every call, or PROFILE_OPT_LEVEL=1 to optimize less"
+            );
+        });
+    }
+}
+
+fn out_dir() -> PathBuf {
+    env::var_os("OUT_DIR").expect("gprof_build should be called from a build script").into()
+}
