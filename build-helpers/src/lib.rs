@@ -87,7 +87,7 @@ pub fn enabled() -> bool {
         return false;
     }
     let target = env::var("TARGET").unwrap_or_default();
-    let is = |name, wanted| env::var(name).ok().is_none_or(|value| value == wanted);
+    let is = |name, wanted| env::var(name).as_deref().unwrap_or(wanted) == wanted;
     let has_pg = is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu");
     if !has_pg {
         WARNED.call_once(|| {

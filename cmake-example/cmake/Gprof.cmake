@@ -1,0 +1,180 @@
+# Builds C and C++ for gprof when PROFILE=1. Profiling needs CMake 3.19.
+#
+#   include(cmake/Gprof.cmake)              # after project()
+#   gprof_add_profile_target(app --fast)    # optional: `cmake --build build --target profile`
+#
+# Settings, with -D or in the environment of the configure step:
+#
+#   PROFILE=1               -pg, debug information, frame pointers, and the clean exit
+#   PROFILE_NO_INLINE=1     keep every function a real call, at any -O level
+#   PROFILE_OPT_LEVEL=N     override the project's -O level
+#   PROFILE_CLEAN_EXIT=0    leave out gprof_clean_exit.c, which makes SIGINT and SIGTERM
+#                           write the profile
+#
+# From cargo-gprof, under the MIT licence.
+
+function(_gprof_setting name result)
+  set(value "${${name}}")
+  if(value STREQUAL "")
+    set(value "$ENV{${name}}")
+  endif()
+  string(STRIP "${value}" value)
+  set(${result} "${value}" PARENT_SCOPE)
+endfunction()
+
+function(_gprof_switch name default result)
+  _gprof_setting(${name} value)
+  string(TOLOWER "${value}" value)
+  if(value STREQUAL "")
+    set(${result} ${default} PARENT_SCOPE)
+  elseif(value MATCHES "^(1|true|yes|on)$")
+    set(${result} TRUE PARENT_SCOPE)
+  else()
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+
+# Adds the target `profile`, which runs `program` with the other arguments and prints its profile.
+function(gprof_add_profile_target program)
+  if(TARGET gprof_flags)
+    string(CONCAT script
+      [[command -v cargo-gprof >/dev/null && exec cargo-gprof exec -- "$@" || ]]
+      [[(unset GMON_OUT_PREFIX && rm -f gmon.out && "$@" && gprof -b "$1" gmon.out)]])
+  else()
+    set(script "echo 'this build is not profiled: configure it with -DPROFILE=1' >&2 && false")
+  endif()
+  add_custom_target(profile
+    COMMAND sh -c "${script}" sh $<TARGET_FILE:${program}> ${ARGN}
+    COMMENT "Profiling ${program}" USES_TERMINAL VERBATIM)
+  add_dependencies(profile ${program})
+endfunction()
+
+_gprof_switch(PROFILE FALSE _gprof_enabled)
+if(NOT _gprof_enabled OR TARGET gprof_flags)
+  return()
+endif()
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  message(WARNING "${CMAKE_SYSTEM_NAME} has no -pg, so this build is not profiled")
+  return()
+endif()
+if(CMAKE_VERSION VERSION_LESS 3.19)
+  message(FATAL_ERROR "PROFILE=1 needs CMake 3.19 or later")
+endif()
+cmake_policy(VERSION 3.19)
+
+function(_gprof_define_flags)
+  set(COMPILE_FLAGS "-pg -g -fno-omit-frame-pointer")
+  set(NO_INLINE_FLAGS "-fno-inline -fno-optimize-sibling-calls")
+  set(GCC_NO_INLINE_FLAGS "-fno-ipa-icf")
+  set(LINK_FLAGS "-pg")
+
+  _gprof_setting(PROFILE_OPT_LEVEL level)
+  if(level MATCHES "^[0123szg]$")
+    string(APPEND COMPILE_FLAGS " -O${level}")
+  elseif(NOT level STREQUAL "")
+    message(FATAL_ERROR "PROFILE_OPT_LEVEL is \"${level}\"; set it to one of 0, 1, 2, 3, s, z, g")
+  endif()
+  _gprof_switch(PROFILE_NO_INLINE FALSE no_inline)
+  if(no_inline)
+    string(APPEND COMPILE_FLAGS " ${NO_INLINE_FLAGS}")
+    set(is_gcc "$<OR:$<COMPILE_LANG_AND_ID:C,GNU>,$<COMPILE_LANG_AND_ID:CXX,GNU>>")
+    set(gcc_flags "$<${is_gcc}:${GCC_NO_INLINE_FLAGS}>")
+  else()
+    set(gcc_flags "")
+  endif()
+
+  # Options from the last linked target come after all others. SHELL: keeps CMake from dropping
+  # one of ours as a repeat of the project's.
+  add_library(gprof_flags INTERFACE IMPORTED GLOBAL)
+  set_target_properties(gprof_flags PROPERTIES
+    INTERFACE_COMPILE_OPTIONS "$<$<COMPILE_LANGUAGE:C,CXX>:SHELL:${COMPILE_FLAGS}>;${gcc_flags}"
+    _compile_flags "${COMPILE_FLAGS}"
+    _link_flags "${LINK_FLAGS}")
+endfunction()
+
+function(_gprof_instrument_directory directory)
+  get_property(targets DIRECTORY "${directory}" PROPERTY BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    get_property(type TARGET ${target} PROPERTY TYPE)
+    if(type MATCHES "^(EXECUTABLE|(STATIC|SHARED|MODULE|OBJECT)_LIBRARY)$")
+      _gprof_warn_of_inlining(${target} "${directory}")
+      set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES gprof_flags)
+      _gprof_overrule_source_flags(${target} "${directory}")
+    endif()
+    if(type STREQUAL "EXECUTABLE")
+      _gprof_link(${target} "${directory}")
+    endif()
+  endforeach()
+  get_property(subdirectories DIRECTORY "${directory}" PROPERTY SUBDIRECTORIES)
+  foreach(subdirectory IN LISTS subdirectories)
+    _gprof_instrument_directory("${subdirectory}")
+  endforeach()
+endfunction()
+
+# A source file's own flags come after its target's.
+function(_gprof_overrule_source_flags target directory)
+  get_property(ours TARGET gprof_flags PROPERTY _compile_flags)
+  separate_arguments(ours)
+  get_property(sources TARGET ${target} PROPERTY SOURCES)
+  list(FILTER sources EXCLUDE REGEX "[<>]")
+  foreach(source IN LISTS sources)
+    get_filename_component(source "${source}" ABSOLUTE BASE_DIR "${directory}")
+    get_property(flags SOURCE "${source}" TARGET_DIRECTORY ${target} PROPERTY COMPILE_FLAGS)
+    get_property(options SOURCE "${source}" TARGET_DIRECTORY ${target} PROPERTY COMPILE_OPTIONS)
+    if("${flags};${options}" MATCHES "-O|-fomit-frame-pointer|-finline")
+      set_property(SOURCE "${source}" TARGET_DIRECTORY ${target}
+        APPEND PROPERTY COMPILE_OPTIONS ${ours})
+    endif()
+  endforeach()
+endfunction()
+
+function(_gprof_link target directory)
+  get_property(flags TARGET gprof_flags PROPERTY _link_flags)
+  set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS ${flags})
+  _gprof_switch(PROFILE_CLEAN_EXIT TRUE clean_exit)
+  if(NOT clean_exit)
+    return()
+  endif()
+  set(source "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/gprof_clean_exit.c")
+  get_directory_property(has_c DIRECTORY "${directory}" DEFINITION CMAKE_C_COMPILER_LOADED)
+  set(language CXX)
+  if(has_c)
+    set(language C)
+  endif()
+  set_property(TARGET ${target} APPEND PROPERTY SOURCES "${source}")
+  set_source_files_properties("${source}" TARGET_DIRECTORY ${target} PROPERTIES
+    LANGUAGE ${language} COMPILE_OPTIONS -w COMPILE_DEFINITIONS _GNU_SOURCE
+    SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON SKIP_LINTING ON)
+endfunction()
+
+function(_gprof_warn_of_inlining target directory)
+  _gprof_switch(PROFILE_NO_INLINE FALSE no_inline)
+  get_property(warned GLOBAL PROPERTY _gprof_warned)
+  if(no_inline OR warned)
+    return()
+  endif()
+  get_property(ours TARGET gprof_flags PROPERTY _compile_flags)
+  get_property(flags TARGET ${target} PROPERTY COMPILE_FLAGS)
+  get_property(options TARGET ${target} PROPERTY COMPILE_OPTIONS)
+  string(TOUPPER "${CMAKE_BUILD_TYPE}" configuration)
+  string(REGEX REPLACE "\\$<\\$<CONFIG:${CMAKE_BUILD_TYPE}>:([^<>]*)>" "\\1" options "${options}")
+  string(REGEX REPLACE "\\$<\\$<COMPILE_LANGUAGE:[CX,]+>:([^<>]*)>" "\\1" options "${options}")
+  string(GENEX_STRIP "${options}" options)
+  foreach(language C CXX)
+    set(name CMAKE_${language}_FLAGS)
+    get_directory_property(common DIRECTORY "${directory}" DEFINITION ${name})
+    get_directory_property(specific DIRECTORY "${directory}" DEFINITION ${name}_${configuration})
+    set(all " ${common} ${specific} ${flags} ${options} ${ours} ")
+    if(all MATCHES ".*[ ;](-O[a-z0-9]*)[ ;]" AND CMAKE_MATCH_1 MATCHES "^-O(2|3|fast)$")
+      set_property(GLOBAL PROPERTY _gprof_warned TRUE)
+      message(WARNING "at ${CMAKE_MATCH_0}, inlining can empty the profile; set "
+        "PROFILE_NO_INLINE=1 to keep every call, or PROFILE_OPT_LEVEL=1 to optimize less")
+      return()
+    endif()
+  endforeach()
+endfunction()
+
+_gprof_define_flags()
+# At the very end, every target exists and the project has set all of its own flags.
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}"
+  CALL _gprof_instrument_directory "${CMAKE_SOURCE_DIR}")

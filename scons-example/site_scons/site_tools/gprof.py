@@ -1,0 +1,160 @@
+"""Builds C and C++ for gprof when PROFILE=1.
+
+    env.Tool("gprof")                       # before cloning env or declaring programs
+    env.GprofTarget(program, ["--fast"])    # optional: `scons PROFILE=1 profile`
+
+Settings, as arguments of scons or in its environment:
+
+    PROFILE=1               -pg, debug information, frame pointers, and the clean exit
+    PROFILE_NO_INLINE=1     keep every function a real call, at any -O level
+    PROFILE_OPT_LEVEL=N     override the project's -O level
+    PROFILE_CLEAN_EXIT=0    leave out gprof_clean_exit.c, which makes SIGINT and SIGTERM
+                            write the profile
+
+From cargo-gprof, under the MIT licence.
+"""
+
+# SCons ships no type information.
+# mypy: disable-error-code="import-not-found,import-untyped"
+
+from __future__ import annotations
+
+import functools
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from SCons.Environment import Base as Environment
+from SCons.Errors import UserError
+from SCons.Node.FS import File
+from SCons.Script import ARGUMENTS, Action
+from SCons.Tool.cxx import CXXSuffixes, iscplusplus
+from SCons.Warnings import WarningOnByDefault, warn
+
+COMPILE_FLAGS = "-pg -g -fno-omit-frame-pointer"
+NO_INLINE_FLAGS = "-fno-inline -fno-optimize-sibling-calls"
+GCC_NO_INLINE_FLAGS = "-fno-ipa-icf"
+LINK_FLAGS = "-pg"
+OPT_LEVELS = ("0", "1", "2", "3", "s", "z", "g")
+CLEAN_EXIT_SOURCE = Path(__file__).absolute().with_name("gprof_clean_exit.c")
+
+_warned_of: set[str] = set()
+
+
+def exists(env: Environment) -> bool:
+    return True
+
+
+def generate(env: Environment) -> None:
+    env.AddMethod(_add_profile_target, "GprofTarget")
+    if not _is_on("PROFILE") or "_GPROF_FLAGS" in env:
+        return
+    if env["PLATFORM"] != "posix":
+        _warn_once("platform", f"{env['PLATFORM']} has no -pg, so this build is not profiled")
+        return
+    if "_CCCOMCOM" not in env:
+        raise UserError('call env.Tool("gprof") after the compiler and linker tools')
+    level = _setting("PROFILE_OPT_LEVEL")
+    if level and level not in OPT_LEVELS:
+        raise UserError(f"PROFILE_OPT_LEVEL is {level!r}; set it to one of {', '.join(OPT_LEVELS)}")
+
+    # _CCCOMCOM follows the project's flags in every C and C++ command, whenever they are set.
+    env["_GPROF_FLAGS"] = _compile_flags
+    env["_CCCOMCOM"] += " $_GPROF_FLAGS"
+    if "LINKCOM" in env:
+        env["LINKCOM"] += f" {LINK_FLAGS}"
+    if _is_on("PROFILE_CLEAN_EXIT", default=True):
+        env.Append(PROGEMITTER=[_add_clean_exit])
+
+
+def _setting(name: str) -> str:
+    return str(ARGUMENTS.get(name, os.environ.get(name, ""))).strip()
+
+
+def _is_on(name: str, default: bool = False) -> bool:
+    value = _setting(name).lower()
+    return value in ("1", "true", "yes", "on") if value else default
+
+
+def _warn_once(topic: str, message: str) -> None:
+    if topic not in _warned_of:
+        _warned_of.add(topic)
+        warn(WarningOnByDefault, message)
+
+
+def _compile_flags(
+    target: Sequence[File], source: Sequence[File], env: Environment, for_signature: bool
+) -> list[str]:
+    language = "CXX" if source and os.path.splitext(str(source[0]))[1] in CXXSuffixes else "C"
+    shared = "SH" if target and str(target[0]).endswith(env.subst("$SHOBJSUFFIX")) else ""
+    flags = COMPILE_FLAGS.split()
+    level = _setting("PROFILE_OPT_LEVEL")
+    if level:
+        flags.append(f"-O{level}")
+    if _is_on("PROFILE_NO_INLINE"):
+        flags += NO_INLINE_FLAGS.split()
+        compiler = env.subst("$CXX" if language == "CXX" else "$CC")
+        if _is_gcc(compiler, env["ENV"].get("PATH", "")):
+            flags += GCC_NO_INLINE_FLAGS.split()
+    else:
+        own = f"${shared}{language}FLAGS ${shared}CCFLAGS $CPPFLAGS"
+        _warn_of_inlining(env.subst(own, target=target, source=source).split() + flags)
+    return flags
+
+
+def _warn_of_inlining(flags: Sequence[str]) -> None:
+    level = next((flag for flag in reversed(flags) if flag.startswith("-O")), "")
+    if level in ("-O2", "-O3", "-Ofast"):
+        _warn_once(
+            "inlining",
+            f"at {level}, inlining can empty the profile; set PROFILE_NO_INLINE=1 to keep every "
+            "call, or PROFILE_OPT_LEVEL=1 to optimize less",
+        )
+
+
+@functools.cache
+def _is_gcc(compiler: str, search_path: str) -> bool:
+    environment = {**os.environ, "PATH": search_path, "LC_ALL": "C"}
+    version = subprocess.run(
+        f"{compiler} -v", shell=True, env=environment, capture_output=True, check=False
+    )
+    return b"gcc version" in version.stderr
+
+
+def _add_clean_exit(
+    target: list[File], source: list[File], env: Environment
+) -> tuple[list[File], list[File]]:
+    """Gives each program its own copy, built by the compiler and flags that suit it."""
+    compiler = "$CXX $CXXFLAGS -x c++" if iscplusplus(source) else "$CC $CFLAGS"
+    command = f"{compiler} $CCFLAGS $CPPFLAGS -D_GNU_SOURCE -w -o $TARGET -c $SOURCE"
+    node = target[0].dir.File(f"{target[0].name}.gprof_clean_exit.o")
+    if not node.has_builder():
+        env.Command(node, env.File(str(CLEAN_EXIT_SOURCE)), Action(command, "$CCCOMSTR"))
+    return target, [*source, node]
+
+
+def _add_profile_target(
+    env: Environment, program: object, arguments: Sequence[str] = (), name: str = "profile"
+) -> object:
+    """Adds an alias that runs the program and prints its profile."""
+
+    def run(target: Sequence[File], source: Sequence[File], env: Environment) -> int:
+        if "_GPROF_FLAGS" not in env:
+            raise UserError(f"this build is not profiled; run `scons PROFILE=1 {name}`")
+        return _profile([source[0].abspath, *arguments], libraries)
+
+    libraries = [env.Dir(folder).abspath for folder in env.Flatten([env.get("LIBPATH", [])])]
+    return env.AlwaysBuild(env.Alias(name, program, Action(run, "Profiling $SOURCE")))
+
+
+def _profile(command: Sequence[str], libraries: Sequence[str]) -> int:
+    environment = {name: value for name, value in os.environ.items() if name != "GMON_OUT_PREFIX"}
+    folders = [*libraries, environment.get("LD_LIBRARY_PATH", "")]
+    environment["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
+    if shutil.which("cargo-gprof"):
+        return subprocess.call(["cargo-gprof", "exec", "--", *command], env=environment)
+    Path("gmon.out").unlink(missing_ok=True)
+    status = subprocess.call(command, env=environment)
+    return subprocess.call(["gprof", "-b", command[0], "gmon.out"]) or status
