@@ -1,0 +1,1 @@
+../../../build-helpers/src/last_word.rs

@@ -1,0 +1,1 @@
+../../../build-helpers/src/lib.rs

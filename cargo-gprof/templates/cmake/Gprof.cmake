@@ -1,0 +1,1 @@
+../../../cmake-example/cmake/Gprof.cmake

@@ -1,0 +1,1 @@
+../../../scons-example/site_scons/site_tools/gprof.py
