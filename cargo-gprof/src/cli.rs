@@ -22,8 +22,12 @@ pub enum Command {
     /// Remove the profiled builds and the stored runs
     #[command(after_help = commands::clean::EXAMPLES)]
     Clean(commands::clean::Clean),
+    /// Add the PROFILE=1 toggle to a build, or set up a service for it
+    #[command(after_help = commands::init::EXAMPLES)]
+    Init(commands::init::Init),
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    #[command(after_help = commands::completions::EXAMPLES)]
+    Completions(commands::completions::Completions),
 }
 
 /// Parses our arguments, with or without the `gprof` that Cargo puts first.

@@ -5,6 +5,7 @@ mod cli;
 mod commands;
 mod console;
 mod failure;
+mod init;
 mod launch;
 mod output;
 mod record;
@@ -29,10 +30,7 @@ fn dispatch(command: Command) -> Result<u8> {
     match command {
         Command::Build(build) => build.execute(),
         Command::Clean(clean) => clean.execute(),
-        Command::Completions { shell } => {
-            let mut stdout = std::io::stdout();
-            clap_complete::generate(shell, &mut Cli::command(), "cargo-gprof", &mut stdout);
-            Ok(0)
-        }
+        Command::Init(init) => init.execute(),
+        Command::Completions(completions) => completions.execute(Cli::command()),
     }
 }

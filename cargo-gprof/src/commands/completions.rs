@@ -26,12 +26,18 @@ _cargo_or_gprof() {
     [[ ${COMP_WORDS[1]} == +* ]] && place=2
     if [[ ${COMP_WORDS[place]} == gprof ]] && ((COMP_CWORD > place)); then
         local COMP_CWORD=$((COMP_CWORD - place)) COMP_WORDS=(cargo-gprof "${COMP_WORDS[@]:place+1}")
-        _gprof cargo-gprof "$2" "$3"
+        _cargo_gprof cargo-gprof "$2" "$3"
     elif [[ -n ${_cargo_without_gprof-} ]]; then
         "$_cargo_without_gprof" "$@"
     fi
 }
 complete -F _cargo_or_gprof -o bashdefault -o default cargo
+complete -F _cargo_gprof -o bashdefault -o default cargo-gprof
+"#;
+
+const FISH_UNDER_CARGO: &str = r#"
+complete -c cargo -n '__fish_seen_subcommand_from gprof' -f \
+    -a '(complete -C (commandline -cp | string replace -r "^.*? gprof " "cargo-gprof "))'
 "#;
 
 #[derive(Args)]
@@ -43,16 +49,18 @@ impl Completions {
     pub fn execute(self, mut command: clap::Command) -> Result<u8> {
         // `generate` panics if a write fails, so it gets memory to write to.
         let mut script = Vec::new();
-        generate(self.shell, &mut command.clone(), "cargo-gprof", &mut script);
         match self.shell {
-            Shell::Bash => script.extend(BASH_UNDER_CARGO.bytes()),
+            Shell::Bash => {
+                // With a hyphen in the name, the generated script completes no subcommand's flags.
+                generate(Shell::Bash, &mut command, "cargo_gprof", &mut script);
+                script.extend(BASH_UNDER_CARGO.bytes());
+            }
             Shell::Fish => {
-                command = clap::Command::new("cargo").subcommand(command.name("gprof"));
-                command = command.disable_help_flag(true).disable_help_subcommand(true);
-                generate(self.shell, &mut command, "cargo", &mut script);
+                generate(Shell::Fish, &mut command, "cargo-gprof", &mut script);
+                script.extend(FISH_UNDER_CARGO.bytes());
             }
             // Cargo's own zsh script calls `_cargo-gprof`.
-            _ => {}
+            shell => generate(shell, &mut command, "cargo-gprof", &mut script),
         }
         match io::stdout().write_all(&script) {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(0),

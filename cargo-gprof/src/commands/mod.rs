@@ -2,3 +2,5 @@
 
 pub mod build;
 pub mod clean;
+pub mod completions;
+pub mod init;
