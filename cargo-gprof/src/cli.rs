@@ -6,9 +6,18 @@ use clap::{Parser, Subcommand};
 
 use crate::commands;
 
+const EXAMPLES: &str = "\
+Examples:
+  cargo gprof run -- ARGS           Build, run and profile a Cargo project, with its C and C++
+  cargo gprof report --open         Explore the latest run in a browser
+  cargo gprof exec -- ./app         Profile a program that you built with -pg
+  cargo gprof report app gmon.out   Read a profile from anywhere
+  cargo gprof sweep test.c          See what each -O level does to a profile";
+
 /// Exact call counts and a call graph for Rust and C, without root
 #[derive(Parser)]
 #[command(name = "cargo-gprof", bin_name = "cargo gprof", version, max_term_width = 100)]
+#[command(after_help = EXAMPLES)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,

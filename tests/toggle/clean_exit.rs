@@ -62,7 +62,8 @@ fn three_instances_stopped_by_sigterm_add_up() {
 fn two_quick_signals_inside_malloc_never_lose_the_profile() {
     let scratch = &program("");
     std::thread::scope(|scope| {
-        for signals in [[SIGINT, SIGINT], [SIGINT, SIGTERM], [SIGTERM, SIGINT], [SIGTERM, SIGTERM]] {
+        for signals in [[SIGINT, SIGINT], [SIGINT, SIGTERM], [SIGTERM, SIGINT], [SIGTERM, SIGTERM]]
+        {
             scope.spawn(move || {
                 for _ in 0..50 {
                     let status = stop(scratch, ["allocating", "10"], &signals);

@@ -134,6 +134,9 @@ fn all_three_routes_have_the_same_flags_and_clean_exit() {
         "scons-example/site_scons/site_tools/gprof_clean_exit.c",
         "cmake-example/cmake/gprof_clean_exit.c",
     ] {
-        assert!(read(copy) == gprof_build::CLEAN_EXIT_SOURCE, "{copy} differs from build-helpers/c");
+        assert!(
+            read(copy) == gprof_build::CLEAN_EXIT_SOURCE,
+            "{copy} differs from build-helpers/c"
+        );
     }
 }
