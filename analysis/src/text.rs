@@ -20,7 +20,8 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 pub(crate) fn is_unprintable(character: char) -> bool {
     let reorders_text = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    character.is_control() || reorders_text
+    let breaks_readers = matches!(character, '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}');
+    character.is_control() || reorders_text || breaks_readers
 }
 
 /// A count in full, grouped by commas.

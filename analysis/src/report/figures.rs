@@ -18,9 +18,19 @@ pub fn calls(calls: Option<u64>) -> String {
     calls.map_or_else(|| UNKNOWN.to_owned(), grouped)
 }
 
+/// Adds counts, of which some may be unknown.
+pub(crate) fn known_sum(counts: impl IntoIterator<Item = Option<u64>>) -> Option<u64> {
+    counts.into_iter().flatten().reduce(u64::saturating_add)
+}
+
 /// A time for a column: `0.612s`, or a bare figure where the unit is not seconds.
 pub fn time(profile: &Profile, amount: f64) -> String {
-    if in_seconds(profile) { format!("{:.3}s", amount + 0.0) } else { plain(amount) }
+    if in_seconds(profile) { seconds(amount) } else { plain(amount) }
+}
+
+/// `0.612s`.
+pub fn seconds(amount: f64) -> String {
+    format!("{:.3}s", amount + 0.0)
 }
 
 /// A time for a sentence: `0.612s` or `1,200 cycles`.

@@ -4,18 +4,32 @@
 //! ANSI styles, which the caller strips where they are unwanted. That is safe because the user's
 //! own text reaches it only through [`printable`](crate::text::printable).
 
+pub mod annotate;
+pub mod callgrind;
+pub mod dot;
 pub mod figures;
 pub mod findings;
+pub mod flamegraph;
 pub mod flat;
+pub mod folded;
 pub mod graph;
+pub mod html;
 pub mod json;
+pub mod lines;
+pub mod markdown;
 pub mod names;
+pub mod pprof;
+pub mod source_text;
+pub mod stacks;
 pub mod style;
 pub mod summary;
 pub mod table;
 pub mod threads;
 
+mod labels;
 mod links;
+mod margins;
+mod ticks;
 
 use crate::findings::Finding;
 use crate::profile::{Function, Profile};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::figures::{in_seconds, percent, time_with_unit};
+use super::figures::{in_seconds, known_sum, percent, seconds, time_with_unit};
 use super::style::{FAINT, STRONG};
 use super::table::wrapped;
 use crate::profile::Profile;
@@ -23,7 +23,7 @@ pub fn title(profile: &Profile) -> String {
 
 /// All counted calls; `None` if nothing was counted.
 pub fn all_calls(profile: &Profile) -> Option<u64> {
-    profile.functions.iter().filter_map(|function| function.calls).reduce(u64::saturating_add)
+    known_sum(profile.functions.iter().map(|function| function.calls))
 }
 
 /// `0.820s CPU, 0.850s wall, 205 samples, 1,024 calls`.
@@ -34,7 +34,7 @@ pub fn totals(profile: &Profile) -> String {
     let parts = [
         Some(cpu),
         (recorder > 0.0).then(|| format!("{} more for counting", time(recorder))),
-        profile.wall_seconds.map(|wall| format!("{wall:.3}s wall")),
+        profile.wall_seconds.map(|wall| seconds(wall) + " wall"),
         Some(counted(profile.samples, "sample")),
         all_calls(profile).map(|calls| counted(calls, "call")),
     ];

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
-use super::names::{elided, shortened, tail};
+use super::names::{elided, shortened, tail, within};
 use super::style::{FAINT, PLAIN};
 use crate::text::printable;
 
@@ -29,15 +29,25 @@ pub enum Kind {
     Name,
     /// Paths, which lose their start.
     Place,
+    /// A line of source, which gets the room that is left and loses its end.
+    Code,
+    /// The same, where the source matters more than the extra figures.
+    Listing,
+}
+
+impl Kind {
+    pub(crate) fn is_figure(self) -> bool {
+        matches!(self, Self::Figure | Self::Extra)
+    }
 }
 
 /// One entry of a table.
 #[derive(Clone, Debug, Default)]
 pub struct Cell {
     pub(crate) text: String,
-    style: Style,
+    pub(crate) style: Style,
     /// Columns of space before the text.
-    indent: usize,
+    pub(crate) indent: usize,
     /// Follows the text, and is never cut.
     pub(crate) remark: String,
 }
@@ -124,18 +134,22 @@ impl Table {
         let least = |(kind, &natural): (&Kind, &usize)| match kind {
             Kind::Figure | Kind::Word => natural,
             Kind::Name => natural.min(LEAST_NAME / 2),
-            Kind::Extra | Kind::Place => 0,
+            Kind::Extra | Kind::Place | Kind::Code | Kind::Listing => 0,
         };
         let mut rooms: Vec<usize> = self.kinds.iter().zip(natural).map(least).collect();
         let claims = [
             (Kind::Name, 0, LEAST_NAME),
+            (Kind::Listing, 1, WIDEST_PADDING),
             (Kind::Extra, usize::MAX, usize::MAX),
             (Kind::Place, LEAST_PLACE, LEAST_PLACE),
             (Kind::Name, 0, LEAST_NAME + 8),
             (Kind::Place, LEAST_PLACE, 2 * LEAST_PLACE),
+            (Kind::Code, LEAST_PLACE, LEAST_NAME + 16),
             (Kind::Name, 0, WIDEST_PADDING),
             (Kind::Place, LEAST_PLACE, usize::MAX),
             (Kind::Name, 0, usize::MAX),
+            (Kind::Code, LEAST_PLACE, usize::MAX),
+            (Kind::Listing, 1, usize::MAX),
         ];
         for (kind, useful, wanted) in claims {
             for column in (0..rooms.len()).filter(|&column| self.kinds[column] == kind) {
@@ -160,6 +174,10 @@ impl Table {
             for cell in cells.into_iter().filter(|cell| cell.width() > room) {
                 cell.text = without_folders(&cell.text, room);
             }
+        } else if self.kinds[column] != Kind::Name {
+            for cell in cells.into_iter().filter(|cell| cell.width() > room) {
+                cell.text = within(cell.text.chars(), room - 1).chain(['…']).collect();
+            }
         } else {
             // Names that are shortened alike must be seen together, or two could come out the same.
             let beside = |cell: &Cell| cell.indent + cell.remark.width();
@@ -177,7 +195,7 @@ impl Table {
         let mut space = 0;
         for ((cell, kind), &width) in row.iter().zip(&self.kinds).zip(widths) {
             let padding = width.saturating_sub(cell.width());
-            let before = if matches!(kind, Kind::Figure | Kind::Extra) { padding } else { 0 };
+            let before = if kind.is_figure() { padding } else { 0 };
             space += before + cell.indent;
             if !cell.text.is_empty() {
                 text.extend(std::iter::repeat_n(' ', std::mem::take(&mut space)));
@@ -208,7 +226,11 @@ fn without_folders(path: &str, room: usize) -> String {
 
 /// A sentence as whole lines of at most `width` columns, broken between words.
 pub fn wrapped(sentence: &str, style: Style, width: Option<usize>) -> String {
-    let width = width.unwrap_or(usize::MAX);
+    let lines = broken(sentence, width.unwrap_or(usize::MAX));
+    lines.iter().map(|line| format!("{style}{line}{style:#}\n")).collect()
+}
+
+pub(crate) fn broken(sentence: &str, width: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     let mut used = 0;
     for word in printable(sentence).split(' ') {
@@ -223,5 +245,5 @@ pub fn wrapped(sentence: &str, style: Style, width: Option<usize>) -> String {
             }
         }
     }
-    lines.iter().map(|line| format!("{style}{line}{style:#}\n")).collect()
+    lines
 }

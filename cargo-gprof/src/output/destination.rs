@@ -103,6 +103,16 @@ impl Destination {
         self.stream().is_some_and(|stream| stream == Stream::Stderr || stream.is_terminal())
     }
 
+    /// Whether findings must be said on stderr too: the result is not text that the user is about
+    /// to read, and saying them will not spoil it.
+    pub fn leaves_user_uninformed(&self) -> bool {
+        match self.stream() {
+            Some(Stream::Stderr) => matches!(self.format, Format::Gprof | Format::Folded),
+            Some(Stream::Stdout) => !self.format.is_styled() && self.format != Format::Markdown,
+            None => true,
+        }
+    }
+
     /// How many rows to show; `None` leaves it to the format.
     pub fn top(&self) -> Option<usize> {
         match self.top {

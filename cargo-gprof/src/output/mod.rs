@@ -5,15 +5,20 @@ mod format;
 mod gnu_gprof;
 mod graphviz;
 mod options;
+mod sources;
 mod viewer;
 
 use std::io::Write;
 
-use gprof_analysis::findings::Finding;
+use gprof_analysis::findings::{Code, Finding};
 use gprof_analysis::profile::Profile;
-use gprof_analysis::report::{Report, findings, flat, graph, json, summary, threads};
+use gprof_analysis::report::{
+    Report, annotate, callgrind, dot, findings, flamegraph, flat, folded, graph, html, json, lines,
+    markdown, pprof, stacks, summary, threads,
+};
 
-use crate::failure::{Failure, Result};
+use crate::console;
+use crate::failure::Result;
 
 pub use destination::{Destination, Stream};
 pub use format::Format;
@@ -30,24 +35,36 @@ pub fn present(
 ) -> Result<u8> {
     let format = options.format()?;
     let destination = Destination::choose(options, format, &summary::program(profile), stream);
-    let findings = &options.unsilenced(findings);
+    let mut findings = findings.to_vec();
+    let is_explained = findings.iter().any(|finding| finding.code == Code::NoSymbols);
+    if matches!(format, Format::Lines | Format::Annotate) && !is_explained {
+        findings.extend(lines::lack_of_lines(profile));
+    }
+    let findings = &options.unsilenced(&findings);
     let (top, width) = (destination.top(), destination.width());
     let report = Report { profile, findings, top, threads: options.threads, width };
 
-    // Whoever typed the command sees the findings once, wherever the report goes.
-    let reaches_user = destination.stream().is_some() && format.is_styled();
-    let would_spoil_json = destination.stream() == Some(Stream::Stderr) && format == Format::Json;
-    if !reaches_user && !would_spoil_json {
+    if destination.leaves_user_uninformed() {
         print_findings(findings);
+        caveat(profile, format, options).into_iter().for_each(console::note);
     }
-    destination.write(match format {
-        Format::Flat | Format::Graph | Format::Lines | Format::Annotate => {
-            text(&report, format, options, destination.is_watched()).into_bytes()
+    let mut contents = render(&report, format, options, gnu_input)?;
+    if format.is_styled() {
+        let mut parts = vec![contents];
+        for more in
+            options.gprof_flags.parts().into_iter().skip(1).filter(|_| options.format.is_none())
+        {
+            parts.push(render(&report, more, options, gnu_input)?);
         }
-        Format::Gprof => gnu_gprof::run(gnu_input, options.gprof_flags)?,
-        Format::Json => json::render(&report).into_bytes(),
-        _ => return Err(Failure::new(format_args!("the format `{format}` is not built yet"))),
-    })?;
+        parts.extend(report.threads.then(|| threads::render(&report).into_bytes()));
+        if !findings.is_empty() {
+            // They stand where the eye lands: by the prompt, or at the top of a file or a pager.
+            let place = if destination.is_watched() { parts.len() } else { 0 };
+            parts.insert(place, findings::render(findings).into_bytes());
+        }
+        contents = parts.join(&b'\n');
+    }
+    destination.write(contents)?;
     Ok(options.gate(findings))
 }
 
@@ -56,18 +73,40 @@ pub fn print_findings(findings: &[Finding]) {
     let _ = anstream::stderr().write_all(findings::render(findings).as_bytes());
 }
 
-fn text(report: &Report, format: Format, options: &ReportOptions, watched: bool) -> String {
-    let formats = if options.format.is_some() { Vec::new() } else { options.gprof_flags.parts() };
-    let formats = if formats.is_empty() { vec![format] } else { formats };
-    let render = |format| match format {
+fn render(
+    report: &Report,
+    format: Format,
+    options: &ReportOptions,
+    gnu_input: Option<&GnuGprofInput>,
+) -> Result<Vec<u8>> {
+    let texts = || sources::load(report.profile, &options.source_dir);
+    let text = match format {
+        Format::Flat => flat::render(report),
         Format::Graph => graph::render(report),
-        _ => flat::render(report),
+        Format::Lines => lines::render(report, &texts()),
+        Format::Annotate => annotate::render(report, &texts()),
+        Format::Json => json::render(report),
+        Format::Markdown => markdown::render(report),
+        Format::Html => html::render(report, &texts()),
+        Format::Flamegraph => flamegraph::render(report),
+        Format::Dot => dot::render(report),
+        Format::Folded => folded::render(report),
+        Format::Callgrind => callgrind::render(report),
+        Format::Pprof => return Ok(pprof::render(report)),
+        Format::Svg | Format::Pdf => return graphviz::draw(&dot::render(report), format),
+        Format::Gprof => return gnu_gprof::run(gnu_input, options.gprof_flags),
     };
-    let mut parts: Vec<String> = formats.into_iter().map(render).collect();
-    parts.extend(report.threads.then(|| threads::render(report)));
-    if !report.findings.is_empty() {
-        // They stand where the eye lands: by the prompt, or at the top of a file or a pager.
-        parts.insert(if watched { parts.len() } else { 0 }, findings::render(report.findings));
+    Ok(text.into_bytes())
+}
+
+/// What the user must know and the format has no place for.
+fn caveat(profile: &Profile, format: Format, options: &ReportOptions) -> Option<&'static str> {
+    let narrowed = options.focus.is_some() || options.hide.is_some() || options.pid.is_some();
+    match format {
+        Format::Folded | Format::Pprof => stacks::estimate(profile),
+        Format::Gprof if narrowed || options.top.is_some() => Some(
+            "GNU gprof's output is left unchanged, so --top, --focus, --hide and --pid do not apply",
+        ),
+        _ => None,
     }
-    parts.join("\n")
 }

@@ -1,0 +1,131 @@
+//! The call graph in Graphviz's language.
+
+mod prune;
+
+use std::fmt::Write;
+
+use super::figures::{self, percent};
+use super::flat::whereabouts;
+use super::names::{elided, shortened};
+use super::{Report, findings, labels, summary};
+use crate::profile::{Arc, FunctionId, Profile};
+use crate::text::{counted, grouped, printable};
+use prune::Drawing;
+
+const NAME_COLUMNS: usize = 36;
+const CAPTION_COLUMNS: usize = 110;
+/// Graphviz refuses a very long string.
+const TOOLTIP_COLUMNS: usize = 1000;
+
+pub fn render(report: &Report) -> String {
+    let profile = report.profile;
+    let drawing = prune::drawing(report);
+    let mut text = format!(
+        "digraph calls {{\n  \
+         graph [fontname=\"Helvetica\", fontsize=12, labelloc=t, labeljust=l, pad=0.2, nodesep=0.2, \
+         ranksep=0.25, tooltip=\" \", label=\"{}\"];\n  \
+         node [fontname=\"Helvetica\", fontsize=11, shape=box, style=\"filled,rounded\", margin=\"0.1,0.05\"];\n  \
+         edge [fontname=\"Helvetica\", fontsize=10, arrowsize=0.7, fontcolor=\"#44403c\"];\n",
+        caption(report, &drawing)
+    );
+    let labels = labels::distinct(profile);
+    let names: Vec<&str> = drawing.nodes.iter().map(|&id| labels[id].as_str()).collect();
+    for (&id, name) in drawing.nodes.iter().zip(shortened(&names, NAME_COLUMNS)) {
+        text += &node(profile, id, &name);
+    }
+    text.extend(drawing.edges.iter().map(|arc| edge(profile, arc)));
+    for (from, to, skipped) in &drawing.detours {
+        let label = format!(" via {skipped} more");
+        let _ = writeln!(
+            text,
+            "  f{from} -> f{to} [label=\"{label}\", style=dotted, color=\"#78716c\"];"
+        );
+    }
+    text + "}\n"
+}
+
+fn caption(report: &Report, drawing: &Drawing) -> String {
+    let profile = report.profile;
+    let mut lines =
+        vec![format!("{}: {}", elided(&summary::title(profile), 60), summary::totals(profile))];
+    let functions = profile.functions.len() - drawing.nodes.len();
+    let arcs = profile.arcs.len() - drawing.edges.len();
+    if functions + arcs > 0 {
+        let drawn: f64 = drawing.nodes.iter().map(|&id| profile.functions[id].self_seconds).sum();
+        lines.push(format!(
+            "Left out: {} with {} of the self time, and {}. --top N draws more.",
+            counted(functions as u64, "function"),
+            percent(profile.share(profile.cpu_seconds - drawn).max(0.0)),
+            counted(arcs as u64, "arc"),
+        ));
+    }
+    lines.extend(summary::estimate(profile).map(str::to_owned));
+    lines.extend(report.findings.iter().map(findings::headline));
+    let lines = lines.iter().flat_map(|line| super::table::broken(line, CAPTION_COLUMNS));
+    lines.map(|line| escaped(&line) + "\\l").collect::<String>() + " \\l"
+}
+
+fn node(profile: &Profile, id: FunctionId, name: &str) -> String {
+    let function = &profile.functions[id];
+    let (total, own) =
+        (profile.share(function.total_seconds), profile.share(function.self_seconds));
+    let calls = match function.calls {
+        Some(calls) => counted(calls, "call"),
+        None if function.inlined => "inlined".to_owned(),
+        None => "not counted".to_owned(),
+    };
+    let tooltip = format!(
+        "{} at {}: {} total, {} self",
+        elided(&function.name, TOOLTIP_COLUMNS),
+        elided(&whereabouts(profile, function), TOOLTIP_COLUMNS),
+        figures::time_with_unit(profile, function.total_seconds),
+        figures::time_with_unit(profile, function.self_seconds),
+    );
+    format!(
+        "  f{id} [label=\"{}\\n{} total, {} self\\n{calls}\", tooltip=\"{}\", fillcolor=\"{}\", \
+         color=\"{}\", fontsize={:.0}{}];\n",
+        escaped(name),
+        percent(total),
+        percent(own),
+        escaped(&tooltip),
+        colour(&FILLS, own.max(total / 12.0) * 2.0),
+        colour(&STROKES, total),
+        11.0 + 8.0 * own.min(1.0).sqrt(),
+        if function.inlined { ", style=\"filled,rounded,dashed\"" } else { "" },
+    )
+}
+
+fn edge(profile: &Profile, arc: &Arc) -> String {
+    let share = profile.share(arc.seconds).min(1.0);
+    format!(
+        "  f{} -> f{} [label=\"{}\", tooltip=\"{}\", color=\"{}\", penwidth={:.1}, weight={:.0}{}];\n",
+        arc.caller,
+        arc.callee,
+        arc.calls.map(|calls| format!(" {}×", grouped(calls))).unwrap_or_default(),
+        percent(share),
+        colour(&STROKES, share),
+        0.8 + 3.2 * share.sqrt(),
+        1.0 + 20.0 * share,
+        if arc.calls.is_none() { ", style=dashed" } else { "" },
+    )
+}
+
+/// From cold to hot. Black text can be read on every fill.
+const FILLS: [[f64; 3]; 3] = [[248.0, 247.0, 245.0], [253.0, 205.0, 120.0], [246.0, 112.0, 84.0]];
+const STROKES: [[f64; 3]; 3] = [[168.0, 162.0, 158.0], [217.0, 130.0, 30.0], [185.0, 40.0, 28.0]];
+
+fn colour(scale: &[[f64; 3]; 3], share: f64) -> String {
+    // Most shares are small, and the root spreads those out.
+    let position = 2.0 * share.clamp(0.0, 1.0).sqrt();
+    let step = usize::from(position > 1.0);
+    let mix = |channel: usize| {
+        let (from, to) = (scale[step][channel], scale[step + 1][channel]);
+        (from + (to - from) * (position - step as f64)) as u8
+    };
+    format!("#{:02x}{:02x}{:02x}", mix(0), mix(1), mix(2))
+}
+
+/// Text for a quoted string, in which Graphviz reads both backslashes and HTML's entities.
+fn escaped(text: &str) -> String {
+    printable(text).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
+}

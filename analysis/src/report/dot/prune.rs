@@ -1,0 +1,106 @@
+//! Chooses the part of a call graph that fits on a page.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashSet;
+
+use crate::profile::{Arc, FunctionId, Profile};
+use crate::report::Report;
+use crate::report::graph::by_total_time;
+use crate::report::links::Links;
+
+/// The functions drawn without `--top`.
+const NODES: usize = 36;
+/// In a graph that must be pruned, less than this share of the time earns no place.
+const LEAST_SHARE: f64 = 0.005;
+const EDGES_FOR_EACH_NODE: usize = 2;
+/// How far to look for a drawn function above one whose callers are all left out.
+const LONGEST_DETOUR: usize = 64;
+
+pub(super) struct Drawing<'a> {
+    pub nodes: Vec<FunctionId>,
+    pub edges: Vec<&'a Arc>,
+    /// Calls through functions that are left out: from, to, and how many those are.
+    pub detours: Vec<(FunctionId, FunctionId, usize)>,
+}
+
+pub(super) fn drawing<'a>(report: &Report<'a>) -> Drawing<'a> {
+    let profile = report.profile;
+    let links = Links::of(profile);
+    let nodes = nodes(profile, report.top);
+    let drawn: FxHashSet<FunctionId> = nodes.iter().copied().collect();
+
+    // Each function keeps its main caller, and the other calls compete for the room that is left.
+    let (mut edges, mut others, mut detours) = (Vec::new(), Vec::new(), Vec::new());
+    for &id in &nodes {
+        let (recursion, arcs): (Vec<&Arc>, Vec<&Arc>) = (links.callers[id].iter())
+            .filter(|arc| drawn.contains(&arc.caller))
+            .partition(|arc| arc.caller == id);
+        edges.extend(recursion.iter().chain(arcs.first()));
+        others.extend(arcs.iter().skip(1));
+        detours.extend(detour(&links, &drawn, id));
+    }
+    if nodes.len() < profile.functions.len() || report.top.is_none() {
+        others.sort_by(|a: &&Arc, b| b.seconds.total_cmp(&a.seconds).then(b.calls.cmp(&a.calls)));
+        others.truncate((EDGES_FOR_EACH_NODE * nodes.len().max(NODES)).saturating_sub(edges.len()));
+    }
+    if profile.functions.len() > NODES && report.top.is_none() && profile.cpu_seconds > 0.0 {
+        others.retain(|arc| profile.share(arc.seconds) >= LEAST_SHARE);
+    }
+    edges.extend(others);
+    let joined: FxHashSet<_> = edges.iter().map(|arc| (arc.caller, arc.callee)).collect();
+    detours.retain(|&(from, to, _)| !joined.contains(&(from, to)));
+    Drawing { nodes, edges, detours }
+}
+
+/// Two in three places go to where the time is spent, and the rest to the way there.
+fn nodes(profile: &Profile, top: Option<usize>) -> Vec<FunctionId> {
+    let room = top.unwrap_or(NODES);
+    let functions = &profile.functions;
+    let mut by_total = by_total_time(profile);
+    if functions.len() <= room {
+        return by_total;
+    }
+    if profile.cpu_seconds == 0.0 {
+        by_total.sort_by_key(|&id| Reverse(functions[id].calls));
+    } else if top.is_none() {
+        by_total.retain(|&id| profile.share(functions[id].total_seconds) >= LEAST_SHARE);
+    }
+    let is_hot = |&id: &FunctionId| profile.share(functions[id].self_seconds) >= LEAST_SHARE;
+    let mut chosen: FxHashSet<FunctionId> = (0..room - room / 3).filter(is_hot).collect();
+    // A function that hands all its time to one callee says little, and comes last.
+    let mut passed_on = vec![0.0_f64; functions.len()];
+    for arc in profile.arcs.iter().filter(|arc| arc.caller != arc.callee) {
+        passed_on[arc.caller] = passed_on[arc.caller].max(arc.seconds);
+    }
+    let branches = |&id: &FunctionId| {
+        let kept = profile.share(functions[id].total_seconds - passed_on[id]);
+        kept >= LEAST_SHARE || functions[id].name.rsplit("::").next() == Some("main")
+    };
+    let (branching, passing): (Vec<_>, Vec<_>) = by_total.iter().copied().partition(branches);
+    for id in branching.into_iter().chain(passing) {
+        if chosen.len() < room {
+            chosen.insert(id);
+        }
+    }
+    by_total.retain(|id| chosen.contains(id));
+    by_total
+}
+
+/// The way to `id` from a drawn function, if its main caller is left out.
+fn detour(
+    links: &Links,
+    drawn: &FxHashSet<FunctionId>,
+    id: FunctionId,
+) -> Option<(FunctionId, FunctionId, usize)> {
+    let mut way = vec![id];
+    while way.len() <= LONGEST_DETOUR {
+        let mut callers = links.callers[way[way.len() - 1]].iter().map(|arc| arc.caller);
+        let caller = callers.find(|caller| !way.contains(caller))?;
+        if drawn.contains(&caller) {
+            return (way.len() > 1).then_some((caller, id, way.len() - 1));
+        }
+        way.push(caller);
+    }
+    None
+}

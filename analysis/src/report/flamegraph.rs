@@ -1,0 +1,52 @@
+//! A flame graph as SVG, drawn by inferno.
+
+use inferno::flamegraph::color::{BasicPalette, Palette};
+use inferno::flamegraph::{self, Options};
+
+use super::html::escaped;
+use super::names::elided;
+use super::ticks::Ticks;
+use super::{Report, findings, flat, folded, stacks, summary};
+
+const TITLE_COLUMNS: usize = 80;
+
+pub fn render(report: &Report) -> String {
+    let profile = report.profile;
+    let estimated = stacks::estimate(profile).map_or("", |_| " (estimated stacks)");
+    let remarks = [summary::totals(profile) + "."].into_iter().chain(flat::remark(report));
+    let remarks = remarks.chain(report.findings.iter().map(findings::label));
+
+    let mut options = Options::default();
+    options.title = elided(&summary::title(profile), TITLE_COLUMNS) + estimated;
+    options.subtitle = Some(remarks.collect::<Vec<_>>().join(" "));
+    options.count_name = Ticks::microseconds(profile).unit;
+    options.colors = Palette::Basic(BasicPalette::Hot);
+    options.deterministic = true;
+
+    let lines = folded::lines(report);
+    let mut svg = Vec::new();
+    match flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), &mut svg) {
+        Ok(()) => String::from_utf8_lossy(&svg).into_owned(),
+        // Writing to memory cannot fail, so there was nothing to draw.
+        Err(_) => notice(report),
+    }
+}
+
+/// A picture that says why there are no flames.
+fn notice(report: &Report) -> String {
+    let mut lines = vec![format!("{}: no time was sampled", summary::title(report.profile))];
+    for finding in report.findings {
+        lines.extend([findings::headline(finding), format!("help: {}", finding.help)]);
+    }
+    let text = lines.iter().zip(1..).map(|(line, row)| {
+        format!("<text x=\"16\" y=\"{}\">{}</text>\n", 8 + 24 * row, escaped(line))
+    });
+    let width = lines.iter().map(|line| line.chars().count()).max().unwrap_or(0) * 9 + 32;
+    format!(
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{}\" \
+         font-family=\"monospace\" font-size=\"14\">\n\
+         <rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n{}</svg>\n",
+        32 + 24 * lines.len(),
+        text.collect::<String>()
+    )
+}

@@ -1,0 +1,83 @@
+//! The hottest source lines, and the calls made from each.
+
+use std::collections::BTreeSet;
+
+use super::flat::{name_cell, share_cell, time_cell};
+use super::source_text::SourceTexts;
+use super::style::FAINT;
+use super::table::{Cell, Kind, Table};
+use super::{Report, figures, summary};
+use crate::findings::{Code, Finding, Level};
+use crate::profile::{Function, Line, Profile};
+
+pub fn render(report: &Report, texts: &SourceTexts) -> String {
+    let profile = report.profile;
+    let (shown, rest) = report.split_top(&profile.lines);
+    let mut table = Table::new(&[
+        ("share", Kind::Figure),
+        ("self", Kind::Figure),
+        ("total", Kind::Figure),
+        ("calls", Kind::Figure),
+        ("line", Kind::Place),
+        ("function", Kind::Name),
+        ("source", Kind::Code),
+    ]);
+    for line in shown {
+        push_line(&mut table, profile, line, texts);
+    }
+    let hot = shown.iter().filter(|line| line.self_seconds > 0.0 || profile.samples == 0);
+    let sources: BTreeSet<usize> = hot.map(|line| line.location.source).collect();
+    let remarks = (sources.into_iter().filter_map(|source| texts.caveat(profile, source)))
+        .chain(summary::left_out(profile, "line", rest.iter().map(|line| line.self_seconds)))
+        .chain(without_lines(profile));
+    summary::framed(profile, report.width, &table.render(report.width), remarks)
+}
+
+fn push_line(table: &mut Table, profile: &Profile, line: &Line, texts: &SourceTexts) {
+    table.push([
+        share_cell(profile, line.self_seconds),
+        time_cell(profile, line.self_seconds),
+        time_cell(profile, line.total_seconds),
+        Cell::default(),
+        Cell::new(profile.place(line.location)),
+        name_cell(&profile.functions[line.function]),
+        Cell::new(texts.line(line.location).unwrap_or_default().trim()).styled(FAINT),
+    ]);
+    for call in &line.calls {
+        table.push([
+            Cell::default(),
+            Cell::default(),
+            time_cell(profile, call.seconds),
+            Cell::new(figures::calls(call.calls)),
+            Cell::new("to").styled(FAINT).indented(2),
+            name_cell(&profile.functions[call.callee]).indented(2),
+        ]);
+    }
+}
+
+/// How much of the time no line accounts for, if any.
+pub(crate) fn without_lines(profile: &Profile) -> Option<String> {
+    let on_lines: f64 = profile.lines.iter().map(|line| line.self_seconds).sum();
+    let share = profile.share(profile.cpu_seconds - on_lines);
+    (share >= 0.0005).then(|| {
+        format!("{} of the time is in code without line information.", figures::percent(share))
+    })
+}
+
+/// The warning that a view by lines needs when the profiled code has no debug information.
+pub fn lack_of_lines(profile: &Profile) -> Option<Finding> {
+    let is_blind = |function: &&Function| function.location.is_none() && function.calls.is_some();
+    let blind: Vec<&Function> = profile.functions.iter().filter(is_blind).collect();
+    let share = profile.share(blind.iter().map(|function| function.self_seconds).sum());
+    let no_lines = profile.lines.is_empty() && !profile.functions.is_empty();
+    (no_lines || share > 0.5).then(|| Finding {
+        code: Code::NoSymbols,
+        level: Level::Warning,
+        message: format!(
+            "{} has no debug information for its hottest code, so there are no lines to show for it",
+            summary::program(profile)
+        ),
+        help: "compile with `-g` and do not strip the program, or use `--format flat`".to_owned(),
+        functions: blind.iter().take(5).map(|function| function.name.clone()).collect(),
+    })
+}
