@@ -1,5 +1,5 @@
 //! End-to-end tests: the built command, with real compilers and build systems.
 
-mod support;
 mod help;
+mod support;
 mod toggle;

@@ -1,5 +1,6 @@
 //! Turns what a profiling run recorded into a profile, findings and reports.
 
+pub mod diff;
 mod error;
 pub mod facts;
 pub mod findings;
