@@ -59,7 +59,9 @@ impl Manifest {
     pub fn with_build_dependency(&self, name: &str, source: &str) -> Result<String> {
         let (place, addition) = self.addition(&format!("{name} = {source}"));
         let mut text = self.document.raw().to_owned();
-        let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+        let nearest_break = text[place..].find('\n').map(|at| place + at).or(text.rfind('\n'));
+        let is_crlf = nearest_break.is_some_and(|at| text[..at].ends_with('\r'));
+        let line_end = if is_crlf { "\r\n" } else { "\n" };
         text.insert_str(place, &addition.replace('\n', line_end));
         match Self::parse(&self.path, text) {
             Ok(new) if new.build_dependency(name).is_some() => Ok(new.document.raw().to_owned()),
@@ -146,6 +148,13 @@ mod tests {
         assert_adds("build-dependencies = {\n  cc.version = '1'‹, new = '1'›, # why\n}\n");
         assert_adds("build-dependencies = {‹ new = '1' ›}\n");
         assert_adds("build-dependencies.cc = '1'‹\nbuild-dependencies.new = '1'›\n[package]\n");
+    }
+
+    #[test]
+    fn mixed_line_ends_follow_the_line_before() {
+        let old = Manifest::parse(Path::new("Cargo.toml"), "#\r\n[build-dependencies]\n".into());
+        let new = old.unwrap().with_build_dependency("new", "'1'").unwrap();
+        assert_eq!(new, "#\r\n[build-dependencies]\nnew = '1'\n");
     }
 
     #[test]
