@@ -12,6 +12,10 @@ pub struct RunFacts {
     pub wall_seconds: f64,
     /// User and system time of the program and its children, as the kernel accounts for it.
     pub cpu_seconds: f64,
+    /// How long it was ready to run, but other programs had the cores.
+    pub queued_seconds: f64,
+    /// How many runs were added up.
+    pub repeats: u32,
     /// The most threads seen at once in one process.
     pub most_threads: usize,
     /// Whether the program called `moncontrol(0)`.

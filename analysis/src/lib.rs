@@ -3,10 +3,15 @@
 pub mod diff;
 mod error;
 pub mod facts;
+mod file;
 pub mod findings;
+pub mod gmon;
 pub mod profile;
 pub mod recording;
 pub mod report;
+pub mod run_folder;
+mod symbolized;
+pub mod symbols;
 pub mod text;
 
 pub use error::{Error, Fault};

@@ -28,6 +28,12 @@ pub enum Command {
     /// Build a Cargo project for profiling, and print the program's path
     #[command(after_help = commands::build::EXAMPLES)]
     Build(commands::build::Build),
+    /// Profile a program that is already built, or a script that starts one
+    #[command(after_help = commands::exec::EXAMPLES)]
+    Exec(commands::exec::Exec),
+    /// Show a stored run, or the gmon.out files of any program
+    #[command(after_help = commands::report::EXAMPLES)]
+    Report(commands::report::Report),
     /// Remove the profiled builds and the stored runs
     #[command(after_help = commands::clean::EXAMPLES)]
     Clean(commands::clean::Clean),

@@ -9,6 +9,8 @@ mod init;
 mod launch;
 mod output;
 mod record;
+mod runs;
+mod session;
 
 use std::process::ExitCode;
 
@@ -29,6 +31,8 @@ fn main() -> ExitCode {
 fn dispatch(command: Command) -> Result<u8> {
     match command {
         Command::Build(build) => build.execute(),
+        Command::Exec(exec) => exec.execute(),
+        Command::Report(report) => report.execute(),
         Command::Clean(clean) => clean.execute(),
         Command::Init(init) => init.execute(),
         Command::Completions(completions) => completions.execute(Cli::command()),

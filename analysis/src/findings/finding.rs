@@ -46,6 +46,21 @@ pub enum Code {
     BasicRuntime,
 }
 
+impl Finding {
+    pub(super) fn warning(code: Code, message: impl Into<String>, help: impl Into<String>) -> Self {
+        let (message, help) = (message.into(), help.into());
+        Self { code, level: Level::Warning, message, help, functions: Vec::new() }
+    }
+
+    pub(super) fn note(code: Code, message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { level: Level::Note, ..Self::warning(code, message, help) }
+    }
+
+    pub(super) fn about(self, functions: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { functions: functions.into_iter().map(Into::into).collect(), ..self }
+    }
+}
+
 impl fmt::Display for Code {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(formatter)

@@ -1,5 +1,8 @@
 //! Functions, arcs, lines and stacks, by name. Every report, the sweep and the diff read only this.
 
+mod call_graph;
+mod selection;
+mod tally;
 mod view;
 
 use std::path::PathBuf;

@@ -3,4 +3,6 @@
 pub mod build;
 pub mod clean;
 pub mod completions;
+pub mod exec;
 pub mod init;
+pub mod report;

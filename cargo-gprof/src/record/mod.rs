@@ -2,6 +2,7 @@
 
 mod executable;
 mod family;
+pub mod glibc;
 mod options;
 mod signals;
 mod supervisor;
@@ -54,17 +55,4 @@ fn command(launch: &Launch, runtime_environment: Vec<(OsString, OsString)>) -> C
 /// The file that the launch's program names.
 fn locate(launch: &Launch) -> PathBuf {
     which::which(&launch.program).unwrap_or_else(|_| launch.program.clone())
-}
-
-/// Stands in until `glibc.rs` is there.
-mod glibc {
-    use super::*;
-
-    pub fn environment(folder: &Path) -> Vec<(OsString, OsString)> {
-        vec![("GMON_OUT_PREFIX".into(), folder.join("gmon").into())]
-    }
-
-    pub fn collect(_: &Path, _: &Path, _: &mut RunFacts) -> Result<Recording> {
-        Err(crate::failure::Failure::new("cannot read gmon.out files yet"))
-    }
 }

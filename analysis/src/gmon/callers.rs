@@ -1,0 +1,61 @@
+//! Finds the call instruction behind a caller's address.
+//!
+//! Runtimes round that address down, by up to 16 bytes, so it can land in the function before the
+//! real caller, or on an earlier line.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::{Gmon, RawArc};
+use crate::symbols::{Binary, Call, Symbol};
+
+/// What the arcs of one recording tell about the program.
+pub(super) struct Callers<'a> {
+    program: &'a Binary,
+    /// The functions that were counted, by their start, and where their hook returns to.
+    hooks: FxHashMap<u64, u64>,
+    /// What the callers' addresses were rounded down to a multiple of.
+    grain: u64,
+}
+
+impl<'a> Callers<'a> {
+    pub fn new(gmon: &Gmon, program: &'a Binary) -> Self {
+        let callees = gmon.arcs.keys().map(|arc| program.plain_address(arc.callee));
+        let hooks = callees.filter_map(|hook| Some((program.symbols.at(hook)?.span.start, hook)));
+        let low = gmon.samples.keys().next().map_or(0, |histogram| histogram.low);
+        let coarsest = 2 * program.layout.pointer_bytes as u64;
+        let bits = gmon.arcs.keys().fold(coarsest, |bits, arc| bits | arc.caller.wrapping_sub(low));
+        Self { program, hooks: hooks.collect(), grain: 1 << bits.trailing_zeros() }
+    }
+
+    /// Whether the function is known to have run. Nothing in the program calls `main`.
+    pub fn ran(&self, function: &Symbol) -> bool {
+        self.hooks.contains_key(&function.span.start) || function.name == "main"
+    }
+
+    /// The return addresses that round to the arc's.
+    pub fn window(&self, arc: RawArc) -> Range<u64> {
+        let start = self.program.plain_address(arc.caller);
+        start.max(1)..start.saturating_add(self.grain)
+    }
+
+    /// An address inside the likeliest call instruction.
+    pub fn find(&self, arc: RawArc) -> Option<u64> {
+        let entry = self.program.symbols.at(self.program.plain_address(arc.callee));
+        let direct = entry.map(|callee| Call::Direct(callee.span.start));
+        let likelihood = |return_address: u64| {
+            let call = self.program.call_returning_to(return_address);
+            let caller = self.program.symbols.at(return_address - 1);
+            // Up to its hook, a function calls nothing else.
+            let hook = caller.and_then(|caller| self.hooks.get(&caller.span.start));
+            let is_past_hook = hook.is_none_or(|&hook| return_address > hook);
+            let is_to_pointer = matches!(call, Some(Call::Indirect | Call::ThroughSlot(_)));
+            let ran = caller.is_some_and(|caller| self.ran(caller));
+            let is_certain = call.is_some() && call == direct;
+            (is_certain, is_past_hook, call.is_some(), ran, is_to_pointer, caller.is_some())
+        };
+        let candidates = self.window(arc).filter(|&end| self.program.has_code_in(end - 1..end));
+        candidates.rev().max_by_key(|&end| likelihood(end)).map(|end| end - 1)
+    }
+}

@@ -1,0 +1,94 @@
+//! Whether a `gmon.out` belongs to a program. The format holds no build id, so its addresses are
+//! all that there is to go by.
+
+use super::callers::Callers;
+use super::{Gmon, RawArc};
+use crate::symbols::{Binary, Call, function_name};
+
+/// How well a file fits, with the reason as a clause.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Fit {
+    Good,
+    Doubtful(String),
+    Wrong(String),
+}
+
+/// A hook that is not `mcount` may record the start of each function, or an address just past it.
+const MOST_FIXED_OFFSET: u64 = 64;
+
+pub(super) fn check(gmon: &Gmon, program: &Binary, program_is_newer: bool) -> Fit {
+    if lies_outside_code(gmon, program) {
+        return Fit::Wrong("its addresses lie outside the program's code".to_owned());
+    }
+    match (other_size(gmon, program), misplaced_hooks(gmon, program)) {
+        (Some(why), Some(_)) => Fit::Wrong(why),
+        (Some(why), None) | (None, Some(why)) if program_is_newer => Fit::Wrong(why),
+        (Some(why), None) | (None, Some(why)) => Fit::Doubtful(why),
+        (None, None) => impossible_call(gmon, program).map_or(Fit::Good, Fit::Doubtful),
+    }
+}
+
+fn lies_outside_code(gmon: &Gmon, program: &Binary) -> bool {
+    let callees = gmon.arcs.keys().map(|arc| arc.callee..arc.callee.saturating_add(1));
+    let ranges = gmon
+        .samples
+        .keys()
+        .filter(|histogram| histogram.bins > 0)
+        .map(|histogram| histogram.low..histogram.high);
+    let mut spans: Vec<_> = callees.collect();
+    if spans.is_empty() {
+        spans.extend(ranges);
+    }
+    !spans.is_empty() && !spans.into_iter().any(|span| program.has_code_in(span))
+}
+
+/// glibc's histogram ends where the code does, so nearly any rebuild shows in it.
+fn other_size(gmon: &Gmon, program: &Binary) -> Option<String> {
+    let code = program.profiled_range.as_ref().filter(|_| program.instrumentation.linked)?;
+    let mut histograms = gmon.samples.keys().filter(|histogram| histogram.is_glibcs());
+    let other = histograms
+        .find(|histogram| histogram.low == code.start && histogram.high.abs_diff(code.end) > 3)?;
+    Some(format!("its code ended at {:#x}, and the program's ends at {:#x}", other.high, code.end))
+}
+
+/// Each callee's address follows that function's call to the hook.
+fn misplaced_hooks(gmon: &Gmon, program: &Binary) -> Option<String> {
+    let callees = || gmon.arcs.keys().map(|arc| program.plain_address(arc.callee));
+    let offset =
+        |callee: u64| program.symbols.at(callee).map(|function| callee - function.span.start);
+    let first = offset(callees().next()?).filter(|&offset| offset <= MOST_FIXED_OFFSET);
+    if !program.can_read_calls()
+        || (first.is_some() && callees().all(|callee| offset(callee) == first))
+    {
+        return None;
+    }
+    let misplaced = callees().find(|&callee| program.call_returning_to(callee).is_none())?;
+    Some(format!("it counts calls at {misplaced:#x}, where the program has no counting hook"))
+}
+
+/// Functions that only swapped places leave the hooks where they were, but not the calls.
+fn impossible_call(gmon: &Gmon, program: &Binary) -> Option<String> {
+    let callers = Callers::new(gmon, program);
+    let hook_of = |arc: RawArc| program.call_returning_to(program.plain_address(arc.callee));
+    let is_impossible = |arc: RawArc, hook: Call| {
+        let mut calls =
+            callers.window(arc).filter_map(|end| program.call_returning_to(end)).peekable();
+        // A function that calls the hook and was not counted never ran, so it made no tail call.
+        let leads_nowhere = |call: Call| {
+            let Call::Direct(target) = call else { return false };
+            let function =
+                program.symbols.at(target).filter(|function| function.span.start == target);
+            function.is_some_and(|function| {
+                !callers.ran(function) && program.makes_early_call(function, |call| call == hook)
+            })
+        };
+        calls.peek().is_some() && calls.all(leads_nowhere)
+    };
+    let arc =
+        gmon.arcs.keys().find(|&&arc| hook_of(arc).is_some_and(|hook| is_impossible(arc, hook)))?;
+    let callee = function_name(&program.symbols.at(program.plain_address(arc.callee))?.name);
+    Some(format!(
+        "it counts calls of {callee} from {:#x}, where the program calls another function",
+        arc.caller
+    ))
+}

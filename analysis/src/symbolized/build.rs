@@ -1,0 +1,152 @@
+//! From a [`Recording`] to a [`Symbolized`] one.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::resolver::{Catalogue, Kind, Place, Resolver};
+use super::{Calls, ModuleBuild, Provenance, Sampled, SiteId, Symbolized};
+use crate::profile::{Frame, FunctionId};
+use crate::recording::{Address, CountedArc, Recording, SampledStack};
+use crate::symbols::{Binary, Storage};
+
+/// Names every address. A module that cannot be read becomes one row, and its fault a finding.
+pub(crate) fn symbolize(recording: &Recording) -> (Symbolized, Provenance) {
+    let mut builder = Builder::default();
+    let addresses = addresses_by_module(recording);
+    let mut modules = Vec::new();
+    for (index, (module, addresses)) in recording.modules.iter().zip(addresses).enumerate() {
+        let path = module.path.as_ref().filter(|_| index == 0 || !addresses.is_empty());
+        let (binary, fault) = match path.map(|path| Binary::open(path)).transpose() {
+            Ok(binary) => (binary, None),
+            Err(error) => (None, Some(error.fault)),
+        };
+        let storage = Storage::default();
+        let mut resolver = Resolver::new(index, &module.name, binary.as_ref(), &storage);
+        for in_module in addresses {
+            let place = resolver.resolve(in_module, &mut builder.catalogue);
+            builder.places.insert(Address { module: index, in_module }, place);
+        }
+        let has_debug_info = resolver.has_debug_info();
+        let fault = fault.or(resolver.fault.take()).map(|fault| fault.to_string());
+        drop(resolver);
+        modules.push(ModuleBuild { name: module.name.clone(), binary, has_debug_info, fault });
+    }
+
+    let mut sites = Sites::default();
+    let calls = builder.calls(&recording.arcs, &mut sites);
+    let stacks = builder.stacks(&recording.stacks, &mut sites);
+    let Catalogue { functions, builds, sources, .. } = builder.catalogue;
+    let symbolized = Symbolized {
+        sampling: recording.sampling.clone(),
+        threads: recording.threads.clone(),
+        sources: sources.finish(),
+        functions,
+        sites: sites.all,
+        calls,
+        stacks,
+    };
+    (symbolized, Provenance { modules, functions: builds })
+}
+
+fn addresses_by_module(recording: &Recording) -> Vec<Vec<u64>> {
+    let in_arcs = recording.arcs.iter().flat_map(|arc| arc.caller.iter().chain([&arc.callee]));
+    let in_stacks = recording.stacks.iter().flat_map(|stack| &stack.frames);
+    let distinct: FxHashSet<&Address> = in_arcs.chain(in_stacks).collect();
+    let mut by_module = vec![Vec::new(); recording.modules.len()];
+    distinct.into_iter().for_each(|address| by_module[address.module].push(address.in_module));
+    by_module.iter_mut().for_each(|addresses| addresses.sort_unstable());
+    by_module
+}
+
+#[derive(Default)]
+struct Builder {
+    catalogue: Catalogue,
+    places: FxHashMap<Address, Place>,
+}
+
+#[derive(Default)]
+struct Sites {
+    all: Vec<Vec<Frame>>,
+    ids: FxHashMap<Vec<Frame>, SiteId>,
+}
+
+impl Sites {
+    /// `None` for no frames.
+    fn id(&mut self, frames: &[Frame]) -> Option<SiteId> {
+        if !frames.is_empty() && !self.ids.contains_key(frames) {
+            self.ids.insert(frames.to_vec(), self.all.len());
+            self.all.push(frames.to_vec());
+        }
+        self.ids.get(frames).copied()
+    }
+}
+
+impl Place {
+    fn host(&self) -> FunctionId {
+        self.frames[self.frames.len() - 1].function
+    }
+}
+
+impl Builder {
+    fn calls(&self, arcs: &[CountedArc], sites: &mut Sites) -> Vec<Calls> {
+        let to_first_lines =
+            arcs.iter().filter(|arc| self.places[&arc.callee].kind == Kind::Function);
+        let key = |arc: &CountedArc| (arc.pid, arc.caller, self.places[&arc.callee].host());
+        let calls_of_first_lines: FxHashSet<_> = to_first_lines.map(key).collect();
+
+        let mut counts = BTreeMap::<_, u64>::new();
+        for arc in arcs {
+            let callee = &self.places[&arc.callee];
+            let caller = arc.caller.map(|caller| &self.places[&caller]);
+            let mut frames = caller.map_or(&[][..], |caller| self.frames_above(callee, caller));
+            if callee.kind == Kind::SplitBody {
+                // When the first lines jump to the body, it seems to be called from their caller.
+                let is_tail_call = calls_of_first_lines.contains(&key(arc));
+                match caller.filter(|_| frames.is_empty()) {
+                    _ if is_tail_call => continue,
+                    Some(body) if body.kind == Kind::SplitBody => frames = &body.frames,
+                    Some(_first_lines) => continue,
+                    None => {}
+                }
+            }
+            let count = counts.entry((callee.host(), sites.id(frames), arc.pid)).or_default();
+            *count = count.saturating_add(arc.calls);
+        }
+        counts
+            .into_iter()
+            .map(|((callee, site, pid), count)| Calls { pid, site, callee, count })
+            .collect()
+    }
+
+    fn stacks(&self, stacks: &[SampledStack], sites: &mut Sites) -> Vec<Sampled> {
+        let mut sums = BTreeMap::<_, (u64, f64)>::new();
+        for stack in stacks.iter().filter(|stack| !stack.frames.is_empty()) {
+            let mut ids = Vec::with_capacity(stack.frames.len());
+            let mut callee: Option<&Place> = None;
+            for place in stack.frames.iter().map(|address| &self.places[address]) {
+                let is_same_nameless =
+                    |callee: &Place| callee.kind == Kind::Nameless && callee.frames == place.frames;
+                if !callee.is_some_and(is_same_nameless) {
+                    ids.extend(sites.id(
+                        callee.map_or(&place.frames, |callee| self.frames_above(callee, place)),
+                    ));
+                }
+                callee = Some(place);
+            }
+            let (samples, seconds) = sums.entry((stack.thread, ids)).or_default();
+            *samples = samples.saturating_add(stack.samples);
+            *seconds += stack.seconds;
+        }
+        let sampled =
+            |((thread, sites), (samples, seconds))| Sampled { thread, sites, samples, seconds };
+        sums.into_iter().map(sampled).collect()
+    }
+
+    /// The caller's frames, without the callee's own first lines if the callee is a split body.
+    fn frames_above<'a>(&self, callee: &Place, caller: &'a Place) -> &'a [Frame] {
+        let is_entering_body = callee.kind == Kind::SplitBody
+            && self.catalogue.are_one(callee.host(), caller.frames[0].function);
+        &caller.frames[usize::from(is_entering_body)..]
+    }
+}

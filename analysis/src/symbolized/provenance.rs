@@ -1,0 +1,37 @@
+//! How the code of a run was built. Only findings need it, so it is not stored.
+
+use crate::symbols::{Binary, Unit};
+
+#[derive(Debug, Default)]
+pub(crate) struct Provenance {
+    /// In the order of the recording's modules.
+    pub modules: Vec<ModuleBuild>,
+    /// In the order of the symbolized functions.
+    pub functions: Vec<FunctionBuild>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct ModuleBuild {
+    pub name: String,
+    /// `None` for code with no file.
+    pub binary: Option<Binary>,
+    pub has_debug_info: bool,
+    /// Why its file or its debug information could not be read.
+    pub fault: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct FunctionBuild {
+    pub module: usize,
+    /// An address in it; `None` if it is inlined, or stands for the nameless rest of a module.
+    pub address: Option<u64>,
+    pub unit: Option<Unit>,
+    pub is_declared_inline: bool,
+}
+
+impl ModuleBuild {
+    /// Whether the user can rebuild it.
+    pub fn is_users(&self) -> bool {
+        self.binary.as_ref().is_some_and(|binary| !binary.is_systems())
+    }
+}

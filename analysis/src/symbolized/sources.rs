@@ -1,0 +1,121 @@
+//! The source files of a run: their short names, and whether they can be trusted later.
+
+use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
+
+use rustc_hash::FxHashMap;
+
+use crate::file;
+use crate::profile::{Edition, Location, Source, SourceId};
+use crate::symbols::Position;
+
+/// Where Rust's own crates and the compilers' headers are, as debug information names them.
+const TOOLCHAIN_ROOTS: [&str; 5] =
+    ["/rustc/", "/rust/deps/", "/usr/include/", "/usr/local/include/", "/usr/src/rustc-"];
+const TOOLCHAIN_FOLDERS: [&str; 7] = [
+    "/lib/rustlib/",
+    "/lib/gcc/",
+    "/lib/gcc-cross/",
+    "/lib/clang/",
+    "/include/c++/",
+    "/sysroot/usr/include/",
+    "-linux-gnu/include/",
+];
+/// After each comes a folder whose name is a hash, and then the part that a reader wants.
+const DOWNLOAD_FOLDERS: [&str; 2] = ["/registry/src/", "/rustc/"];
+
+pub(crate) fn is_toolchains(path: &Path) -> bool {
+    let path = path.to_string_lossy();
+    TOOLCHAIN_ROOTS.iter().any(|root| path.starts_with(root))
+        || TOOLCHAIN_FOLDERS.iter().any(|folder| path.contains(folder))
+}
+
+#[derive(Default)]
+pub(super) struct Sources {
+    sources: Vec<Source>,
+    /// Under every spelling that was seen.
+    ids: FxHashMap<std::ffi::OsString, SourceId>,
+}
+
+impl Sources {
+    pub fn locate(
+        &mut self,
+        position: &Position,
+        compiled_in: &Path,
+        built: Option<SystemTime>,
+    ) -> Location {
+        let spelling = position.path.as_os_str();
+        let source = self.ids.get(spelling).copied().unwrap_or_else(|| {
+            let path = without_dots(&position.path);
+            let id = *self.ids.entry(path.clone().into()).or_insert_with(|| {
+                let (name, edition) = (short_name(&path, compiled_in), edition(&path, built));
+                self.sources.push(Source { name, path, edition });
+                self.sources.len() - 1
+            });
+            self.ids.insert(spelling.to_owned(), id);
+            id
+        });
+        Location { source, line: position.line }
+    }
+
+    /// Files whose short names are the same get their whole paths.
+    pub fn finish(mut self) -> Vec<Source> {
+        let mut uses = FxHashMap::<String, usize>::default();
+        self.sources.iter().for_each(|source| *uses.entry(source.name.clone()).or_default() += 1);
+        for source in self.sources.iter_mut().filter(|source| uses[&source.name] > 1) {
+            source.name = source.path.display().to_string();
+        }
+        self.sources
+    }
+}
+
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if plain.file_name().is_some() => _ = plain.pop(),
+            name => plain.push(name),
+        }
+    }
+    plain
+}
+
+fn short_name(path: &Path, compiled_in: &Path) -> String {
+    let whole = path.to_string_lossy();
+    let downloaded =
+        DOWNLOAD_FOLDERS.iter().find_map(|folder| whole.split_once(folder)?.1.split_once('/'));
+    if let Some((_, name)) = downloaded {
+        return name.to_owned();
+    }
+    // A build folder is usually in the project or beside its sources.
+    let mut folders = compiled_in.ancestors().filter(|folder| folder.components().count() > 1);
+    let in_project = folders.find_map(|folder| path.strip_prefix(folder).ok());
+    in_project.filter(|_| !is_toolchains(path)).unwrap_or(path).display().to_string()
+}
+
+fn edition(path: &Path, built: Option<SystemTime>) -> Edition {
+    match file::map(path) {
+        Err(_) => Edition::Unknown,
+        Ok(_) if built.is_some() && file::modified(path) > built => Edition::NewerThanProgram,
+        Ok(text) => Edition::Checksum(crc32fast::hash(&text)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_leave_out_what_every_path_of_a_project_shares() {
+        let name =
+            |path: &str| short_name(&without_dots(path.as_ref()), "/home/me/app/build".as_ref());
+        assert_eq!(name("/home/me/app/build/../src/./work.c"), "src/work.c");
+        assert_eq!(
+            name("/home/me/.cargo/registry/src/index-12ab/zstd-1.0/lib/x.c"),
+            "zstd-1.0/lib/x.c"
+        );
+        assert_eq!(name("/rustc/12ab/library/core/src/cmp.rs"), "library/core/src/cmp.rs");
+        assert_eq!(name("/usr/include/stdio.h"), "/usr/include/stdio.h");
+    }
+}

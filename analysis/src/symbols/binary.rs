@@ -1,0 +1,184 @@
+//! An executable or a shared library, opened for lookups.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use memmap2::Mmap;
+use object::{Architecture, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol};
+
+use super::calls::{self, Call};
+use super::debug_file;
+use super::table::{self, Symbol, SymbolTable};
+use crate::error::{Fault, Result};
+use crate::file;
+use crate::gmon::Layout;
+
+const HOOKS: [&str; 5] = ["mcount", "_mcount", "__mcount", "__fentry__", "__gnu_mcount_nc"];
+const STARTERS: [&str; 3] = ["monstartup", "_monstartup", "__monstartup"];
+const LONGEST_PROLOGUE: u64 = 512;
+const SYSTEM_FOLDERS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
+
+/// An ELF file with its symbols.
+#[derive(Debug)]
+pub struct Binary {
+    pub(crate) path: PathBuf,
+    pub(crate) layout: Layout,
+    pub(crate) symbols: SymbolTable,
+    pub(crate) instrumentation: Instrumentation,
+    pub(crate) is_stripped: bool,
+    pub(crate) is_static: bool,
+    /// From the first byte that is loaded to `etext`: what glibc's histogram covers.
+    pub(crate) profiled_range: Option<Range<u64>>,
+    pub(super) bytes: Mmap,
+    pub(super) debug_file: Option<Mmap>,
+    architecture: Architecture,
+    /// Each with its offset in the file. A debug file has the sections, but not their bytes.
+    code: Vec<(Range<u64>, Option<u64>)>,
+}
+
+/// Which steps of a build had `-pg`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Instrumentation {
+    /// At least one file calls the counting hook.
+    pub compiled: bool,
+    /// It starts glibc's runtime.
+    pub linked: bool,
+}
+
+impl Binary {
+    pub fn open(path: &Path) -> Result<Self> {
+        file::map(path)
+            .and_then(|bytes| Self::parse(path, bytes))
+            .map_err(|fault| fault.in_file(path))
+    }
+
+    /// Whether the file starts as an ELF file does, whatever follows.
+    pub fn is_at(path: &Path) -> bool {
+        file::map(path).is_ok_and(|bytes| bytes.starts_with(&object::elf::ELFMAG))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn instrumentation(&self) -> Instrumentation {
+        self.instrumentation
+    }
+
+    fn parse(path: &Path, bytes: Mmap) -> Result<Self, Fault> {
+        if !bytes.starts_with(&object::elf::ELFMAG) {
+            return Err(Fault::NotAProgram);
+        }
+        let elf = object::File::parse(&*bytes).map_err(Fault::corrupt_program)?;
+        if !matches!(elf.kind(), ObjectKind::Executable | ObjectKind::Dynamic) {
+            return Err(Fault::NotAProgram);
+        }
+        let debug_file = debug_file::separate(&elf, path);
+        let debug_elf = debug_file.as_deref().and_then(|bytes| object::File::parse(bytes).ok());
+        let names = debug_elf.as_ref().filter(|elf| elf.symbol_table().is_some()).unwrap_or(&elf);
+
+        let mut instrumentation = Instrumentation::default();
+        let mut etext = None;
+        let is_static =
+            elf.dynamic_symbols().all(|symbol| !symbol.is_undefined() || symbol.is_weak());
+        for symbol in names.symbols().chain(elf.dynamic_symbols()) {
+            let name = symbol.name().unwrap_or_default().split('@').next().unwrap_or_default();
+            // A shared library that defines them is the runtime, not one of its users.
+            if symbol.is_undefined() || is_static {
+                instrumentation.compiled |= HOOKS.contains(&name);
+                instrumentation.linked |= STARTERS.contains(&name);
+            }
+            if matches!(name, "etext" | "_etext") && !symbol.is_undefined() {
+                etext = Some(symbol.address());
+            }
+        }
+
+        let pointer_bytes = if elf.is_64() { 8 } else { 4 };
+        let layout = Layout { pointer_bytes, big_endian: !elf.is_little_endian() };
+        let is_stripped = names.symbol_table().is_none();
+        let mut symbols = SymbolTable::read(&elf, names, layout);
+        if is_stripped && instrumentation.compiled {
+            symbols.add_unnamed(&elf);
+        }
+        let code = table::code_sections(&elf)
+            .map(|section| (table::span(&section), section.file_range().map(|(start, _)| start)))
+            .collect();
+        let first_loaded = elf.segments().map(|segment| segment.address()).min();
+        Ok(Self {
+            path: path.to_owned(),
+            layout,
+            symbols,
+            instrumentation,
+            is_stripped,
+            is_static,
+            profiled_range: first_loaded.zip(etext).map(|(start, end)| start..end),
+            architecture: elf.architecture(),
+            code,
+            debug_file,
+            bytes,
+        })
+    }
+
+    /// Whether it came with the operating system, so that the user does not build it.
+    pub(crate) fn is_systems(&self) -> bool {
+        let is_installed = SYSTEM_FOLDERS.iter().any(|folder| self.path.starts_with(folder));
+        is_installed && !self.instrumentation.compiled
+    }
+
+    pub fn can_fork(&self) -> bool {
+        self.uses_any(&["fork", "daemon"])
+    }
+
+    /// Whether it can call a library function whose name starts with one of these.
+    pub(crate) fn uses_any(&self, functions: &[&str]) -> bool {
+        let is_wanted = |name: &str| functions.iter().any(|function| name.starts_with(function));
+        let imports = |elf: object::File| {
+            elf.dynamic_symbols()
+                .any(|symbol| symbol.is_undefined() && symbol.name().is_ok_and(is_wanted))
+        };
+        let holds = || self.symbols.all().iter().any(|symbol| is_wanted(&symbol.name));
+        object::File::parse(&*self.bytes).is_ok_and(imports) || (self.is_static && holds())
+    }
+
+    /// The shared libraries that it was linked with.
+    pub(crate) fn libraries(&self) -> Vec<String> {
+        let Ok(elf) = object::File::parse(&*self.bytes) else { return Vec::new() };
+        let libraries = elf.import_libraries().into_iter().flatten().flatten();
+        libraries.map(|library| String::from_utf8_lossy(library.name()).into_owned()).collect()
+    }
+
+    /// `address` without the bit that marks Thumb code.
+    pub(crate) fn plain_address(&self, address: u64) -> u64 {
+        if self.architecture == Architecture::Arm { address & !1 } else { address }
+    }
+
+    pub(crate) fn has_code_in(&self, span: Range<u64>) -> bool {
+        self.code.iter().any(|(code, _)| code.start < span.end && span.start < code.end)
+    }
+
+    /// Whether [`Self::call_returning_to`] can tell.
+    pub(crate) fn can_read_calls(&self) -> bool {
+        let has_bytes = self.code.iter().all(|(_, offset)| offset.is_some());
+        has_bytes && calls::decoder(self.architecture, self.layout.big_endian).is_some()
+    }
+
+    /// The call instruction that ends at `address`, if the bytes there look like one.
+    pub(crate) fn call_returning_to(&self, address: u64) -> Option<Call> {
+        let decode = calls::decoder(self.architecture, self.layout.big_endian)?;
+        let (code, offset) =
+            self.code.iter().find(|(code, _)| code.start < address && address <= code.end)?;
+        let end = usize::try_from(offset.as_ref()?.checked_add(address - code.start)?).ok()?;
+        decode(self.bytes.get(..end)?.last_chunk()?, address)
+    }
+
+    /// Whether the first instructions of `function`, where a hook would be, make such a call.
+    pub(crate) fn makes_early_call(
+        &self,
+        function: &Symbol,
+        is_wanted: impl Fn(Call) -> bool,
+    ) -> bool {
+        let Range { start, end } = function.span;
+        let ends = start..=end.min(start.saturating_add(LONGEST_PROLOGUE));
+        ends.skip(1).filter_map(|end| self.call_returning_to(end)).any(is_wanted)
+    }
+}

@@ -1,0 +1,206 @@
+//! Source lines and inlined frames, from DWARF.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use addr2line::{LookupContinuation, LookupResult, SplitDwarfLoad};
+use gimli::{Dwarf, DwarfPackage, EndianSlice, RunTimeEndian};
+use memmap2::Mmap;
+use object::{Object, ObjectSection};
+use typed_arena::Arena;
+
+use super::declaration::{Declarations, Position};
+use super::{Binary, Outline, debug_file, function_name};
+use crate::error::Fault;
+
+pub(super) type Reader<'a> = EndianSlice<'a, RunTimeEndian>;
+
+/// Real sections shrink far less; a file that claims more would only exhaust memory.
+const MOST_COMPRESSION: u64 = 100;
+const ALWAYS_DECOMPRESSED_BYTES: u64 = 8 << 20;
+
+/// Owns the bytes that a [`DebugInfo`] borrows.
+#[derive(Default)]
+pub struct Storage {
+    files: Arena<Mmap>,
+    sections: Arena<Vec<u8>>,
+}
+
+/// The DWARF of one binary. Each unit is parsed when it is first needed.
+pub struct DebugInfo<'a> {
+    binary: &'a Binary,
+    storage: &'a Storage,
+    context: addr2line::Context<Reader<'a>>,
+    package: Option<DwarfPackage<Reader<'a>>>,
+    declarations: Declarations<'a>,
+}
+
+/// One function at an address.
+#[derive(Clone, Debug, Default)]
+pub struct DebugFrame {
+    pub name: Option<String>,
+    pub declared: Option<Position>,
+    /// Only gcc tells.
+    pub is_declared_inline: bool,
+    pub reached: Option<Position>,
+}
+
+/// What the compiler says of one source file and its flags.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Unit {
+    pub name: String,
+    pub compiled_in: PathBuf,
+    pub producer: String,
+    pub is_c_family: bool,
+}
+
+impl<'a> DebugInfo<'a> {
+    /// `None` if the binary has none.
+    pub fn load(binary: &'a Binary, storage: &'a Storage) -> Result<Option<Self>, Fault> {
+        let elf = parse(binary.debug_file.as_ref().unwrap_or(&binary.bytes))?;
+        if !elf.has_debug_symbols() {
+            return Ok(None);
+        }
+        let mut dwarf = Dwarf::load(|id| storage.section(&elf, Some(id.name())))?;
+        if let Some(supplement) = debug_file::supplement(&elf) {
+            let supplement = parse(storage.files.alloc(supplement))?;
+            dwarf.load_sup(|id| storage.section(&supplement, Some(id.name())))?;
+        }
+        dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);
+        let package = debug_file::package(&binary.path).and_then(|package| {
+            let package = parse(storage.files.alloc(package)).ok()?;
+            let empty = Reader::new(&[], super::endian(&package));
+            DwarfPackage::load(|id| storage.section(&package, id.dwo_name()), empty).ok()
+        });
+        let context = addr2line::Context::from_dwarf(dwarf)?;
+        Ok(Some(Self { binary, storage, context, package, declarations: Declarations::default() }))
+    }
+
+    /// Innermost frame first. The last is the function that the code belongs to.
+    pub fn frames(&mut self, address: u64) -> Result<Vec<DebugFrame>, Fault> {
+        let unit = self.finish(self.context.find_dwarf_and_unit(address));
+        let mut found = self.finish(self.context.find_frames(address))?;
+        let mut frames = Vec::new();
+        while let Some(frame) = found.next()? {
+            let name = frame.function.map(|function| function.name.to_string_lossy());
+            let entry = unit.zip(frame.dw_die_offset);
+            let declaration = entry.and_then(|(unit, entry)| self.declarations.find(unit, entry));
+            frames.push(DebugFrame {
+                name: name.map(|name| function_name(&name)),
+                is_declared_inline: declaration.as_ref().is_some_and(|found| found.says_inline),
+                declared: declaration.map(|found| found.position),
+                reached: frame.location.and_then(|location| {
+                    Position::new(
+                        location.file?.into(),
+                        location.line?.into(),
+                        location.column.map(u64::from),
+                    )
+                }),
+            });
+        }
+        Ok(frames)
+    }
+
+    pub fn unit(&self, address: u64) -> Option<Unit> {
+        let unit = self.finish(self.context.find_dwarf_and_unit(address))?;
+        let root = unit.entry(unit.header.root_offset()).ok()?;
+        let text = |text: Option<Reader>| text.unwrap_or_default().to_string_lossy().into_owned();
+        let producer =
+            root.attr_value(gimli::DW_AT_producer).and_then(|name| unit.attr_string(name).ok());
+        let producer = text(producer);
+        let is_assembly = root.attr_value(gimli::DW_AT_language)
+            == Some(gimli::AttributeValue::Language(gimli::DW_LANG_Mips_Assembler));
+        let is_c_family = !is_assembly && !producer.contains("rustc");
+        Some(Unit {
+            name: text(unit.name),
+            compiled_in: text(unit.comp_dir).into(),
+            producer,
+            is_c_family,
+        })
+    }
+
+    /// The functions of the source file that `address` is from.
+    pub fn outline(&self, address: u64) -> Option<Outline> {
+        Outline::of(self.finish(self.context.find_dwarf_and_unit(address))?).ok()
+    }
+
+    /// Completes a lookup, with the split units that it asks for.
+    fn finish<L: LookupContinuation<Buf = Reader<'a>>>(
+        &self,
+        mut lookup: LookupResult<L>,
+    ) -> L::Output {
+        loop {
+            lookup = match lookup {
+                LookupResult::Output(output) => return output,
+                LookupResult::Load { load, continuation } => {
+                    continuation.resume(self.split_unit(&load).map(Arc::new))
+                }
+            };
+        }
+    }
+
+    fn split_unit(&self, wanted: &SplitDwarfLoad<Reader<'a>>) -> Option<Dwarf<Reader<'a>>> {
+        let packaged = || self.package.as_ref()?.find_cu(wanted.dwo_id, &wanted.parent).ok()?;
+        packaged().or_else(|| {
+            let folder = wanted.comp_dir.unwrap_or_default();
+            let file = debug_file::split_unit(&folder, &wanted.path?, &self.binary.path)?;
+            let elf = parse(self.storage.files.alloc(file)).ok()?;
+            let mut dwarf = Dwarf::load(|id| self.storage.section(&elf, id.dwo_name())).ok()?;
+            dwarf.make_dwo(&wanted.parent);
+            let unit = dwarf.unit(dwarf.units().next().ok()??).ok()?;
+            (unit.dwo_id == Some(wanted.dwo_id)).then_some(dwarf)
+        })
+    }
+}
+
+impl Unit {
+    /// The last `-O` flag. Only gcc records its flags; without one, it does not optimize.
+    pub fn optimization(&self) -> Option<&str> {
+        let last = self.gcc_flags()?.filter(|flag| flag.starts_with("-O")).last();
+        Some(last.unwrap_or("-O0"))
+    }
+
+    /// `None` if the flags were not recorded.
+    pub fn has_flag(&self, wanted: &[&str]) -> Option<bool> {
+        Some(self.gcc_flags()?.any(|flag| wanted.contains(&flag)))
+    }
+
+    fn gcc_flags(&self) -> Option<impl Iterator<Item = &str>> {
+        let has_flags = self.producer.starts_with("GNU ") && self.producer.contains(" -");
+        has_flags.then(|| self.producer.split(' '))
+    }
+}
+
+impl Storage {
+    /// Empty if the file lacks it.
+    fn section<'a>(
+        &'a self,
+        elf: &object::File<'a>,
+        name: Option<&str>,
+    ) -> Result<Reader<'a>, Fault> {
+        let Some(section) = name.and_then(|name| elf.section_by_name(name)) else {
+            return Ok(Reader::new(&[], super::endian(elf)));
+        };
+        let stored = section.compressed_data().map_err(Fault::corrupt_program)?;
+        let most_bytes = ALWAYS_DECOMPRESSED_BYTES.max(stored.data.len() as u64 * MOST_COMPRESSION);
+        if stored.uncompressed_size > most_bytes {
+            return Err(Fault::TooLarge("100 to 1 for compressed debug information"));
+        }
+        let bytes = match stored.decompress().map_err(Fault::corrupt_program)? {
+            Cow::Borrowed(bytes) => bytes,
+            Cow::Owned(bytes) => self.sections.alloc(bytes),
+        };
+        Ok(Reader::new(bytes, super::endian(elf)))
+    }
+}
+
+fn parse(bytes: &Mmap) -> Result<object::File<'_>, Fault> {
+    object::File::parse(&**bytes).map_err(Fault::corrupt_program)
+}
+
+impl From<gimli::Error> for Fault {
+    fn from(error: gimli::Error) -> Self {
+        Self::corrupt_program(error)
+    }
+}

@@ -1,0 +1,23 @@
+//! What an ELF file says about its addresses.
+
+mod binary;
+mod calls;
+mod debug_file;
+mod debug_info;
+mod declaration;
+mod names;
+mod outline;
+mod table;
+
+pub use binary::{Binary, Instrumentation};
+pub(crate) use calls::Call;
+pub(crate) use debug_info::{DebugFrame, DebugInfo, Storage, Unit};
+pub(crate) use declaration::Position;
+pub(crate) use names::{function_name, is_split_body};
+pub(crate) use outline::Outline;
+pub(crate) use table::Symbol;
+
+fn endian(elf: &object::File) -> gimli::RunTimeEndian {
+    use object::Object;
+    if elf.is_little_endian() { gimli::RunTimeEndian::Little } else { gimli::RunTimeEndian::Big }
+}

@@ -1,0 +1,46 @@
+//! `cargo gprof exec`.
+
+use std::ffi::OsString;
+
+use clap::Args;
+use gprof_analysis::facts::Route;
+
+use crate::failure::Result;
+use crate::launch::Launch;
+use crate::output::{ReportOptions, Stream};
+use crate::record::{RecordOptions, Streams};
+use crate::runs::Runs;
+use crate::{console, session};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  gcc -O1 -g -pg main.c -o app && cargo gprof exec -- ./app input.txt
+  cargo gprof exec --duration 10s -o server.html -- ./server
+  cargo gprof exec --out runs/check -- make check";
+
+#[derive(Args)]
+pub struct Exec {
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    record: RecordOptions,
+    #[command(flatten)]
+    report: ReportOptions,
+}
+
+impl Exec {
+    pub fn execute(mut self) -> Result<u8> {
+        self.report.check()?;
+        let program = self.command.remove(0).into();
+        let launch = Launch { program, arguments: self.command, ..Launch::default() };
+        // A broken manifest nearby is no reason not to run a program that is already built.
+        let runs = Runs::find(None, None).unwrap_or_else(|_| Runs::here());
+        let folder = runs.create(self.record.out.as_deref())?;
+        let run =
+            session::profile(&launch, &self.record, &Streams::default(), &Route::Exec, &folder)?;
+        let gate = session::present(&run, &folder, &self.report, Stream::Stderr)?;
+        console::status("Saved", folder.display());
+        Ok(run.ending.map(|ending| ending.status()).filter(|&status| status != 0).unwrap_or(gate))
+    }
+}

@@ -1,0 +1,150 @@
+//! Where runs are kept, and for how long.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use gprof_analysis::run_folder::Run;
+
+use crate::cargo;
+use crate::failure::{Failure, OrFail, Result};
+
+/// How many runs a target folder keeps.
+const KEPT: usize = 20;
+/// A folder with no finished run may be in use by another command until it is this old.
+const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 24 * 3600);
+const PREFIX: &str = "run-";
+
+/// The numbered run folders in one place. A link with a number stands for an `--out` folder.
+pub struct Runs {
+    home: PathBuf,
+    is_pruned: bool,
+}
+
+impl Runs {
+    pub fn in_target(target: &Path) -> Self {
+        Self { home: target.join("gprof"), is_pruned: true }
+    }
+
+    pub fn here() -> Self {
+        Self { home: "gprof-runs".into(), is_pruned: false }
+    }
+
+    /// Those of the Cargo project that we are in, or else [`Self::here`].
+    pub fn find(manifest_path: Option<&Path>, target_dir: Option<&Path>) -> Result<Self> {
+        let target = cargo::target_directory(manifest_path, target_dir)?;
+        Ok(target.map_or_else(Self::here, |target| Self::in_target(&target)))
+    }
+
+    /// An empty folder for a new run: `out`, or the next number.
+    pub fn create(&self, out: Option<&Path>) -> Result<PathBuf> {
+        let Some(out) = out else {
+            let folder = self.claim_number(|folder| fs::create_dir(folder));
+            return folder
+                .or_cannot(format_args!("make a run folder in {}", self.home.display()))
+                .map_err(choose_another);
+        };
+        make_empty(out)?;
+        // Only where runs are kept already: `--out` asks for nothing else to be written.
+        if let (true, Ok(out)) = (self.home.is_dir(), std::path::absolute(out)) {
+            let _ = self.claim_number(|link| std::os::unix::fs::symlink(&out, link));
+        }
+        Ok(out.to_owned())
+    }
+
+    /// The last `count` finished runs, newest first; fewer if there are no more.
+    pub fn latest(&self, count: usize) -> Result<Vec<PathBuf>> {
+        let mut latest: Vec<PathBuf> = Vec::new();
+        for (_, folder) in
+            self.numbered().into_iter().rev().filter(|(_, folder)| Run::is_in(folder))
+        {
+            let folder = fs::read_link(&folder).unwrap_or(folder);
+            if latest.len() < count && !latest.contains(&folder) {
+                latest.push(folder);
+            }
+        }
+        if latest.is_empty() {
+            return Err(Failure::new(format_args!("there is no run in {}", self.home.display())).help(
+                "make one with `cargo gprof run` or `cargo gprof exec -- PROGRAM`, or name a run folder",
+            ));
+        }
+        Ok(latest)
+    }
+
+    /// Removes the oldest runs, to make room for one more.
+    fn prune(&self) {
+        let is_abandoned = |folder: &Path| {
+            let modified = folder.symlink_metadata().and_then(|metadata| metadata.modified());
+            modified.is_ok_and(|time| time + ABANDONED_AFTER < SystemTime::now())
+        };
+        let old = self.numbered().into_iter().rev().skip(KEPT - 1).map(|(_, folder)| folder);
+        for folder in old.filter(|folder| {
+            self.is_pruned && (Run::is_in(folder) || folder.is_symlink() || is_abandoned(folder))
+        }) {
+            // This removes a link, and never what it points to.
+            let _ = fs::remove_dir_all(folder);
+        }
+    }
+
+    /// Creating an entry fails if it exists, so two commands at once get different numbers.
+    fn claim_number(
+        &self,
+        create: impl Fn(&Path) -> std::io::Result<()>,
+    ) -> std::io::Result<PathBuf> {
+        static PRUNED: std::sync::Once = std::sync::Once::new();
+        fs::create_dir_all(&self.home)?;
+        let mut number = self.numbered().last().map_or(0, |&(number, _)| number);
+        // Only before a command's first run, so that one which makes many never loses its own.
+        PRUNED.call_once(|| self.prune());
+        loop {
+            number += 1;
+            let path = self.home.join(format!("{PREFIX}{number}"));
+            match create(&path) {
+                Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {}
+                outcome => return outcome.map(|()| path),
+            }
+        }
+    }
+
+    /// Oldest first.
+    fn numbered(&self) -> Vec<(u64, PathBuf)> {
+        let entries = fs::read_dir(&self.home).into_iter().flatten().flatten();
+        let number = |entry: &fs::DirEntry| {
+            entry.file_name().to_str()?.strip_prefix(PREFIX)?.parse::<u32>().ok()
+        };
+        let mut numbered: Vec<_> =
+            entries.filter_map(|entry| Some((u64::from(number(&entry)?), entry.path()))).collect();
+        numbered.sort();
+        numbered
+    }
+}
+
+/// An earlier run in `folder` is replaced. Nothing else in it is touched.
+fn make_empty(folder: &Path) -> Result<()> {
+    let prepared = fs::create_dir_all(folder)
+        .and_then(|()| tempfile::tempfile_in(folder))
+        .and_then(|_| fs::read_dir(folder));
+    let entries = prepared
+        .or_cannot(format_args!("write to {}", folder.display()))
+        .map_err(choose_another)?;
+    let is_ours = |entry: &fs::DirEntry| Run::owns(&entry.file_name());
+    let clashing: Vec<PathBuf> =
+        entries.flatten().filter(is_ours).map(|entry| entry.path()).collect();
+    match clashing.first() {
+        Some(file) if !Run::was_started_in(folder) => Err(choose_another(Failure::new(
+            format_args!("{} is in the way, and is not from a run", file.display()),
+        ))),
+        _ => {
+            for file in &clashing {
+                fs::remove_file(file)
+                    .or_cannot(format_args!("replace {}", file.display()))
+                    .map_err(choose_another)?;
+            }
+            Ok(Run::start_in(folder)?)
+        }
+    }
+}
+
+fn choose_another(failure: Failure) -> Failure {
+    failure.help("choose another folder with `--out DIR`")
+}
