@@ -1,0 +1,146 @@
+/* The memory that the recorder shares with the command. src/record/builtin/layout.rs mirrors it.
+ *
+ * There are three kinds of System V segment: one control block, one pool of sample slots, and a
+ * heap whose segments double in size and are attached when first needed. */
+#pragma once
+
+/* What the hooks know of an arc table. */
+#define TABLE_MASK 40
+#define TABLE_ARCS 64
+#define ARC_CALLER 0
+#define ARC_CALLEE 8
+#define ARC_CALLS 16
+#define ARC_SIZE 32
+#define HASH_SHIFT 13
+#define HASH_FACTOR 0x9e3779b97f4a7c15
+
+/* Values of `hook_mode`. A forked child finds it wiped to zero. */
+#define HOOK_NOT_SET_UP 0
+#define HOOK_COUNTING 1
+#define HOOK_CHECKING_MODULES 2
+#define HOOK_OFF 3
+
+#ifndef __ASSEMBLER__
+#include <stddef.h>
+#include <stdint.h>
+
+typedef uint32_t u32;
+typedef uint64_t u64;
+
+#define CONTROL_VARIABLE "CARGO_GPROF_RECORDER"
+
+enum {
+    HEAP_SEGMENTS = 12,
+    FIRST_HEAP_SEGMENT_BYTES = 32 << 20,
+    /* A heap reference holds its segment above this bit and its offset below. 0 is none. */
+    SEGMENT_SHIFT = 40,
+    MOST_SLOTS = 2048,
+    MOST_MODULES = 2048,
+    STACK_WORDS = 8192,
+    MOST_LINKS = 2304,
+};
+
+enum { SLOT_FREE, SLOT_WRITING, SLOT_READY };
+
+struct control {
+    /* A futex that the command sleeps on. */
+    u32 doorbell;
+    /* Set once the command no longer listens. */
+    u32 closed;
+    u32 heap_ids[HEAP_SEGMENTS];
+    u32 slots_id;
+    u32 slot_count;
+    u64 tick_nanoseconds;
+    u64 heap_used;
+    /* Lists through the heap, newest first. The command takes them whole. */
+    u64 new_modules;
+    u64 new_tables;
+    u64 modules_numbered;
+    u64 processes;
+    u64 pauses;
+    u64 dropped_calls;
+    u64 dropped_samples;
+    u64 unsampled_threads;
+    u64 escaped_programs;
+    char library[64];
+    u32 slot_states[MOST_SLOTS];
+};
+
+enum { MODULE_PROGRAM, MODULE_LIBRARY, MODULE_VDSO, MODULE_RECORDER, MODULE_NOT_LOADABLE };
+
+struct file_identity {
+    u64 device, inode, modified_nanoseconds;
+};
+
+/* One file at one address. Processes share the record when one is forked from the other. */
+struct module_record {
+    u64 next;
+    /* A futex: 1 once the command holds the file open. */
+    u32 taken;
+    /* From 1. */
+    u32 number;
+    u32 kind;
+    u32 pid;
+    u64 bias, start, end;
+    /* All zeros if the path no longer leads to a file. */
+    struct file_identity identity;
+    u64 path_bytes;
+    char path[];
+};
+
+/* Set in `callee` while the arc's module is unloaded, so that the hooks do not match it. */
+#define ARC_RETIRED (1ull << 63)
+
+struct arc {
+    /* Return addresses: of the call, and of the callee's call to the hook. */
+    u64 caller, callee;
+    u64 calls;
+    /* Module numbers; 0 for generated code. */
+    u32 caller_module, callee_module;
+};
+
+/* A hash table that one thread at a time writes. Its last arc stays empty and ends every probe. */
+struct arc_table {
+    u64 next;
+    u64 pid_namespace;
+    u32 pid;
+    u32 program_module;
+    u64 length;
+    u64 used;
+    /* Turns a hash into a byte offset in `arcs`. */
+    u64 mask;
+    u64 spare[2];
+    struct arc arcs[];
+};
+
+/* A frame record that lies beyond the copied part of a stack. */
+struct link {
+    u64 address, caller_frame, return_address;
+};
+
+struct sample {
+    u32 pid, tid;
+    char thread_name[16];
+    /* The CPU time that it stands for, and what the thread's previous sample took. */
+    u64 nanoseconds, recorder_nanoseconds;
+    u64 pc, sp, fp, lr;
+    /* Where signal handlers return to. */
+    u64 signal_return;
+    u64 stack_start;
+    u32 stack_words, link_count;
+    u64 module_count;
+    /* Module numbers, the program's first. */
+    u32 modules[MOST_MODULES];
+    u64 stack[STACK_WORDS];
+    struct link links[MOST_LINKS];
+};
+
+_Static_assert(offsetof(struct arc_table, mask) == TABLE_MASK, "the hooks rely on it");
+_Static_assert(offsetof(struct arc_table, arcs) == TABLE_ARCS, "the hooks rely on it");
+_Static_assert(offsetof(struct arc, callee) == ARC_CALLEE, "the hooks rely on it");
+_Static_assert(offsetof(struct arc, calls) == ARC_CALLS, "the hooks rely on it");
+_Static_assert(sizeof(struct arc) == ARC_SIZE, "the hooks rely on it");
+_Static_assert(sizeof(struct control) == 8408, "layout.rs relies on it");
+_Static_assert(sizeof(struct module_record) == 80, "layout.rs relies on it");
+_Static_assert(sizeof(struct sample) == 129128, "layout.rs relies on it");
+#endif

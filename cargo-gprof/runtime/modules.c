@@ -1,0 +1,159 @@
+/* Follows the dynamic loader's list, so that every address is tied to the file that held it then.
+ *
+ * `dl_iterate_phdr` takes a lock, and a wrapper round `dlopen` would change where it searches. So
+ * the list is read as a debugger reads it, whenever a sample or a new arc needs it. */
+#include <link.h>
+#include <sys/auxv.h>
+
+#include "next.h"
+#include "recorder.h"
+
+enum { REMEMBERED_UNLOADS = 64, PATIENCE_WITH_UNLOADING = 1000 };
+
+struct module {
+    const struct link_map *map;
+    const void *dynamic_section;
+    u64 name_hash;
+    struct module_span span;
+    /* NULL, and number 0, if the heap had no room. */
+    struct module_record *record;
+    u32 number;
+};
+
+/* In the loader's order. */
+static struct module modules[MOST_MODULES];
+static u64 module_count;
+/* A plugin that comes back to the same place gets its old number, and so its old arcs. */
+static struct module_record *unloaded[REMEMBERED_UNLOADS];
+static u64 unloaded_count;
+static struct module_record *last_announced;
+
+static const Elf64_Phdr *program_headers;
+static u64 program_header_count, vdso_start;
+static THREAD_LOCAL int unloading_here;
+
+void find_program(void) {
+    program_headers = (const Elf64_Phdr *)getauxval(AT_PHDR);
+    program_header_count = getauxval(AT_PHNUM);
+    vdso_start = getauxval(AT_SYSINFO_EHDR);
+}
+
+static bool loader_is_deleting(void) {
+    return __atomic_load_n(&_r_debug.r_state, __ATOMIC_ACQUIRE) == RT_DELETE;
+}
+
+static u64 hash_name(const char *name) {
+    u64 hash = 0;
+    while (*name) hash = hash * 131 + *name++;
+    return hash;
+}
+
+static bool is_same(const struct module *module, const struct link_map *map) {
+    /* Only between the two looks that `dlclose` takes can another file slip into the same place. */
+    return module->map == map && module->span.bias == map->l_addr &&
+           module->dynamic_section == map->l_ld &&
+           (!process.unloading || module->name_hash == hash_name(map->l_name));
+}
+
+static struct module_span measure(const struct link_map *map) {
+    const Elf64_Phdr *headers = program_headers;
+    u64 count = program_header_count;
+    if (map->l_prev) {
+        const Elf64_Ehdr *elf = (const Elf64_Ehdr *)map->l_addr;
+        bool has_header = is_readable(map->l_addr) && after_prefix((const char *)elf, ELFMAG);
+        headers = has_header ? (const Elf64_Phdr *)(map->l_addr + elf->e_phoff) : NULL;
+        count = has_header && is_readable((u64)(headers + elf->e_phnum) - 8) ? elf->e_phnum : 0;
+    }
+    struct module_span span = {map->l_addr, 0, 0};
+    for (u64 i = 0; i < count; i++) {
+        if (headers[i].p_type != PT_LOAD) continue;
+        if (!span.end) span.start = span.bias + headers[i].p_vaddr;
+        span.end = span.bias + headers[i].p_vaddr + headers[i].p_memsz;
+    }
+    return span;
+}
+
+static struct module_record *find_unloaded(const char *path, struct module_span span) {
+    struct file_identity now = identify_file(path);
+    for (u64 i = 0; now.inode && i < REMEMBERED_UNLOADS && unloaded[i]; i++) {
+        const struct file_identity *then = &unloaded[i]->identity;
+        if (unloaded[i]->bias == span.bias && then->device == now.device &&
+            then->inode == now.inode && then->modified_nanoseconds == now.modified_nanoseconds)
+            return unloaded[i];
+    }
+    return NULL;
+}
+
+static void add_module(const struct link_map *map) {
+    struct module_span span = measure(map);
+    u32 kind = !map->l_prev                           ? MODULE_PROGRAM
+               : map->l_ld == _DYNAMIC                ? MODULE_RECORDER
+               : span.end && span.start == vdso_start ? MODULE_VDSO
+                                                      : MODULE_LIBRARY;
+    struct module_record *record = unloaded_count ? find_unloaded(map->l_name, span) : NULL;
+    if (!record) record = last_announced = announce_file(map->l_name, kind, span);
+    modules[module_count] = (struct module){
+        map, map->l_ld, hash_name(map->l_name), span, record, record ? record->number : 0,
+    };
+    module_count++;
+}
+
+static void remove_module(u64 index) {
+    if (modules[index].record) {
+        retire_arcs(modules[index].number);
+        unloaded[unloaded_count++ % REMEMBERED_UNLOADS] = modules[index].record;
+    }
+    for (module_count--; index < module_count; index++) modules[index] = modules[index + 1];
+}
+
+void refresh_modules(void) {
+    for (int i = 0; i < PATIENCE_WITH_UNLOADING && loader_is_deleting() && !unloading_here; i++)
+        KERNEL(sched_yield);
+    /* The loader only appends, so whatever does not match in its turn is gone. Each step checks
+     * that the entry in hand is not being freed. */
+    u64 index = 0;
+    for (const struct link_map *map = _r_debug.r_map; !loader_is_deleting(); map = map->l_next) {
+        while (index < module_count && !(map && is_same(&modules[index], map)))
+            remove_module(index);
+        if (!map || index == MOST_MODULES) return;
+        if (index++ == module_count) add_module(map);
+    }
+}
+
+void await_announced_modules(void) {
+    if (last_announced) await_taking(last_announced);
+    last_announced = NULL;
+}
+
+u32 module_at(u64 address) {
+    for (u64 i = 0; i < module_count; i++)
+        if (modules[i].span.start <= address && address < modules[i].span.end)
+            return modules[i].number;
+    return 0;
+}
+
+u32 program_module(void) {
+    return modules[0].number;
+}
+
+u64 list_modules(u32 *numbers) {
+    for (u64 i = 0; i < module_count; i++) numbers[i] = modules[i].number;
+    return module_count;
+}
+
+static void note_unloading(int change) {
+    u64 mask = enter();
+    refresh_modules();
+    unloading_here += change;
+    if (process.unloading + change >= 0) process.unloading += change;
+    update_hook_mode();
+    leave(mask);
+}
+
+/* Meanwhile the hooks trust no table: another thread may load a library into the freed place. */
+EXPORT int dlclose(void *library) {
+    if (control) note_unloading(+1);
+    int result = NEXT(dlclose)(library);
+    if (control) note_unloading(-1);
+    return result;
+}

@@ -1,0 +1,133 @@
+/* What the recorder's files ask of each other. docs/recorder.md tells how they fit together.
+ *
+ * All that a hook or the sampling signal can reach runs in the middle of the program's own code,
+ * so it calls nothing in libc and needs little stack. */
+#pragma once
+
+#include <signal.h>
+
+#include "kernel.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#define ADD(place, amount) __atomic_fetch_add(&(place), amount, __ATOMIC_RELAXED)
+
+#pragma GCC visibility push(hidden)
+
+/* shared.c */
+
+/* NULL while nothing is being recorded. */
+extern struct control *control;
+extern struct sample *slots;
+bool attach_shared_memory(int control_id);
+bool may_attach_shared_memory(void);
+/* Zeroed memory from the shared heap, or NULL. */
+void *allocate_shared(u64 bytes, u64 *reference);
+/* Hands a heap block, whose first word is its link, to the command. */
+void publish(u64 *list, void *block, u64 reference);
+
+/* process.c */
+
+extern struct process {
+    u32 pid;
+    u64 pid_namespace;
+    bool paused;
+    /* How many calls of dlclose are under way. */
+    int unloading;
+} process;
+
+/* Blocks every signal and takes the process's one lock. Gives the mask to pass to `leave`. */
+u64 enter(void);
+void leave(u64 mask);
+/* The lock alone, for when signals are blocked already. */
+void lock(void);
+void unlock(void);
+void update_hook_mode(void);
+
+/* threads.c. These want the lock. */
+
+enum { SIGNAL_STACK_BYTES = 128 << 10 };
+
+/* What a thread needs of us. It passes to a new thread once its owner has ended. */
+struct thread {
+    struct thread *next;
+    /* 0 until its owner has started. */
+    int tid;
+    /* Negative if there is none. */
+    int timer;
+    struct arc_table *table;
+    /* The CPU time up to which samples account for the thread. */
+    u64 billed_nanoseconds;
+    /* What its last sample took. */
+    u64 sampling_nanoseconds;
+    bool was_sampled;
+    /* Both 0 if unknown. */
+    u64 stack_bottom, stack_top;
+    stack_t signal_stack;
+    /* What the program is told while `signal_stack` is installed. */
+    stack_t pretended_signal_stack;
+    void *(*routine)(void *);
+    void *argument;
+    u64 stack_bytes;
+};
+
+extern THREAD_LOCAL struct thread *this_thread;
+extern struct thread *first_thread;
+void adopt_main_thread(u64 stack_top);
+/* For a thread that did not start through us, and whose signal mask is `mask`. */
+void adopt_unknown_thread(u64 mask);
+void forget_other_threads(void);
+
+/* arcs.c. These want the lock. */
+
+extern THREAD_LOCAL struct arc_table *this_table;
+void count_early_calls(void);
+void retire_arcs(u32 module);
+
+/* modules.c. These want the lock. */
+
+void find_program(void);
+void refresh_modules(void);
+void await_announced_modules(void);
+/* 0 if no module holds the address. */
+u32 module_at(u64 address);
+u32 program_module(void);
+u64 list_modules(u32 *numbers);
+
+/* files.c. These want the lock. */
+
+struct module_span {
+    u64 bias, start, end;
+};
+
+struct file_identity identify_file(const char *path);
+/* Tells the command of a file. NULL if there is no room. */
+struct module_record *announce_file(const char *path, u32 kind, struct module_span span);
+/* Waits until the command holds the file open, so that it can be deleted without harm. */
+void await_taking(struct module_record *record);
+
+/* sampler.c */
+
+/* glibc keeps this signal to cancel threads with. So `sigfillset` leaves it out, and the program
+ * can neither block it, reset it nor wait for it. */
+enum { SAMPLE_SIGNAL = 32 };
+#define SAMPLE_SIGNAL_BIT (1ull << (SAMPLE_SIGNAL - 1))
+void take_sample_signal(void);
+void start_sampling(struct thread *thread);
+
+/* stack.c */
+
+bool is_readable(u64 address);
+/* The three steps that fill in a sample which has its registers. The second wants the lock, and
+ * gives the frame at which a long chain goes on, or 0. */
+void copy_stack(struct sample *sample, const struct thread *thread);
+u64 start_frame_chains(struct sample *sample, const struct thread *thread);
+void finish_frame_chain(struct sample *sample, const struct thread *thread, u64 frame);
+
+/* exec.c */
+
+void remember_control_id(const char *id);
+/* The value, or NULL. */
+const char *find_variable(char *const *environment, const char *name_and_equals);
+
+#pragma GCC visibility pop

@@ -1,0 +1,179 @@
+/* Gives each thread a timer, a signal stack and a place for its table.
+ *
+ * Nothing runs when a thread ends, so its last destructors are still counted. Instead a new thread
+ * takes over from one that the kernel no longer knows, table and all: arcs are kept by process. */
+#include <errno.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <threads.h>
+
+#include "next.h"
+#include "recorder.h"
+
+enum {
+    /* With this many tries for each new thread, at most a few places in ten stand idle. */
+    REUSE_TRIES = 4,
+    /* Mapped together, since a process may have only so many mappings. */
+    THREADS_IN_A_MAPPING = 8,
+    NEVER_STARTED = -1,
+};
+
+THREAD_LOCAL struct thread *this_thread;
+/* A queue. */
+struct thread *first_thread;
+static struct thread *last_thread;
+
+static void enqueue(struct thread *thread) {
+    thread->next = NULL;
+    *(first_thread ? &last_thread->next : &first_thread) = thread;
+    last_thread = thread;
+}
+
+static bool has_ended(const struct thread *thread) {
+    return thread->tid == NEVER_STARTED ||
+           (thread->tid && KERNEL(tgkill, process.pid, thread->tid, 0) == -ESRCH);
+}
+
+static struct thread *reuse_thread(void) {
+    for (int try = 0; try < REUSE_TRIES && first_thread; try++) {
+        struct thread *thread = first_thread;
+        first_thread = thread->next;
+        enqueue(thread);
+        if (has_ended(thread)) {
+            if (thread->timer >= 0) KERNEL(timer_delete, thread->timer);
+            return thread;
+        }
+    }
+    return NULL;
+}
+
+static struct thread *new_thread(void) {
+    static char *unused, *unused_end;
+    if (unused == unused_end) {
+        long bytes = THREADS_IN_A_MAPPING * SIGNAL_STACK_BYTES;
+        int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK;
+        long address = KERNEL(mmap, NULL, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+        if (failed(address)) return NULL;
+        unused = (char *)address;
+        unused_end = unused + bytes;
+    }
+    /* Above its signal stack, so that the two share a page. */
+    struct thread *thread = (struct thread *)(unused + SIGNAL_STACK_BYTES) - 1;
+    thread->signal_stack.ss_sp = unused;
+    thread->signal_stack.ss_size = ((char *)thread - unused) & -64;
+    unused += SIGNAL_STACK_BYTES;
+    enqueue(thread);
+    return thread;
+}
+
+static struct thread *reserve_thread(void) {
+    struct thread *thread = reuse_thread();
+    if (!thread) thread = new_thread();
+    if (!thread) return NULL;
+    thread->tid = 0;
+    thread->timer = -1;
+    thread->stack_bottom = thread->stack_top = 0;
+    thread->pretended_signal_stack = (stack_t){.ss_flags = SS_DISABLE};
+    return thread;
+}
+
+static void move_in(struct thread *thread) {
+    thread->tid = KERNEL(gettid);
+    this_thread = thread;
+    this_table = thread->table;
+    /* A sample must not need room on the program's stack, which may be tiny. */
+    stack_t installed;
+    if (!KERNEL(sigaltstack, NULL, &installed) && installed.ss_flags & SS_DISABLE)
+        KERNEL(sigaltstack, &thread->signal_stack, NULL);
+}
+
+void adopt_main_thread(u64 stack_top) {
+    struct thread *thread = reserve_thread();
+    if (!thread) return;
+    /* The kernel maps nothing else this close, unless the limit is absurd. */
+    struct rlimit limit = {0, 0};
+    KERNEL(prlimit64, 0, RLIMIT_STACK, NULL, &limit);
+    thread->stack_top = stack_top;
+    thread->stack_bottom = stack_top - (limit.rlim_cur < 1 << 30 ? limit.rlim_cur : 1 << 30);
+    move_in(thread);
+    start_sampling(thread);
+}
+
+void adopt_unknown_thread(u64 mask) {
+    struct thread *thread = reserve_thread();
+    if (!thread) return;
+    move_in(thread);
+    /* glibc's own timer thread waits for our signal, and would take a sample for its own. */
+    if (!(mask & SAMPLE_SIGNAL_BIT)) start_sampling(thread);
+}
+
+void forget_other_threads(void) {
+    first_thread = NULL;
+    this_table = NULL;
+    if (!this_thread) return;
+    enqueue(this_thread);
+    this_thread->table = NULL;
+    this_thread->tid = KERNEL(gettid);
+    start_sampling(this_thread);
+}
+
+static void *run_thread(void *reserved) {
+    struct thread *thread = reserved;
+    u64 mask = enter();
+    /* A signal handler may have been here first. */
+    if (this_thread) {
+        thread->tid = NEVER_STARTED;
+    } else {
+        /* glibc puts a thread's descriptor at the top of its stack, inside the size asked for. */
+        thread->stack_top = (u64)pthread_self();
+        thread->stack_bottom = thread->stack_top - thread->stack_bytes + 2 * PAGE_BYTES;
+        move_in(thread);
+        start_sampling(thread);
+    }
+    void *(*routine)(void *) = thread->routine;
+    void *argument = thread->argument;
+    leave(mask);
+    /* A tail call: the routine's caller is libc, as it is without us. */
+    return routine(argument);
+}
+
+static u64 stack_bytes(const pthread_attr_t *attributes) {
+    size_t bytes = 0;
+    pthread_attr_t defaults;
+    pthread_attr_init(&defaults);
+    pthread_attr_getstacksize(attributes ? attributes : &defaults, &bytes);
+    pthread_attr_destroy(&defaults);
+    return bytes;
+}
+
+/* NULL if the thread has to start without us. */
+static struct thread *prepare_thread(void *routine, void *argument, const pthread_attr_t *attributes) {
+    if (!control) return NULL;
+    u64 mask = enter();
+    struct thread *thread = reserve_thread();
+    leave(mask);
+    if (!thread) return NULL;
+    thread->routine = routine;
+    thread->argument = argument;
+    thread->stack_bytes = stack_bytes(attributes);
+    return thread;
+}
+
+EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*routine)(void *),
+                          void *argument) {
+    struct thread *thread = prepare_thread(routine, argument, attributes);
+    int error = NEXT(pthread_create)(id, attributes, thread ? run_thread : routine,
+                                     thread ? thread : argument);
+    if (error && thread) thread->tid = NEVER_STARTED;
+    return error;
+}
+
+EXPORT int thrd_create(thrd_t *id, thrd_start_t routine, void *argument) {
+    struct thread *thread = prepare_thread(routine, argument, NULL);
+    /* Both kinds of routine leave their result in the same register. */
+    int result = NEXT(thrd_create)(id, thread ? (thrd_start_t)(void *)run_thread : routine,
+                                   thread ? thread : argument);
+    if (result != thrd_success && thread) thread->tid = NEVER_STARTED;
+    return result;
+}
