@@ -35,7 +35,8 @@ static void copy_words(u64 *to, u64 from, u64 count) {
 /* Copies from memory that may not be there, and gives the number of words that were. */
 static u64 copy_words_safely(u64 *to, u64 from, u64 count) {
     struct iovec ours = {to, count * 8}, theirs = {(void *)from, count * 8};
-    long bytes = KERNEL(process_vm_readv, KERNEL(gettid), &ours, 1, &theirs, 1, 0);
+    long tid = KERNEL(gettid);
+    long bytes = KERNEL(process_vm_readv, tid, &ours, 1, &theirs, 1, 0);
     if (!failed(bytes)) return bytes / 8;
     if (bytes == -EFAULT) return 0;
     /* Sandboxes and qemu-user refuse that call. */

@@ -1,0 +1,46 @@
+//! Builds the recorder for the machine that the command will run on, and lists its sources, from
+//! which the command builds a cross target's.
+
+use std::path::PathBuf;
+use std::{env, fs};
+
+fn main() {
+    println!("cargo::rerun-if-changed=runtime");
+    let out = PathBuf::from(env::var_os("OUT_DIR").unwrap());
+    let runtime = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap()).join("runtime");
+    let mut names: Vec<_> = fs::read_dir(&runtime)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .collect();
+    names.sort();
+
+    let entry = |name| format!("({name:?}, include_str!({:?})),", runtime.join(name));
+    let entries: String = names.iter().map(entry).collect();
+    fs::write(out.join("recorder-sources.rs"), format!("&[{entries}]")).unwrap();
+
+    let library = out.join("recorder.so");
+    let target = |part| env::var(format!("CARGO_CFG_TARGET_{part}")).unwrap();
+    let architecture = target("ARCH");
+    let is_supported = [target("OS"), target("ENV"), target("ENDIAN"), target("POINTER_WIDTH")]
+        == ["linux", "gnu", "little", "64"]
+        && matches!(architecture.as_str(), "x86_64" | "aarch64");
+    if !is_supported {
+        // An empty library tells the command to use glibc's runtime.
+        return fs::write(library, []).unwrap();
+    }
+
+    // Without the user's CFLAGS: a -pg or a sanitizer in them would break the recorder.
+    let tool = cc::Build::new().get_compiler();
+    let mut compiler = std::process::Command::new(tool.path());
+    if tool.is_like_clang() {
+        compiler.arg(format!("--target={}", env::var("TARGET").unwrap()));
+    }
+    let status = compiler
+        .current_dir(&runtime)
+        .args(names.iter().filter(|name| name.ends_with(".c") || name.ends_with(".S")))
+        .args(["@common.flags", &format!("@{architecture}.flags"), "-o"])
+        .arg(library)
+        .status()
+        .expect("the recorder needs a C compiler");
+    assert!(status.success(), "cannot compile the recorder");
+}

@@ -1,0 +1,82 @@
+//! The recorder as a library that the dynamic loader can open.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::process::Command;
+
+use super::Machine;
+
+/// Empty on a system that the recorder is not made for.
+const HOST_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/recorder.so"));
+const SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/recorder-sources.rs"));
+
+/// A file in our own memory.
+///
+/// `LD_PRELOAD` cannot quote a space or a colon, and a folder may be full or `noexec`. The path
+/// of one of our descriptors has none of these troubles.
+pub struct Library {
+    pub path: String,
+    _file: File,
+}
+
+impl Library {
+    /// The error is a clause for the `basic-runtime` note, here and below.
+    pub fn for_host() -> Result<Self, String> {
+        if HOST_LIBRARY.is_empty() {
+            return Err("the recorder is made for x86-64 and AArch64 with glibc".to_owned());
+        }
+        Self::holding(HOST_LIBRARY)
+    }
+
+    /// Builds it with `compiler`, or else with the cross compiler of the usual name.
+    pub fn for_guest(machine: Machine, compiler: &[OsString]) -> Result<Self, String> {
+        let usual = [format!("{}-linux-gnu-gcc", machine.name()).into()];
+        let compiler = if compiler.is_empty() { &usual } else { compiler };
+        let library = compile(machine, compiler).map_err(|error| {
+            format!("{} could not build the recorder: {error}", compiler[0].display())
+        })?;
+        Self::holding(&library)
+    }
+
+    fn holding(library: &[u8]) -> Result<Self, String> {
+        let create = || {
+            // SAFETY: the name ends in a NUL, and the new descriptor has no other owner.
+            let mut file = unsafe {
+                match libc::memfd_create(c"cargo-gprof-recorder".as_ptr(), libc::MFD_CLOEXEC) {
+                    ..0 => return Err(io::Error::last_os_error()),
+                    descriptor => File::from_raw_fd(descriptor),
+                }
+            };
+            file.write_all(library)?;
+            let pid = fs::read_link("/proc/self")?;
+            Ok(Self { path: format!("/proc/{}/fd/{}", pid.display(), file.as_raw_fd()), _file: file })
+        };
+        create().map_err(|error| format!("the recorder could not be unpacked: {error}"))
+    }
+}
+
+fn compile(machine: Machine, compiler: &[OsString]) -> io::Result<Vec<u8>> {
+    let folder = tempfile::tempdir()?;
+    let mut command = Command::new(&compiler[0]);
+    command.args(&compiler[1..]);
+    for (name, text) in SOURCES {
+        let path = folder.path().join(name);
+        fs::write(&path, text)?;
+        if name.ends_with(".c") || name.ends_with(".S") {
+            command.arg(path);
+        }
+    }
+    for flags in ["common", machine.name()] {
+        command.arg(format!("@{}/{flags}.flags", folder.path().display()));
+    }
+    let library = folder.path().join("recorder.so");
+    let output = command.arg("-o").arg(&library).output()?;
+    if !output.status.success() {
+        let errors = String::from_utf8_lossy(&output.stderr);
+        let first = errors.lines().find(|line| line.contains("error")).unwrap_or(errors.trim());
+        return Err(io::Error::other(first));
+    }
+    fs::read(library)
+}

@@ -1,0 +1,142 @@
+//! Turns a sample's registers and copied stack into frames.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use gprof_analysis::recording::Address;
+
+use super::Machine;
+use super::files::{Files, GENERATED, Mapping, RECORDER, VDSO};
+use super::layout::{MOST_LINKS, Sample};
+use super::recursion;
+use super::unwind_tables::{self, ADDRESS_MASK, Registers, UnwindTables};
+
+/// More than a sample can hold, so that only a loop in a damaged stack gets this far.
+const MOST_FRAMES: usize = 16_384;
+/// The length of the code that returns from a signal handler.
+const SIGNAL_RETURN_BYTES: u64 = 9;
+
+/// What a sample holds of a thread's stack.
+struct Stack<'a> {
+    start: u64,
+    words: &'a [AtomicU64],
+    /// Sorted: the address of a frame record, the caller's frame, and the return address.
+    links: Vec<[u64; 3]>,
+}
+
+impl<'a> Stack<'a> {
+    fn of(sample: &'a Sample) -> Self {
+        let links = sample.links.iter().take(sample.link_count.load(Relaxed) as usize);
+        let mut links: Vec<_> = links
+            .map(|link| [&link.address, &link.caller_frame, &link.return_address])
+            .map(|link| link.map(|word| word.load(Relaxed)))
+            .collect();
+        links.sort_unstable();
+        let words = sample.stack.get(..sample.stack_words.load(Relaxed) as usize);
+        Self { start: sample.stack_start.load(Relaxed), words: words.unwrap_or_default(), links }
+    }
+
+    fn read(&self, address: u64) -> Option<u64> {
+        let index = usize::try_from(address.wrapping_sub(self.start) / 8).ok();
+        let copied = index.and_then(|index| self.words.get(index)).map(|word| word.load(Relaxed));
+        let linked = |offset: u64| {
+            let frame = address.checked_sub(offset * 8)?;
+            let index = self.links.binary_search_by_key(&frame, |link| link[0]).ok()?;
+            Some(self.links[index][1 + offset as usize])
+        };
+        copied.or_else(|| linked(0)).or_else(|| linked(1)).filter(|_| address.is_multiple_of(8))
+    }
+
+    /// One step by the frame pointer, for where the DWARF rules need more than was copied.
+    fn follow_frame_pointer(&self, now: Registers) -> Option<Registers> {
+        let at = |frame: u64| {
+            let sp = frame.checked_add(16).filter(|&sp| sp > now.sp)?;
+            let pc = self.read(frame + 8)? & ADDRESS_MASK;
+            Some(Registers { pc, sp, fp: self.read(frame)?, lr: pc, was_interrupted: false })
+        };
+        // The middle of a very deep stack is left out. It goes on where this call comes again.
+        let beyond_gap = || {
+            let same_call = |link: &&[u64; 3]| link[0] > now.fp && link[2] & ADDRESS_MASK == now.pc;
+            let link = self.links.iter().find(same_call).filter(|_| self.links.len() == MOST_LINKS);
+            at(link?[1])
+        };
+        at(now.fp).or_else(beyond_gap)
+    }
+
+    /// The registers that the kernel saved at `sp` when it called a signal handler.
+    fn interrupted(&self, machine: Machine, sp: u64) -> Option<Registers> {
+        let (registers, [pc, new_sp, fp, lr]) = match machine {
+            Machine::X86_64 => (40, [16, 15, 10, 16]),
+            Machine::Aarch64 => (128 + 176 + 8, [32, 31, 29, 30]),
+        };
+        let read = |index: u64| self.read(sp.checked_add(registers + 8 * index)?);
+        let (pc, sp, fp, lr) = (read(pc)?, read(new_sp)?, read(fp)?, read(lr)?);
+        Some(Registers { pc, sp, fp, lr, was_interrupted: true })
+    }
+}
+
+pub struct Unwinder {
+    machine: Machine,
+    tables: UnwindTables,
+}
+
+impl Unwinder {
+    pub fn new(machine: Machine) -> Self {
+        Self { machine, tables: UnwindTables::new(machine) }
+    }
+
+    /// The program's frames, innermost first; `None` if the recorder itself was running.
+    pub fn frames(&mut self, sample: &Sample, files: &Files) -> Option<Vec<Address>> {
+        let numbers = sample.modules.iter().take(sample.module_count.load(Relaxed) as usize);
+        let mappings: Vec<_> =
+            numbers.filter_map(|number| files.mapping(number.load(Relaxed))).collect();
+        if place(&mappings, sample.pc.load(Relaxed)).module == RECORDER {
+            return None;
+        }
+        let mut frames = self.walk(sample, &mappings, files);
+        frames.retain(|frame| frame.module != RECORDER);
+        for frame in frames.iter_mut().filter(|frame| frame.module == VDSO) {
+            frame.in_module = 0;
+        }
+        frames.dedup_by(|outer, inner| outer == inner && inner.module == GENERATED);
+        // A walk that has gone astray ends in words that are no code at all.
+        if frames.len() > 1 {
+            frames.pop_if(|frame| frame.module == GENERATED);
+        }
+        Some(recursion::shorten(frames))
+    }
+
+    fn walk(&mut self, sample: &Sample, mappings: &[Mapping], files: &Files) -> Vec<Address> {
+        let stack = Stack::of(sample);
+        let signal_return = sample.signal_return.load(Relaxed);
+        let [pc, sp, fp, lr] =
+            [&sample.pc, &sample.sp, &sample.fp, &sample.lr].map(|word| word.load(Relaxed));
+        let mut next = Some(Registers { pc, sp, fp, lr, was_interrupted: true });
+        let mut rules_hold = true;
+        let mut frames = Vec::new();
+        while let Some(now) = next.filter(|now| now.pc != 0 && frames.len() < MOST_FRAMES) {
+            let here = place(mappings, now.pc - u64::from(!now.was_interrupted));
+            frames.push(here);
+            if now.pc.wrapping_sub(signal_return) < SIGNAL_RETURN_BYTES {
+                next = stack.interrupted(self.machine, now.sp);
+                continue;
+            }
+            match here.module {
+                VDSO if Some(self.machine) == Machine::HOST => self.tables.load(VDSO, unwind_tables::vdso),
+                file => self.tables.load(file, || files.list[file].open()),
+            }
+            // No real stack lies this high, and the unwinder's sums must not overflow.
+            let now = Registers { fp: now.fp.min(ADDRESS_MASK << 8), sp: now.sp & ADDRESS_MASK, ..now };
+            let read = |address| stack.read(address).ok_or(());
+            let step = rules_hold.then(|| self.tables.step(here, now, read).ok()).flatten();
+            // After a step by the frame pointer, AArch64's stack pointer is no longer known.
+            rules_hold = step.is_some() || self.machine == Machine::X86_64;
+            next = step.unwrap_or_else(|| stack.follow_frame_pointer(now));
+        }
+        frames
+    }
+}
+
+fn place(mappings: &[Mapping], address: u64) -> Address {
+    let mapping = mappings.iter().find(|mapping| (mapping.start..mapping.end).contains(&address));
+    mapping.map_or(Address { module: GENERATED, in_module: 0 }, |mapping| mapping.address(address))
+}
