@@ -63,3 +63,13 @@ fn names_a_loader<'a>(elf: &ElfFile<'a, impl FileHeader, impl ReadRef<'a>>) -> b
     let mut segments = elf.elf_program_headers().iter();
     segments.any(|segment| segment.p_type(elf.endian()) == object::elf::PT_INTERP)
 }
+
+/// Whether a file holds or imports the part of glibc that writes `gmon.out`.
+pub fn has_profiler(path: &Path) -> bool {
+    let Ok(file) = File::open(path) else { return false };
+    let cache = ReadCache::new(file);
+    object::File::parse(&cache).is_ok_and(|elf| {
+        let mut symbols = elf.symbols().chain(elf.dynamic_symbols());
+        symbols.any(|symbol| symbol.name() == Ok("_mcleanup"))
+    })
+}

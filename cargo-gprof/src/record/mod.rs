@@ -1,10 +1,12 @@
 //! Runs a program under either runtime, and gives what the runtime saw.
 
+mod builtin;
 mod executable;
 mod family;
 pub mod glibc;
 mod options;
 mod signals;
+mod subject;
 mod supervisor;
 
 use std::ffi::OsString;
@@ -13,38 +15,58 @@ use std::process::Command;
 
 use gprof_analysis::facts::{RunFacts, Runtime};
 use gprof_analysis::recording::Recording;
+use gprof_analysis::text::counted;
 
 use crate::failure::Result;
-use crate::launch::Launch;
+use crate::launch::{Launch, command_of};
+use builtin::Recorder;
 pub use options::{RecordOptions, Streams};
+pub use signals::was_interrupted;
+use subject::Subject;
 use supervisor::Supervisor;
 
-/// Runs the program to its end, `--repeat` times. glibc's runtime writes its files in `folder`.
+/// Runs the program to its end, `--repeat` times. Only glibc's runtime writes into `folder`.
 pub fn record(
     launch: &Launch,
     options: &RecordOptions,
     streams: &Streams,
     folder: &Path,
 ) -> Result<(Recording, RunFacts)> {
-    let program = locate(launch);
-    let mut supervisor = Supervisor::new(&program, options.duration);
-    for _ in 0..options.repeat.unwrap_or(1) {
-        let mut command = command(launch, glibc::environment(folder));
-        streams.connect(&mut command)?;
-        supervisor.run(&mut command, &mut std::thread::sleep)?;
-        if !supervisor.may_repeat() {
-            break;
-        }
+    let subject = Subject::of(launch);
+    let mut supervisor = Supervisor::new(&subject.path, options);
+    // Under the recorder too, for the programs that it turns out not to reach.
+    let mut environment = glibc::environment(folder);
+    let recorder = (options.runtime != Some(Runtime::Glibc))
+        .then(|| Recorder::new(subject.target()?, &subject.path, launch));
+    let Some(Ok(mut recorder)) = recorder else {
+        supervisor.run(&mut command(launch, environment), streams, &mut std::thread::sleep)?;
+        let fallback = recorder.and_then(Result::err);
+        return collect_from_glibc(folder, &subject.path, fallback, supervisor.facts);
+    };
+    environment.extend(recorder.environment(launch));
+    let mut nap = |longest| recorder.drain_and_nap(longest);
+    supervisor.run(&mut command(launch, environment), streams, &mut nap)?;
+    let Supervisor { mut facts, user_seconds, .. } = supervisor;
+    recorder.close();
+
+    let gmon_files = glibc::files(folder);
+    if !recorder.has_counts()
+        && let Some((program, reason)) = unreached(&subject, &recorder, &gmon_files)
+    {
+        return collect_from_glibc(folder, &program, Some(reason), facts);
     }
-    let mut facts = RunFacts { runtime: Runtime::Glibc, ..supervisor.facts.clone() };
-    let recording = glibc::collect(folder, &program, &mut facts)?;
+    if !gmon_files.is_empty() {
+        let programs = counted(gmon_files.len() as u64, "run");
+        facts.losses.push(format!("{programs} of a static or foreign -pg program went unrecorded"));
+        gmon_files.iter().for_each(|file| drop(std::fs::remove_file(file)));
+    }
+    let recording = recorder.into_recording(user_seconds, &mut facts);
     Ok((recording, facts))
 }
 
 fn command(launch: &Launch, runtime_environment: Vec<(OsString, OsString)>) -> Command {
-    let mut words = launch.runner.iter().map(OsString::as_os_str).chain([launch.program.as_ref()]);
-    let mut command = Command::new(words.next().unwrap_or_default());
-    command.args(words).args(&launch.arguments);
+    let mut command = command_of(launch.runner.iter().map(Path::new).chain([&*launch.program]));
+    command.args(&launch.arguments);
     command.envs(launch.environment.iter().cloned()).envs(runtime_environment);
     if let Some(folder) = &launch.folder {
         command.current_dir(folder);
@@ -52,7 +74,27 @@ fn command(launch: &Launch, runtime_environment: Vec<(OsString, OsString)>) -> C
     command
 }
 
-/// The file that the launch's program names.
-fn locate(launch: &Launch) -> PathBuf {
-    which::which(&launch.program).unwrap_or_else(|_| launch.program.clone())
+/// The program that ran under glibc's runtime after all, and why.
+fn unreached(
+    subject: &Subject,
+    recorder: &Recorder,
+    gmon_files: &[PathBuf],
+) -> Option<(PathBuf, String)> {
+    if !recorder.was_loaded() || subject.may_run_remotely() {
+        return Some((subject.path.clone(), subject.why_unreached()));
+    }
+    let started = recorder.not_loadable().iter().rfind(|path| executable::has_profiler(path));
+    let program = started.filter(|_| !gmon_files.is_empty())?;
+    Some((program.clone(), "the program is linked statically or for another machine".to_owned()))
+}
+
+fn collect_from_glibc(
+    folder: &Path,
+    program: &Path,
+    fallback: Option<String>,
+    facts: RunFacts,
+) -> Result<(Recording, RunFacts)> {
+    let mut facts = RunFacts { runtime: Runtime::Glibc, fallback, ..facts };
+    let recording = glibc::collect(folder, program, &mut facts)?;
+    Ok((recording, facts))
 }

@@ -2,7 +2,7 @@
 
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 use std::{fs, mem, ptr, thread};
 
@@ -14,9 +14,18 @@ const SETTLING: Duration = Duration::from_millis(20);
 
 /// One bit for each signal that has arrived and is not yet dealt with.
 static ARRIVED: AtomicU64 = AtomicU64::new(0);
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 extern "C" fn note_arrival(signal: c_int) {
-    ARRIVED.fetch_or(bit(signal), Ordering::Relaxed);
+    if signal != SIGCHLD {
+        ARRIVED.fetch_or(bit(signal), Ordering::Relaxed);
+        INTERRUPTED.store(true, Ordering::Relaxed);
+    }
+}
+
+/// Whether the user has asked a recording to stop, so that no further one should start.
+pub fn was_interrupted() -> bool {
+    INTERRUPTED.load(Ordering::Relaxed)
 }
 
 fn bit(signal: c_int) -> u64 {
@@ -38,7 +47,6 @@ pub struct Signals {
 
 impl Signals {
     pub fn catch() -> Self {
-        ARRIVED.store(0, Ordering::Relaxed);
         let mut replaced = Vec::new();
         for signal in STOPPING.into_iter().chain([SIGCHLD]) {
             // SAFETY: all zeros is a valid `sigaction`, and the handler touches only an atomic.
@@ -64,7 +72,7 @@ impl Signals {
 
     /// The requests since the last call.
     pub fn requests(&mut self) -> Vec<Request> {
-        if ARRIVED.load(Ordering::Relaxed) & !bit(SIGCHLD) == 0 {
+        if ARRIVED.load(Ordering::Relaxed) == 0 {
             return Vec::new();
         }
         thread::sleep(SETTLING);
@@ -80,7 +88,8 @@ impl Signals {
 
 impl Drop for Signals {
     fn drop(&mut self) {
-        for (signal, old) in &self.replaced {
+        // An impatient second Ctrl-C must not cost the profile that the first one asked for.
+        for (signal, old) in self.replaced.iter().filter(|_| !was_interrupted()) {
             // SAFETY: `old` came from `sigaction`.
             unsafe { libc::sigaction(*signal, old, ptr::null_mut()) };
         }

@@ -11,7 +11,8 @@ use libc::{SIGKILL, SIGTERM, c_int};
 
 use super::executable::Executable;
 use super::family::{Family, Member};
-use super::signals::Signals;
+use super::options::{RecordOptions, Streams};
+use super::signals::{Signals, was_interrupted};
 use crate::console;
 use crate::failure::{Failure, Result};
 
@@ -26,11 +27,11 @@ const LONGEST_NAP: Duration = Duration::from_millis(10);
 /// Runs a program one or more times, and keeps the facts of all the runs.
 pub struct Supervisor<'a> {
     program: &'a Path,
-    duration: Option<Duration>,
+    options: &'a RecordOptions,
     signals: Signals,
-    /// Whether the user has asked for the run to stop.
-    interrupted: bool,
     pub facts: RunFacts,
+    /// The part of the CPU time that was spent outside the kernel.
+    pub user_seconds: f64,
 }
 
 /// How far the stopping of a run has got.
@@ -41,18 +42,30 @@ enum Stopping {
 }
 
 impl<'a> Supervisor<'a> {
-    pub fn new(program: &'a Path, duration: Option<Duration>) -> Self {
+    pub fn new(program: &'a Path, options: &'a RecordOptions) -> Self {
         let signals = Signals::catch();
-        Self { program, duration, signals, interrupted: false, facts: RunFacts::default() }
+        Self { program, options, signals, facts: RunFacts::default(), user_seconds: 0.0 }
     }
 
-    /// Whether another repeat should follow: not after a failure, whose status must not be lost.
-    pub fn may_repeat(&self) -> bool {
-        !self.interrupted && (self.facts.timed_out || self.facts.ending == Ending::Exited(0))
+    /// Runs `command` to its end, as often as asked. In between, `nap` gets control for at most
+    /// the time that it is given.
+    pub fn run(
+        &mut self,
+        command: &mut Command,
+        streams: &Streams,
+        nap: &mut dyn FnMut(Duration),
+    ) -> Result<()> {
+        for _ in 0..self.options.repeat.unwrap_or(1) {
+            streams.connect(command)?;
+            self.run_once(command, nap)?;
+            if was_interrupted() {
+                break;
+            }
+        }
+        Ok(())
     }
 
-    /// Runs `command` to its end. `nap` gets control in between, for at most the time it is given.
-    pub fn run(&mut self, command: &mut Command, nap: &mut dyn FnMut(Duration)) -> Result<()> {
+    fn run_once(&mut self, command: &mut Command, nap: &mut dyn FnMut(Duration)) -> Result<()> {
         let mut family = Family::found();
         let started = Instant::now();
         let root = spawn(command)?;
@@ -63,11 +76,13 @@ impl<'a> Supervisor<'a> {
             if leftovers.is_none()
                 && let Some(ending) = self.reap(root)
             {
-                self.facts.ending = ending;
+                // The first failure among the repeats is the one to pass on.
+                if self.facts.ending == Ending::Exited(0) {
+                    self.facts.ending = ending;
+                }
                 leftovers = Some(Leftovers::new());
             }
             let requests = self.signals.requests();
-            self.interrupted |= !requests.is_empty();
             for request in requests.iter().filter(|_| leftovers.is_none()) {
                 if !(request.reached_group && shares_our_group(root)) {
                     send(root, request.signal);
@@ -79,14 +94,15 @@ impl<'a> Supervisor<'a> {
                 let alive = self.census(&mut family, root);
                 // On a machine with thousands of processes, looking must stay a small cost.
                 next_census = now + now.elapsed() * 20;
-                let overdue = self.duration.is_some_and(|duration| now - started >= duration);
+                let overdue =
+                    self.options.duration.is_some_and(|duration| now - started >= duration);
                 let mut stop = overdue;
                 if let Some(leftovers) = &mut leftovers {
-                    let patient = self.duration.is_some() || self.interrupted;
+                    let patient = self.options.duration.is_some() || was_interrupted();
                     if self.is_over(leftovers, &alive, patient) {
                         break;
                     }
-                    stop |= self.interrupted && leftovers.since.elapsed() >= STRAGGLING;
+                    stop |= was_interrupted() && leftovers.since.elapsed() >= STRAGGLING;
                 }
                 self.facts.timed_out |= overdue;
                 if stop {
@@ -161,6 +177,7 @@ impl<'a> Supervisor<'a> {
         }
         let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
         self.facts.cpu_seconds += seconds(usage.ru_utime) + seconds(usage.ru_stime);
+        self.user_seconds += seconds(usage.ru_utime);
         let status = ExitStatus::from_raw(status);
         let signalled = status.signal().map(|signal| Ending::Signalled(signal as u8));
         signalled.or(status.code().map(|code| Ending::Exited(code as u8)))

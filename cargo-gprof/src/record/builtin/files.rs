@@ -48,8 +48,10 @@ impl CodeFile {
     pub fn module(&self) -> Module {
         let is_in_place = self.identity.is_some_and(|then| open_if(&self.path, then).is_some());
         // The descriptor stays open until we exit, so that the symbols can be read through it.
-        let through_descriptor = |file: File| format!("/proc/self/fd/{}", file.into_raw_fd()).into();
-        let path = if is_in_place { Some(self.path.clone()) } else { self.open().map(through_descriptor) };
+        let through_descriptor =
+            |file: File| format!("/proc/self/fd/{}", file.into_raw_fd()).into();
+        let path =
+            if is_in_place { Some(self.path.clone()) } else { self.open().map(through_descriptor) };
         Module { name: self.name(), path }
     }
 }
@@ -129,7 +131,12 @@ impl Files {
         self.mappings.insert(record.number.load(Relaxed), Mapping { file, bias, start, end });
     }
 
-    fn add_file(&mut self, path: PathBuf, identity: Option<FileIdentity>, process: Option<&Path>) -> usize {
+    fn add_file(
+        &mut self,
+        path: PathBuf,
+        identity: Option<FileIdentity>,
+        process: Option<&Path>,
+    ) -> usize {
         let key = identity.ok_or_else(|| path.clone());
         *self.by_identity.entry(key).or_insert_with(|| {
             let held = identity.filter(|_| self.list.len() < MOST_HELD_OPEN).and_then(|identity| {
@@ -137,7 +144,9 @@ impl Files {
             });
             // Without `.` and `..`, but by the name that the program knows, not a link's target.
             let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
-            let path = folder.zip(path.file_name()).map_or(path.clone(), |(folder, name)| folder.join(name));
+            let path = folder
+                .zip(path.file_name())
+                .map_or(path.clone(), |(folder, name)| folder.join(name));
             self.list.push(CodeFile { path, identity, held });
             self.list.len() - 1
         })

@@ -51,7 +51,10 @@ impl Library {
             };
             file.write_all(library)?;
             let pid = fs::read_link("/proc/self")?;
-            Ok(Self { path: format!("/proc/{}/fd/{}", pid.display(), file.as_raw_fd()), _file: file })
+            Ok(Self {
+                path: format!("/proc/{}/fd/{}", pid.display(), file.as_raw_fd()),
+                _file: file,
+            })
         };
         create().map_err(|error| format!("the recorder could not be unpacked: {error}"))
     }

@@ -145,7 +145,8 @@ impl Memory {
         // SAFETY: all zeros is a valid `timespec`, and both pointers outlive the call.
         unsafe {
             let mut timeout: libc::timespec = std::mem::zeroed();
-            (timeout.tv_sec, timeout.tv_nsec) = (longest.as_secs() as _, longest.subsec_nanos() as _);
+            (timeout.tv_sec, timeout.tv_nsec) =
+                (longest.as_secs() as _, longest.subsec_nanos() as _);
             let doorbell = self.control().doorbell.as_ptr();
             libc::syscall(libc::SYS_futex, doorbell, libc::FUTEX_WAIT, rings, &timeout);
         }

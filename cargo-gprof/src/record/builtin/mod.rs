@@ -181,6 +181,10 @@ impl Recorder {
         self.harvest(|_| true);
     }
 
+    pub fn was_loaded(&self) -> bool {
+        self.memory.control().processes.load(Relaxed) > 0
+    }
+
     pub fn has_counts(&self) -> bool {
         self.tally.has_counts()
     }
@@ -215,7 +219,11 @@ impl Recorder {
             (&control.dropped_calls, "call", "could not be counted for lack of memory"),
             (&control.dropped_samples, "sample", "came faster than they could be collected"),
             (&control.unsampled_threads, "thread", "got no sampling timer (see `ulimit -i`)"),
-            (&control.escaped_programs, "program", "started as another user or in a sandbox, unrecorded"),
+            (
+                &control.escaped_programs,
+                "program",
+                "started as another user or in a sandbox, unrecorded",
+            ),
         ];
         let mut losses = Vec::new();
         for (count, noun, what) in counters {

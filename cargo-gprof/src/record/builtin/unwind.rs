@@ -121,11 +121,14 @@ impl Unwinder {
                 continue;
             }
             match here.module {
-                VDSO if Some(self.machine) == Machine::HOST => self.tables.load(VDSO, unwind_tables::vdso),
+                VDSO if Some(self.machine) == Machine::HOST => {
+                    self.tables.load(VDSO, unwind_tables::vdso)
+                }
                 file => self.tables.load(file, || files.list[file].open()),
             }
             // No real stack lies this high, and the unwinder's sums must not overflow.
-            let now = Registers { fp: now.fp.min(ADDRESS_MASK << 8), sp: now.sp & ADDRESS_MASK, ..now };
+            let now =
+                Registers { fp: now.fp.min(ADDRESS_MASK << 8), sp: now.sp & ADDRESS_MASK, ..now };
             let read = |address| stack.read(address).ok_or(());
             let step = rules_hold.then(|| self.tables.step(here, now, read).ok()).flatten();
             // After a step by the frame pointer, AArch64's stack pointer is no longer known.

@@ -51,7 +51,8 @@ impl UnwindTables {
 
     /// Reads a file's rules the first time. Without any, its frame pointers are followed.
     pub fn load<R: ReadCacheOps>(&mut self, file: usize, open: impl FnOnce() -> Option<R>) {
-        let Some(sections) = self.loaded.insert(file).then(|| read_sections(open()?)).flatten() else {
+        let Some(sections) = self.loaded.insert(file).then(|| read_sections(open()?)).flatten()
+        else {
             return;
         };
         let base = file as u64 * FILE_SPACING;
