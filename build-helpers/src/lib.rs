@@ -153,7 +153,9 @@ fn warn_of_inlining(arguments: &[OsString]) {
     let level = settings::opt_level().or_else(|| {
         arguments.rfind(|argument| argument.starts_with("-O")).map(|flag| &flag["-O".len()..])
     });
-    if let (Some(level @ ("2" | "3" | "fast")), false) = (level, settings::no_inline()) {
+    // `cargo gprof` sees the profile, so it warns only if inlining did empty it.
+    let is_needless = settings::no_inline() || env::var_os("CARGO_GPROF_RUSTC_WRAPPER").is_some();
+    if let (Some(level @ ("2" | "3" | "fast")), false) = (level, is_needless) {
         WARNED.call_once(|| {
             println!(
                 "cargo:warning=at -O{level}, inlining can empty the profile; set \

@@ -1,0 +1,67 @@
+//! Builds the tiny Rust program, as `cargo gprof run` would.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use super::toolchain::Toolchain;
+use crate::cargo::{BuildOptions, BuildPlan, CargoOptions, Project, Settings, Verb};
+use crate::failure::{Failure, OrFail, Result};
+use crate::launch::Launch;
+
+const MANIFEST: &str = r#"
+package = { name = "probe", version = "0.1.0", edition = "2021" }
+bin = [{ name = "probe", path = "probe.rs" }]
+workspace = {}
+"#;
+
+const SOURCE: &str = "
+use std::hint::black_box;
+
+#[inline(never)]
+fn counted() {
+    (0..200_000).for_each(|step| { black_box(step); });
+}
+
+fn main() {
+    (0..1000).for_each(|_| counted());
+}
+";
+
+pub fn build(tools: &Toolchain, folder: &Path) -> Result<Launch> {
+    if let Some(target) = &tools.cross_target {
+        require_standard_library(target)?;
+    }
+    let manifest = folder.join("Cargo.toml");
+    fs::create_dir(folder)
+        .and_then(|()| fs::write(&manifest, MANIFEST))
+        .and_then(|()| fs::write(folder.join("probe.rs"), SOURCE))
+        .or_cannot(format_args!("write in {}", folder.display()))?;
+
+    let options = CargoOptions {
+        manifest_path: Some(manifest),
+        target_dir: Some(folder.join("target")),
+        target: tools.cross_target.clone(),
+        offline: true,
+        quiet: true,
+        ..CargoOptions::default()
+    };
+    let plan = BuildPlan::new(&Project::require(&options)?, &options, &BuildOptions::default())?;
+    if !plan.counts_rust {
+        return Err(Failure::new("this Rust toolchain refuses -Zinstrument-mcount")
+            .help("unset RUSTC_BOOTSTRAP, or run `rustup update`; C is counted regardless"));
+    }
+    let launch = plan.launches(Verb::Run, &[]).ok().and_then(|mut launches| launches.pop());
+    launch.ok_or_else(|| Failure::new("Cargo cannot build the program; its error is above"))
+}
+
+fn require_standard_library(target: &str) -> Result<()> {
+    let mut rustc = Command::from(Settings::load(&[])?.rustc());
+    let output = rustc.args(["--print", "target-libdir", "--target", target]).output();
+    let folder = output.or_cannot("start rustc")?.stdout;
+    if Path::new(String::from_utf8_lossy(&folder).trim_end()).is_dir() {
+        return Ok(());
+    }
+    Err(Failure::new(format_args!("Rust's standard library for {target} is not installed"))
+        .help(format_args!("install it with `rustup target add {target}`")))
+}

@@ -1,0 +1,82 @@
+//! The C compiler and the runner that a profiled build would use, and how to get them.
+
+use std::env;
+use std::ffi::OsString;
+
+use crate::cargo::compilers::{Compiler, Compilers};
+use crate::cargo::{self, Settings, require_profiling_support, target_variable};
+use crate::failure::{Failure, Result};
+
+/// How a Rust target starts; Debian's name for that processor; and QEMU's.
+const PROCESSORS: [(&str, &str, &str); 9] = [
+    ("aarch64", "arm64", "aarch64"),
+    ("arm", "armhf", "arm"),
+    ("i686", "i386", "i386"),
+    ("powerpc64le", "ppc64el", "ppc64le"),
+    ("powerpc64", "ppc64", "ppc64"),
+    ("powerpc", "powerpc", "ppc"),
+    ("riscv64", "riscv64", "riscv64"),
+    ("s390x", "s390x", "s390x"),
+    ("x86_64", "amd64", "x86_64"),
+];
+
+pub struct Toolchain {
+    /// With the flags that select the target.
+    pub compiler: Vec<OsString>,
+    pub runner: Vec<OsString>,
+    /// `None` for this machine's own.
+    pub cross_target: Option<String>,
+}
+
+impl Toolchain {
+    pub fn find(target: Option<&str>) -> Result<Self> {
+        if target.is_none() && !cargo::is_cargo_installed() {
+            let named = env::var("CC").ok().and_then(|value| Compiler::parse(&value));
+            let compiler = named.unwrap_or_else(|| Compiler::named("cc"));
+            compiler.require("build-essential")?;
+            return Ok(Self::native(&compiler, Vec::new()));
+        }
+        let settings = Settings::load(&[])?;
+        let host = settings.host()?;
+        let target = settings.named_target(target)?.unwrap_or_else(|| host.to_owned());
+        require_profiling_support(&target)?;
+        let (compilers, runner) = (Compilers::find(&settings, &target)?, settings.runner(&target)?);
+        if target == host {
+            return Ok(Self::native(&compilers.c, runner));
+        }
+        let compiler = compilers.for_cross_target(host, &target)?;
+        Ok(Self { compiler, runner, cross_target: Some(target) })
+    }
+
+    fn native(compiler: &Compiler, runner: Vec<OsString>) -> Self {
+        let compiler = compiler.words().iter().map(OsString::from).collect();
+        Self { compiler, runner, cross_target: None }
+    }
+
+    fn processor(&self) -> Option<(&str, &str, &str)> {
+        let target = self.cross_target.as_deref()?;
+        let (_, debian, qemu) = PROCESSORS.iter().find(|(start, ..)| target.starts_with(start))?;
+        Some((target, debian, qemu))
+    }
+
+    /// The command that installs glibc's headers and its start-up file for `-pg`.
+    pub fn install_c_library(&self) -> String {
+        match self.processor() {
+            Some((_, debian, _)) => format!("sudo apt install libc6-dev-{debian}-cross"),
+            None => "sudo apt install build-essential".to_owned(),
+        }
+    }
+
+    /// A cross program that does not run most likely lacks an emulator.
+    pub fn with_runner_help(&self, failure: Failure) -> Failure {
+        let Some((target, _, qemu)) = self.processor() else { return failure };
+        let variable = target_variable(target, "RUNNER");
+        let compiler = self.compiler[0].to_string_lossy();
+        let name = compiler.rsplit('/').next().and_then(|name| name.strip_suffix("-gcc"));
+        let libraries = name.map_or("SYSROOT".to_owned(), |prefix| format!("/usr/{prefix}"));
+        failure.help(format_args!(
+            "to run it here, `sudo apt install qemu-user` and \
+             `export {variable}='qemu-{qemu} -L {libraries}'`"
+        ))
+    }
+}
