@@ -1,5 +1,7 @@
 //! End-to-end tests: the built command, with real compilers and build systems.
 
+mod cargo;
 mod help;
 mod support;
+mod sweep;
 mod toggle;

@@ -10,6 +10,7 @@ pub mod profile;
 pub mod recording;
 pub mod report;
 pub mod run_folder;
+pub mod sweep;
 mod symbolized;
 pub mod symbols;
 pub mod text;

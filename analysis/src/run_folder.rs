@@ -30,6 +30,9 @@ pub struct Run {
     /// Unknown for a bare `gmon.out`, as is the wall time.
     pub ending: Option<Ending>,
     pub wall_seconds: Option<f64>,
+    /// Whether `--duration` stopped the program.
+    #[serde(default)]
+    pub timed_out: bool,
     pub findings: Vec<Finding>,
     recording: Symbolized,
 }
@@ -57,6 +60,7 @@ impl Run {
             command,
             ending: Some(facts.ending),
             wall_seconds: Some(facts.wall_seconds),
+            timed_out: facts.timed_out,
             recording: symbolized,
         };
         let write = |name: &str, write: &dyn Fn(&Path) -> std::io::Result<()>| {
@@ -88,6 +92,7 @@ impl Run {
             command,
             ending: None,
             wall_seconds: None,
+            timed_out: false,
             findings,
             recording: symbolized,
         }

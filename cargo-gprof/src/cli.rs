@@ -2,9 +2,10 @@
 
 use std::ffi::OsString;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands;
+use crate::failure::Result;
+use crate::{commands, defaults};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -21,10 +22,22 @@ Examples:
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
+    /// Ignore [package.metadata.gprof] and [workspace.metadata.gprof]
+    #[arg(long, global = true)]
+    no_defaults: bool,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Build and profile a Cargo project's program, with all its C and C++
+    #[command(after_help = commands::run::RUN_EXAMPLES)]
+    Run(commands::run::Run),
+    /// Profile each of a Cargo project's test programs
+    #[command(after_help = commands::run::TEST_EXAMPLES)]
+    Test(commands::run::Harness),
+    /// Profile each of a Cargo project's benchmark programs
+    #[command(after_help = commands::run::BENCH_EXAMPLES)]
+    Bench(commands::run::Harness),
     /// Build a Cargo project for profiling, and print the program's path
     #[command(after_help = commands::build::EXAMPLES)]
     Build(commands::build::Build),
@@ -34,6 +47,9 @@ pub enum Command {
     /// Show a stored run, or the gmon.out files of any program
     #[command(after_help = commands::report::EXAMPLES)]
     Report(commands::report::Report),
+    /// Profile at several optimization levels, and recommend one
+    #[command(after_help = commands::sweep::EXAMPLES)]
+    Sweep(commands::sweep::Sweep),
     /// Remove the profiled builds and the stored runs
     #[command(after_help = commands::clean::EXAMPLES)]
     Clean(commands::clean::Clean),
@@ -45,11 +61,16 @@ pub enum Command {
     Completions(commands::completions::Completions),
 }
 
-/// Parses our arguments, with or without the `gprof` that Cargo puts first.
-pub fn parse() -> Cli {
+/// Parses our arguments, with or without the `gprof` that Cargo puts first, and adds the
+/// project's defaults.
+pub fn parse() -> Result<Cli> {
     let mut words: Vec<OsString> = std::env::args_os().collect();
     if words.get(1).is_some_and(|word| word == "gprof") {
         words.remove(1);
     }
-    Cli::parse_from(words)
+    let given = Cli::command().get_matches_from(&words);
+    if !given.get_flag("no_defaults") {
+        words = defaults::apply(&Cli::command(), &given, words)?;
+    }
+    Ok(Cli::parse_from(words))
 }

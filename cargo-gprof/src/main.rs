@@ -4,6 +4,7 @@ mod cargo;
 mod cli;
 mod commands;
 mod console;
+mod defaults;
 mod failure;
 mod init;
 mod launch;
@@ -11,16 +12,18 @@ mod output;
 mod record;
 mod runs;
 mod session;
+mod sweep;
 
 use std::process::ExitCode;
 
 use clap::CommandFactory;
 
+use cargo::Verb;
 use cli::{Cli, Command};
 use failure::Result;
 
 fn main() -> ExitCode {
-    let outcome = cargo::hooks::intercept().unwrap_or_else(|| dispatch(cli::parse().command));
+    let outcome = cargo::hooks::intercept().unwrap_or_else(|| dispatch(cli::parse()?.command));
     ExitCode::from(outcome.unwrap_or_else(|failure| {
         console::failure(&failure);
         failure.status
@@ -30,6 +33,10 @@ fn main() -> ExitCode {
 /// Runs one subcommand and gives its exit status.
 fn dispatch(command: Command) -> Result<u8> {
     match command {
+        Command::Run(run) => run.execute(),
+        Command::Test(test) => test.execute(Verb::Test),
+        Command::Bench(bench) => bench.execute(Verb::Bench),
+        Command::Sweep(sweep) => sweep.execute(),
         Command::Build(build) => build.execute(),
         Command::Exec(exec) => exec.execute(),
         Command::Report(report) => report.execute(),

@@ -5,10 +5,12 @@ use std::path::Path;
 use gprof_analysis::facts::Route;
 use gprof_analysis::run_folder::Run;
 
+use crate::console;
 use crate::failure::Result;
 use crate::launch::Launch;
 use crate::output::{self, GnuGprofInput, ReportOptions, Stream};
 use crate::record::{self, RecordOptions, Streams};
+use crate::runs::Runs;
 
 /// Runs the program, analyses what it recorded, and stores the run in `folder`.
 pub fn profile(
@@ -21,6 +23,28 @@ pub fn profile(
     let (recording, facts) =
         record::record(launch, options, streams, folder).inspect_err(|_| Run::abandon(folder))?;
     Ok(Run::store(launch.command(), &recording, &facts, route, folder)?)
+}
+
+/// Runs the program on our own streams, and reports on stderr. Gives the run, and the program's
+/// exit status or else that of `--deny-warnings`.
+pub fn profile_and_present(
+    launch: &Launch,
+    route: &Route,
+    runs: &Runs,
+    record: &RecordOptions,
+    report: &ReportOptions,
+) -> Result<(Run, u8)> {
+    let folder = runs.create(record.out.as_deref())?;
+    let run = profile(launch, record, &Streams::default(), route, &folder)?;
+    let gate = present(&run, &folder, report, Stream::Stderr)?;
+    console::status("Saved", from_here(&folder).display());
+    let failed = run.ending.map(|ending| ending.status()).filter(|&status| status != 0);
+    Ok((run, failed.unwrap_or(gate)))
+}
+
+/// A path as the user would type it.
+pub fn from_here(path: &Path) -> &Path {
+    std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path)
 }
 
 /// Reports on a stored run. Gives 0, or `GATE_TRIPPED`.

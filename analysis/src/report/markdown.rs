@@ -100,7 +100,7 @@ pub fn code(text: &str) -> String {
 }
 
 /// Our own sentence, whose backticks are meant.
-fn with_commands(sentence: &str) -> String {
+pub fn with_commands(sentence: &str) -> String {
     let part = |(index, part)| if index % 2 == 1 { code(part) } else { escaped(part) };
     sentence.trim_start().split('`').enumerate().map(part).collect()
 }

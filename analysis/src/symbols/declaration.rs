@@ -41,25 +41,46 @@ pub(super) struct Declarations<'a> {
 }
 
 impl<'a> Declarations<'a> {
-    pub fn find(
-        &mut self,
-        unit: UnitRef<Reader<'a>>,
-        mut offset: UnitOffset,
-    ) -> Option<Declaration> {
-        let mut other_unit: Option<Rc<Unit<Reader<'a>>>> = None;
+    pub fn find(&mut self, unit: UnitRef<Reader<'a>>, offset: UnitOffset) -> Option<Declaration> {
         let (mut line, mut column, mut says_inline) = (None, None, false);
-        for _ in 0..MOST_LINKS {
-            let unit = UnitRef::new(unit.dwarf, other_unit.as_deref().unwrap_or(unit.unit));
-            let entry = unit.entry(offset).ok()?;
+        self.follow(unit, offset, |unit, entry| {
             let number = |name| entry.attr(name)?.udata_value();
             // A definition repeats only what differs from its declaration.
             line = line.or(number(gimli::DW_AT_decl_line));
             column = column.or(number(gimli::DW_AT_decl_column));
             says_inline |= entry.attr_value(gimli::DW_AT_inline)
                 == Some(AttributeValue::Inline(gimli::DW_INL_declared_inlined));
-            if let Some((file, line)) = number(gimli::DW_AT_decl_file).zip(line) {
-                let position = Position::new(file_path(unit, file)?, line, column)?;
-                return Some(Declaration { position, says_inline });
+            let (file, line) = number(gimli::DW_AT_decl_file).zip(line)?;
+            let position = Position::new(file_path(unit, file)?, line, column)?;
+            Some(Declaration { position, says_inline })
+        })
+    }
+
+    /// The function's symbol, or in C its plain name.
+    pub fn name(&mut self, unit: UnitRef<Reader<'a>>, offset: UnitOffset) -> Option<String> {
+        self.follow(unit, offset, |unit, entry| {
+            let name = entry.attr_value(gimli::DW_AT_linkage_name);
+            let name = unit.attr_string(name.or(entry.attr_value(gimli::DW_AT_name))?).ok()?;
+            Some(name.to_string_lossy().into_owned())
+        })
+    }
+
+    /// Shows `read` an entry and then those that it refers to, until it has an answer.
+    fn follow<T>(
+        &mut self,
+        unit: UnitRef<Reader<'a>>,
+        mut offset: UnitOffset,
+        mut read: impl FnMut(
+            UnitRef<Reader<'a>>,
+            &gimli::DebuggingInformationEntry<Reader<'a>>,
+        ) -> Option<T>,
+    ) -> Option<T> {
+        let mut other_unit: Option<Rc<Unit<Reader<'a>>>> = None;
+        for _ in 0..MOST_LINKS {
+            let unit = UnitRef::new(unit.dwarf, other_unit.as_deref().unwrap_or(unit.unit));
+            let entry = unit.entry(offset).ok()?;
+            if let Some(answer) = read(unit, &entry) {
+                return Some(answer);
             }
             let origin = entry.attr_value(gimli::DW_AT_abstract_origin);
             match origin.or(entry.attr_value(gimli::DW_AT_specification))? {

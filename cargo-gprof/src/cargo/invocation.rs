@@ -66,7 +66,7 @@ impl BuildPlan {
         // Only with a `--target` does Cargo keep build scripts and proc-macros apart.
         command.args(["--profile", profile, "--target", &self.target]);
         command.arg("--target-dir").arg(&self.folder);
-        if let Some(level) = &self.opt_level {
+        if let Some(level) = &self.build.opt_level {
             // The hooks see to every compile. This tells build scripts, and Cargo's own summary.
             let level =
                 if level.parse::<u8>().is_ok() { level.clone() } else { format!("'{level}'") };

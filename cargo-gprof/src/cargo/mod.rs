@@ -6,8 +6,8 @@
 //!
 //! Cargo stays in charge of what is built and run. We only stand before its tools: see [`hooks`].
 
-mod c_flags;
-mod compilers;
+pub mod c_flags;
+pub mod compilers;
 pub mod hooks;
 mod invocation;
 mod options;
@@ -19,9 +19,9 @@ mod toolbox;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-pub use options::{BuildOptions, CargoOptions, Verb};
+pub use options::{BuildOptions, CargoOptions, OPT_LEVELS, Verb};
 pub use plan::BuildPlan;
-pub use project::{Project, target_directory};
+pub use project::{Project, is_cargo_installed, target_directory};
 
 /// A short name that changes when `value` does.
 fn fingerprint(value: impl Hash) -> String {

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
 use clap::{ArgAction, Args};
-use gprof_analysis::facts::CargoRoute;
 
 /// What `--opt-level` and `--levels` accept: the levels that Rust and C have in common.
 pub const OPT_LEVELS: [&str; 6] = ["0", "1", "2", "3", "s", "z"];
@@ -165,7 +164,7 @@ impl CargoOptions {
     }
 
     /// The flags that would choose the same program again.
-    fn repeated(&self) -> Vec<String> {
+    pub fn repeated(&self) -> Vec<String> {
         let mut words = self.passed_on();
         words.extend(switches([("--dev", self.dev)]));
         words.extend(valued("--profile", self.profile.as_ref()));
@@ -190,18 +189,15 @@ pub struct BuildOptions {
     pub no_rust_counts: bool,
 }
 
-/// The words from which findings make commands that can be pasted.
-pub fn route(verb: Verb, cargo: &CargoOptions, build: &BuildOptions) -> CargoRoute {
-    let mut build_flags = valued("--opt-level", build.opt_level.as_ref());
-    build_flags.extend(switches([
-        ("--no-inline", build.no_inline),
-        ("--no-rust-counts", build.no_rust_counts),
-    ]));
-    CargoRoute {
-        subcommand: verb.to_string(),
-        cargo_flags: cargo.repeated(),
-        build_flags,
-        ..CargoRoute::default()
+impl BuildOptions {
+    /// The flags that would give these options again.
+    pub fn repeated(&self) -> Vec<String> {
+        let mut words = valued("--opt-level", self.opt_level.as_ref());
+        words.extend(switches([
+            ("--no-inline", self.no_inline),
+            ("--no-rust-counts", self.no_rust_counts),
+        ]));
+        words
     }
 }
 

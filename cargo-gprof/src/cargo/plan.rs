@@ -3,20 +3,21 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use gprof_analysis::facts::CargoRoute;
 use gprof_analysis::text::shell_command;
 
 use super::compilers::Compilers;
 use super::hooks::{self, CompilerPlan, RustcPlan};
 use super::settings::Settings;
 use super::toolbox::Toolbox;
-use super::{BuildOptions, CargoOptions, Project, c_flags, fingerprint, rust_flags};
+use super::{BuildOptions, CargoOptions, Project, Verb, c_flags, fingerprint, rust_flags};
 use crate::console;
 use crate::failure::{Failure, OrFail, Result};
 
 /// A build that is ready for Cargo.
 pub struct BuildPlan {
     pub(super) options: CargoOptions,
-    pub(super) opt_level: Option<String>,
+    pub(super) build: BuildOptions,
     pub(super) settings: Settings,
     pub(super) target: String,
     /// Cargo's target folder for this build alone.
@@ -25,7 +26,7 @@ pub struct BuildPlan {
     pub(super) environment: Vec<(String, OsString)>,
     /// Empty for this machine's own target.
     pub(super) cross_compiler: Vec<OsString>,
-    pub counts_rust: bool,
+    counts_rust: bool,
 }
 
 impl BuildPlan {
@@ -58,8 +59,13 @@ impl BuildPlan {
             let native: Vec<_> = compilers.c.words().iter().map(OsString::from).collect();
             let compiler = if target == host { &native } else { &cross_compiler };
             let object = c_flags::compile_clean_exit(source, compiler, &folder)?;
-            // rustc has named libc already, but GNU ld does not look back.
-            rustc.link_arguments.extend([object.display().to_string(), "-lc".into()]);
+            // The object comes after the libraries, and GNU ld does not look back. On AArch64 its
+            // atomics are in libgcc.
+            rustc.link_arguments.extend([
+                object.display().to_string(),
+                "-lc".into(),
+                "-lgcc".into(),
+            ]);
         }
         let compiler = CompilerPlan {
             flags: c_flags,
@@ -83,7 +89,7 @@ impl BuildPlan {
         }
         Ok(Self {
             options: options.clone(),
-            opt_level: build.opt_level.clone(),
+            build: build.clone(),
             counts_rust: rustc.flags.iter().any(|flag| flag == rust_flags::COUNTS[0]),
             settings,
             target,
@@ -91,6 +97,17 @@ impl BuildPlan {
             environment,
             cross_compiler,
         })
+    }
+
+    /// The words from which findings make commands that can be pasted.
+    pub fn route(&self, verb: Verb, arguments: &[OsString]) -> CargoRoute {
+        CargoRoute {
+            subcommand: verb.to_string(),
+            cargo_flags: self.options.repeated(),
+            build_flags: self.build.repeated(),
+            arguments: arguments.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+            rust_counts: self.counts_rust,
+        }
     }
 }
 
@@ -164,6 +181,7 @@ fn describe(rustc: &RustcPlan, compiler: &CompilerPlan) {
         console::status("Adding", format_args!("to {tool}: {}", shell_command(flags)));
     };
     adding("C and C++", &compiler.flags);
-    adding("rustc", &rustc.flags_for(&[]));
+    // As for a crate of a release build.
+    adding("rustc", &rustc.flags_for(&["rustc", "-Copt-level=3"]));
     adding("the link", &rustc.link_arguments);
 }

@@ -33,10 +33,11 @@ impl Project {
         command.arg(&manifest).args(options.config.iter().flat_map(|value| ["--config", value]));
         let output = command.stdin(Stdio::null()).output().map_err(cannot_start_cargo)?;
         if !output.status.success() {
-            // Warnings are left for the build to print; an error has no later chance.
-            anstream::eprint!("{}", String::from_utf8_lossy(&output.stderr));
+            let message = String::from_utf8_lossy(&output.stderr);
+            let message = anstream::adapter::strip_str(&message).to_string();
+            let cause = Some(message.trim().trim_start_matches("error: ").to_owned());
+            require_success(output.status).map_err(|failure| Failure { cause, ..failure })?;
         }
-        require_success(output.status)?;
         let metadata: Metadata =
             serde_json::from_slice(&output.stdout).or_cannot("read `cargo metadata`")?;
         let target_directory = match &options.target_dir {
@@ -54,6 +55,11 @@ impl Project {
                      already built with -pg, use `cargo gprof exec -- PROGRAM`",
                 )
         })
+    }
+
+    pub fn has_doctests(&self) -> bool {
+        let mut targets = self.metadata.packages.iter().flat_map(|package| &package.targets);
+        targets.any(|target| target.doctest)
     }
 
     /// Holds a folder for each way in which we have built the project.

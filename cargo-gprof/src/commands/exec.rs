@@ -7,10 +7,10 @@ use gprof_analysis::facts::Route;
 
 use crate::failure::Result;
 use crate::launch::Launch;
-use crate::output::{ReportOptions, Stream};
-use crate::record::{RecordOptions, Streams};
+use crate::output::ReportOptions;
+use crate::record::RecordOptions;
 use crate::runs::Runs;
-use crate::{console, session};
+use crate::session;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -36,11 +36,7 @@ impl Exec {
         let launch = Launch { program, arguments: self.command, ..Launch::default() };
         // A broken manifest nearby is no reason not to run a program that is already built.
         let runs = Runs::find(None, None).unwrap_or_else(|_| Runs::here());
-        let folder = runs.create(self.record.out.as_deref())?;
-        let run =
-            session::profile(&launch, &self.record, &Streams::default(), &Route::Exec, &folder)?;
-        let gate = session::present(&run, &folder, &self.report, Stream::Stderr)?;
-        console::status("Saved", folder.display());
-        Ok(run.ending.map(|ending| ending.status()).filter(|&status| status != 0).unwrap_or(gate))
+        session::profile_and_present(&launch, &Route::Exec, &runs, &self.record, &self.report)
+            .map(|(_, status)| status)
     }
 }

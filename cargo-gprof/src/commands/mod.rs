@@ -6,3 +6,5 @@ pub mod completions;
 pub mod exec;
 pub mod init;
 pub mod report;
+pub mod run;
+pub mod sweep;

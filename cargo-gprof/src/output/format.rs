@@ -40,6 +40,8 @@ pub enum Format {
 }
 
 impl Format {
+    /// The formats of `sweep` and `diff`.
+    pub const FOR_COMPARISONS: [Self; 4] = [Self::Flat, Self::Json, Self::Markdown, Self::Html];
     pub const EXTENSIONS: &str = ".txt .json .md .html .svg .pdf .dot .folded .pb.gz .callgrind";
 
     /// The format that a file's name asks for. A name with no extension gets the default.

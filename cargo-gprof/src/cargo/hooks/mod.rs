@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 
 use crate::failure::{Failure, OrFail, Result};
 
-pub use compiler::CompilerPlan;
+pub use compiler::{CompilerPlan, is_gcc};
 pub use runner::{LAUNCHES_VARIABLE, read_launches};
 pub use rustc::{RustcPlan, WRAPPER_VARIABLE};
 

@@ -1,0 +1,150 @@
+//! `cargo gprof run`, `test` and `bench`.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use gprof_analysis::facts::{Ending, Route};
+
+use crate::cargo::{BuildOptions, BuildPlan, CargoOptions, Project, Verb};
+use crate::failure::{Failure, GATE_TRIPPED, Result};
+use crate::launch::Launch;
+use crate::output::ReportOptions;
+use crate::record::{RecordOptions, was_interrupted};
+use crate::runs::Runs;
+use crate::{console, session};
+
+pub const RUN_EXAMPLES: &str = "\
+Examples:
+  cargo gprof run --bin app -- input.txt
+  cargo gprof run --no-inline --format graph
+  cargo gprof run --duration 10s -o profile.html --open";
+
+pub const TEST_EXAMPLES: &str = "\
+Examples:
+  cargo gprof test --lib parser
+  cargo gprof test --test import -- --test-threads 1";
+
+pub const BENCH_EXAMPLES: &str = "\
+Examples:
+  cargo gprof bench --bench codec
+  cargo gprof bench --bench codec -o flame.svg -- --profile-time 5";
+
+#[derive(Args)]
+pub struct Run {
+    /// What the program gets
+    #[arg(value_name = "ARGS", trailing_var_arg = true)]
+    arguments: Vec<OsString>,
+    #[command(flatten)]
+    options: Options,
+}
+
+/// `test` and `bench`.
+#[derive(Args)]
+pub struct Harness {
+    /// Run only those whose name holds this
+    filter: Option<OsString>,
+    /// What each program gets
+    #[arg(value_name = "ARGS", last = true)]
+    arguments: Vec<OsString>,
+    /// Go on to the other programs after one has failed
+    #[arg(long)]
+    no_fail_fast: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Args)]
+struct Options {
+    #[command(flatten)]
+    cargo: CargoOptions,
+    #[command(flatten)]
+    build: BuildOptions,
+    #[command(flatten)]
+    record: RecordOptions,
+    #[command(flatten)]
+    report: ReportOptions,
+}
+
+impl Run {
+    pub fn execute(self) -> Result<u8> {
+        let cargo = &self.options.cargo;
+        if cargo.lib || !cargo.test.is_empty() || !cargo.bench.is_empty() {
+            let verb = if cargo.bench.is_empty() { Verb::Test } else { Verb::Bench };
+            return Err(Failure::usage("`run` takes a binary or an example")
+                .help(format_args!("use `cargo gprof {verb}` with the same flags")));
+        }
+        self.options.profile_each(Verb::Run, &self.arguments, false)
+    }
+}
+
+impl Harness {
+    pub fn execute(self, verb: Verb) -> Result<u8> {
+        let arguments: Vec<OsString> = self.filter.into_iter().chain(self.arguments).collect();
+        self.options.profile_each(verb, &arguments, self.no_fail_fast)
+    }
+}
+
+impl Options {
+    /// Gives the first exit status that is not 0.
+    fn profile_each(&self, verb: Verb, arguments: &[OsString], keep_going: bool) -> Result<u8> {
+        let project = Project::require(&self.cargo)?;
+        self.report.check()?;
+        let plan = BuildPlan::new(&project, &self.cargo, &self.build)?;
+        let launches = plan.launches(verb, arguments)?;
+        if verb == Verb::Test && !self.cargo.names_targets() && project.has_doctests() {
+            console::note("doctests are skipped: rustdoc builds and deletes their programs itself");
+        }
+        if launches.is_empty() {
+            return Err(Failure::new(format_args!("`cargo {verb}` has no program to run here"))
+                .help("name one with `--lib`, `--bin`, `--test` or `--bench`"));
+        }
+
+        let route = Route::Cargo(plan.route(verb, arguments));
+        let runs = Runs::in_target(&project.target_directory);
+        let mut status = 0;
+        for (launch, name) in launches.iter().zip(names(&launches)) {
+            let (mut record, mut report) = (self.record.clone(), self.report.clone());
+            if launches.len() > 1 {
+                report.format = Some(report.format()?);
+                report.output = report.output.map(|file| with_suffix(&file, &name));
+                record.out = record.out.map(|folder| folder.join(&name));
+            }
+            if verb != Verb::Run && !self.cargo.quiet {
+                console::status("Profiling", &name);
+            }
+            let (run, own) = session::profile_and_present(launch, &route, &runs, &record, &report)?;
+            // A failure says more than a tripped gate.
+            let has_failed = run.ending != Some(Ending::Exited(0));
+            if status == 0 || (status == GATE_TRIPPED && has_failed) {
+                status = own;
+            }
+            if was_interrupted() || (has_failed && !run.timed_out && !keep_going) {
+                break;
+            }
+        }
+        Ok(status)
+    }
+}
+
+/// A name for each program: `parser` for `deps/parser-0123456789abcdef`, and `parser-2` for a second.
+fn names(launches: &[Launch]) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    for launch in launches {
+        let file = launch.program.file_name().unwrap_or_default().to_string_lossy();
+        let stem = file.rsplit_once('-').map_or(&*file, |(stem, _hash)| stem);
+        let candidates = [stem.to_owned()].into_iter().chain((2..).map(|n| format!("{stem}-{n}")));
+        names.extend(candidates.into_iter().find(|name| !names.contains(name)));
+    }
+    names
+}
+
+/// `profile.pb.gz` becomes `profile-NAME.pb.gz`. A stream such as `/dev/stdout` takes all reports.
+fn with_suffix(path: &Path, name: &str) -> PathBuf {
+    if path.as_os_str() == "-" || path.starts_with("/dev") {
+        return path.to_owned();
+    }
+    let file = path.file_name().unwrap_or_default().to_string_lossy();
+    let start = path.file_prefix().unwrap_or_default().to_string_lossy();
+    path.with_file_name(format!("{start}-{name}{}", &file[start.len()..]))
+}

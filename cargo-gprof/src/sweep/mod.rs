@@ -1,0 +1,116 @@
+//! Builds and runs one program at several optimization levels.
+
+mod sources;
+mod stdin;
+mod subject;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use gprof_analysis::sweep::{self, Attempt, Behaviour, Level, Sweep, Trial, checksum};
+
+use crate::cargo::BuildOptions;
+use crate::failure::{Failure, Result};
+use crate::output::ReportOptions;
+use crate::record::{RecordOptions, Streams, was_interrupted};
+use crate::runs::Runs;
+use crate::{console, session};
+
+pub use sources::Sources;
+pub use stdin::replayable as replayable_stdin;
+use subject::Built;
+pub use subject::Subject;
+
+/// What a shell gives after Ctrl-C.
+const INTERRUPTED: u8 = 130;
+
+/// All that stays the same from level to level.
+pub struct Experiment<'a> {
+    pub subject: Subject,
+    pub arguments: &'a [OsString],
+    pub no_rust_counts: bool,
+    pub is_verbose: bool,
+    pub stdin: PathBuf,
+    pub runs: Runs,
+    pub record: &'a RecordOptions,
+    pub report: &'a ReportOptions,
+}
+
+impl Experiment<'_> {
+    /// Tries each level, and then those that inlining emptied with inlining off.
+    pub fn sweep(&self, levels: &[String]) -> Result<Sweep> {
+        let mut sweep = Sweep::default();
+        for (index, name) in levels.iter().enumerate() {
+            console::status(
+                "Sweeping",
+                format_args!("-O{name} ({} of {})", index + 1, levels.len()),
+            );
+            let attempt = self.attempt(name, false)?;
+            sweep.levels.push(Level { name: name.clone(), attempt, no_inline: None });
+        }
+        for (index, name) in levels.iter().enumerate() {
+            if sweep.is_worth_a_retry(&sweep.levels[index].attempt) {
+                console::status("Sweeping", format_args!("-O{name} again, with inlining off"));
+                sweep.levels[index].no_inline = Some(self.attempt(name, true)?);
+            }
+        }
+        Ok(sweep)
+    }
+
+    fn attempt(&self, level: &str, no_inline: bool) -> Result<Attempt> {
+        let options = BuildOptions {
+            opt_level: Some(level.to_owned()),
+            no_inline,
+            no_rust_counts: self.no_rust_counts,
+        };
+        let built = match self.subject.build(&options, self.arguments, self.is_verbose)? {
+            Ok(built) => built,
+            Err(failure) => return Ok(Attempt::NotBuilt(reported(failure))),
+        };
+        let name = format!("O{level}{}", if no_inline { "-no-inline" } else { "" });
+        let out = self.record.out.as_ref().map(|folder| folder.join(name));
+        let folder = self.runs.create(out.as_deref())?;
+        self.run(built, &folder)
+    }
+
+    fn run(&self, built: Built, folder: &Path) -> Result<Attempt> {
+        let [stdout, stderr] = ["stdout", "stderr"].map(|name| folder.join(name));
+        for earlier in [&stdout, &stderr] {
+            let _ = std::fs::remove_file(earlier);
+        }
+        let streams = Streams {
+            stdin: Some(self.stdin.clone()),
+            stdout: Some(stdout.clone()),
+            stderr: Some(stderr.clone()),
+        };
+        let run = match session::profile(&built.launch, self.record, &streams, &built.route, folder)
+        {
+            Ok(run) => run,
+            Err(failure) => return Ok(Attempt::NotRun(reported(failure))),
+        };
+        if was_interrupted() {
+            let failure = Failure::new("the sweep was interrupted")
+                .help("for a program that does not end by itself, give `--duration 10s`");
+            return Err(Failure { status: INTERRUPTED, ..failure });
+        }
+        let profile = run.profile(&self.report.view());
+        let behaviour = |ending| {
+            Behaviour { ending, stdout: checksum(&stdout), stderr: checksum(&stderr) }
+        };
+        Ok(Attempt::Ran(Box::new(Trial {
+            inlined_into: sweep::inlined_into(&built.launch.program, &profile),
+            findings: self.report.unsilenced(&run.findings),
+            behaviour: run.ending.filter(|_| !run.timed_out).map(behaviour),
+            program: Some(checksum(&built.launch.program)),
+            folder: session::from_here(folder).to_owned(),
+            command: built.command,
+            profile,
+        })))
+    }
+}
+
+/// Says now why a level failed, and gives the reason for the table.
+fn reported(failure: Failure) -> String {
+    console::failure(&failure);
+    failure.cause.unwrap_or_else(|| format!("Cargo failed with exit status: {}", failure.status))
+}

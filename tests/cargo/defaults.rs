@@ -1,0 +1,67 @@
+//! Defaults in `Cargo.toml`.
+
+use super::{MANIFEST, TWELVE_CALLS, rust_only};
+use crate::support::{Report, Scratch};
+
+fn with_defaults(table: &str) -> Scratch {
+    let scratch = rust_only(TWELVE_CALLS);
+    scratch.write("Cargo.toml", format!("{MANIFEST}[package.metadata.gprof]\n{table}"));
+    scratch
+}
+
+#[test]
+fn defaults_apply_to_every_subcommand_and_flags_outrank_them() {
+    let scratch = with_defaults(
+        "format = 'json'\ntop = 1\ndev = true\nopt-level = 1\nallow = ['few-samples']",
+    );
+    scratch.sh("cargo gprof build").prints("/O1-").prints("/debug/app");
+    scratch.sh("cargo gprof build --release --opt-level 2").prints("/O2-").prints("/release/app");
+    scratch.sh("cargo gprof run").says("\"schema\"");
+
+    let report = Report::parse(&scratch.sh("cargo gprof report").stdout);
+    assert_eq!(report.list("functions").len(), 1);
+    assert!(report.finding("few-samples").is_none());
+    assert_eq!(scratch.report("--top 2").list("functions").len(), 2);
+    assert!(scratch.report("--no-defaults").finding("few-samples").is_some());
+
+    scratch.sh("cargo gprof report -o stacks.md");
+    assert!(!scratch.read("stacks.md").contains("\"schema\""));
+}
+
+#[test]
+fn a_package_outranks_its_workspace_and_paths_start_from_the_manifest() {
+    let scratch = Scratch::new();
+    let workspace = "[workspace]\nmembers = ['app']\nresolver = '3'\n\
+        [workspace.metadata.gprof]\noutput = 'profile.json'\nrepeat = 2\ndeny-warnings = true";
+    scratch.write("Cargo.toml", workspace);
+    let package = "[package.metadata.gprof]\nbin = 'app'\nrepeat = 3\ndeny-warnings = false";
+    scratch.write("app/Cargo.toml", format!("{MANIFEST}{package}"));
+    scratch.write("app/src/main.rs", TWELVE_CALLS);
+    scratch.write("app/src/bin/other.rs", "fn main() { print!(\"other\") }");
+    for command in ["cd app/src && cargo gprof run", "cargo gprof run -p app", "cargo gprof run"] {
+        scratch.sh(&format!("rm -f profile.json; {command}"));
+        assert_eq!(Report::parse(&scratch.read("profile.json")).calls("app::work"), 36);
+    }
+    assert_eq!(scratch.sh("cargo gprof run --bin other --repeat 1").stdout, "other");
+}
+
+#[test]
+fn an_unknown_key_suggests_the_right_one() {
+    for (key, right) in
+        [("no_inline", "no-inline"), ("fromat", "format"), ("optlevel", "opt-level")]
+    {
+        let output = with_defaults(&format!("{key} = true")).try_sh("cargo gprof report");
+        output.exits_with(1).says(&format!("`{key}` in [package")).says(&format!("mean `{right}`"));
+    }
+}
+
+#[test]
+fn a_bad_value_names_its_key_and_file() {
+    for (line, help) in [
+        ("opt-level = 9", "0, 1, 2, 3, s, z"),
+        ("no-inline = 'yes'", "true or false"),
+        ("top = [1, 2]", "a string or a number"),
+    ] {
+        with_defaults(line).try_sh("cargo gprof run").exits_with(1).says("Cargo.toml").says(help);
+    }
+}

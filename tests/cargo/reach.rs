@@ -1,0 +1,135 @@
+//! Our flags reach all the code of the program, and nothing else.
+
+use super::{TWELVE_CALLS, mixed, rust_only, write_script};
+use crate::support::{Scratch, repository};
+
+#[test]
+fn sqlite_gives_its_known_counts_under_both_runtimes() {
+    let scratch = Scratch::new();
+    scratch.copy("tests/fixtures/apps/sqlite");
+    for runtime in ["builtin", "glibc"] {
+        let run = scratch.sh(&format!("cargo gprof run --runtime {runtime}"));
+        assert_eq!(run.stdout, "250002177125\n");
+        let report = scratch.report("");
+        assert_eq!(report.calls("sqlite3_bind_int64"), 1_000_000);
+        assert_eq!(report.calls("sqlite3_column_int64"), 500_000);
+        assert_eq!(report.calls("app_sqlite::insert"), 1);
+        for code in ["inlined", "optimized-away", "not-instrumented", "stale-profile"] {
+            assert!(!report.warnings().contains(&code), "{code} under {runtime}");
+        }
+    }
+}
+
+#[test]
+fn every_way_of_compiling_c_is_counted_and_build_scripts_are_not_even_in_an_awkward_folder() {
+    let scratch = Scratch::new();
+    let graph = repository("tests/fixtures/cargo/graph");
+    scratch.sh(&format!("cp -R '{}' 'mon café'", graph.display()));
+    let run = "cd 'mon café' && XDG_CACHE_HOME=$OLDPWD/cache CC='ccache gcc' cargo gprof run";
+    let output = scratch.sh(&format!("export CCACHE_DIR=$PWD/ccache; {run} --runtime glibc"));
+    assert_eq!(output.stdout, "10360\n");
+
+    let report = scratch.report("--manifest-path 'mon café/Cargo.toml'");
+    for name in ["by_cc", "by_cmake", "by_make", "by_name", "graph::in_rust"] {
+        assert_eq!(report.calls(name), 70, "{name}");
+        assert!(report.functions(name)[0]["line"].is_u64(), "{name} has no debug information");
+    }
+    let host_side = "find mon*/target/gprof/build/*/release \\
+        \\( -name build-script-build -o -name '*.so' \\) -exec nm -A {} +";
+    let symbols = scratch.sh(host_side).prints("on_the_host").prints("serde_derive").stdout;
+    assert!(!symbols.contains(" mcount"));
+    assert!(!scratch.sh("find ccache -name '*R'").stdout.is_empty(), "ccache was bypassed");
+    scratch.sh(&format!("diff -r --exclude target '{}' 'mon café'", graph.display()));
+}
+
+#[test]
+fn the_build_options_reach_rust_and_c_although_no_build_script_watches_them() {
+    let scratch = mixed();
+    let calls = |flags: &str| {
+        scratch.sh(&format!("cargo gprof run {flags}"));
+        let report = scratch.report("");
+        ["mixed::step", "mixed::nudge", "c_step", "twist"].map(|name| report.calls(name))
+    };
+    assert_eq!(calls(""), [1000, 0, 1000, 0]);
+    assert_eq!(calls("--no-inline"), [1000, 1000, 1000, 2000]);
+    assert_eq!(calls("--opt-level 0"), [1000, 1000, 1000, 2000]);
+    assert_eq!(calls("--no-rust-counts"), [0, 0, 1000, 0]);
+}
+
+#[test]
+fn no_inline_cures_the_inlined_warning() {
+    let scratch = mixed();
+    scratch.sh(&format!("cp '{}'/inlined.c '{0}'/spin.h c", repository("tests/cases").display()));
+    scratch.write("c/work.c", "#define main c_main\n#include \"inlined.c\"\n");
+    let main =
+        "extern crate mixed; unsafe extern \"C\" { safe fn c_main(); } fn main() { c_main() }";
+    scratch.write("src/main.rs", main);
+    let advice = "cargo gprof run --bin my-app --no-inline";
+    scratch.sh("cargo gprof run --bin my-app").says("warning[inlined]").says(advice);
+    scratch.sh(advice);
+    let report = scratch.report("");
+    assert_eq!([report.calls("heavy"), report.calls("light")], [10, 10]);
+    assert!(report.finding("inlined").is_none());
+}
+
+#[test]
+fn no_inline_keeps_tail_calls_and_twin_functions_apart() {
+    let scratch = rust_only(
+        "fn leaf(x: u32) -> u32 { std::hint::black_box(x) }
+         fn one(x: u32) -> u32 { leaf(x + 1) }
+         fn twin(x: u32) -> u32 { leaf(x + 1) }
+         fn main() { for x in 0..5 { one(x); twin(x); twin(x); } }",
+    );
+    scratch.sh("cargo gprof run --no-inline");
+    let report = scratch.report("");
+    assert_eq!(report.arc_calls("app::one", "app::leaf"), 5);
+    assert_eq!(report.arc_calls("app::twin", "app::leaf"), 10);
+}
+
+#[test]
+fn a_toolchain_that_refuses_rust_counts_still_gives_a_profile() {
+    let scratch = rust_only(TWELVE_CALLS);
+    write_script(&scratch, "strict", "unset RUSTC_BOOTSTRAP; exec rustc \"$@\"");
+    scratch.sh("RUSTC=$PWD/strict cargo gprof run").says("refuses -Zinstrument-mcount");
+    assert_eq!(scratch.report("").calls("app::work"), 0);
+}
+
+#[test]
+fn a_build_script_does_not_find_nightly_features() {
+    let scratch = rust_only(TWELVE_CALLS);
+    scratch.write("probe.rs", "#![feature(never_type)]");
+    scratch.write(
+        "build.rs",
+        r#"fn main() {
+            let var = |name| std::env::var(name).unwrap();
+            let mut rustc = std::process::Command::new(var("RUSTC_WRAPPER"));
+            rustc.args([&var("RUSTC"), "--target", &var("TARGET"), "--out-dir", &var("OUT_DIR")]);
+            let output = rustc.args(["--crate-type=lib", "probe.rs"]).output().unwrap();
+            assert!(String::from_utf8_lossy(&output.stderr).contains("E0554"));
+        }"#,
+    );
+    scratch.sh("cargo gprof run");
+    assert_eq!(scratch.report("").calls("app::work"), 12);
+}
+
+#[test]
+fn build_prints_an_ordinary_pg_program_that_writes_its_profile_on_sigterm() {
+    let scratch = rust_only(&TWELVE_CALLS.replace(
+        "for_each(work);",
+        "for_each(work); unsafe extern \"C\" { safe fn raise(signal: i32); } raise(15);",
+    ));
+    // GNU ld, unlike rust-lld, minds the order of its inputs.
+    let build = "RUSTFLAGS=-Clink-arg=-fuse-ld=bfd cargo gprof build";
+    let program = scratch.sh(build).stdout;
+    scratch.try_sh(&program).exits_with(143);
+    assert_eq!(scratch.report(program.trim()).calls("app::work"), 12);
+}
+
+#[test]
+fn a_crate_that_uses_gprof_build_gets_one_clean_exit() {
+    let scratch = Scratch::new();
+    let manifest = repository("cargo-example/Cargo.toml");
+    let flags = format!("--manifest-path '{}' --target-dir target --locked", manifest.display());
+    let symbols = scratch.sh(&format!("nm \"$(PROFILE=1 cargo gprof build {flags})\"")).stdout;
+    assert_eq!(symbols.lines().filter(|line| line.ends_with(" on_stop_signal")).count(), 1);
+}
