@@ -53,7 +53,9 @@ function showLinks(panel, title, links) {
   });
   const rest = links.length - rows.length;
   if (rest > 0 || links.length === 0) {
-    rows.push(element("tr", "", element("td", "faint", rest > 0 ? `and ${grouped(String(rest))} more` : "none")));
+    rows.push(
+      element("tr", "", element("td", "faint", rest > 0 ? `and ${grouped(String(rest))} more` : "none")),
+    );
   }
   fitCounts(panel, links);
   panel.replaceChildren(titledTable(["", "figure calls", "figure"], [title, "Count", "Time"], rows));
@@ -64,7 +66,9 @@ function showLinks(panel, title, links) {
 function showSource(func) {
   const panel = byId("source");
   const none = element("p", "faint", "There is no line information for this function.");
-  panel.replaceChildren(...(func.excerpts.length > 0 ? func.excerpts.flatMap((it) => listing(func, it)) : [none]));
+  panel.replaceChildren(
+    ...(func.excerpts.length > 0 ? func.excerpts.flatMap((it) => listing(func, it)) : [none]),
+  );
   const rows = [...panel.querySelectorAll("tr")];
   const heat = (/** @type {HTMLElement} */ row) => Number(row.dataset.time ?? 0);
   const hottest = rows.reduce((best, row) => (heat(row) > heat(best) ? row : best), rows[0]);
@@ -89,7 +93,8 @@ function listing(func, [id, runs, figures]) {
   }
   const classes = ["figure", "figure", "figure", "figure", ""];
   const table = titledTable(classes, ["Self", "Total", "Calls", "Line", source.name], rows);
-  const tooMuch = runs.length === 0 ? "This source was left out to keep the page small. --focus brings it in." : null;
+  const tooMuch =
+    runs.length === 0 ? "This source was left out to keep the page small. --focus brings it in." : null;
   const caveat = source.caveat ?? tooMuch;
   return caveat ? [element("p", "warm", caveat), table] : [table];
 }
@@ -101,7 +106,11 @@ function listing(func, [id, runs, figures]) {
  * @param {LineFigures} figures
  */
 function sourceRow(func, number, text, [, self, total, calls] = [0, 0, 0, null]) {
-  const margin = [self > 0 ? percent(self) : "", total > 0 ? percent(total) : "", calls === null ? "" : grouped(calls)];
+  const margin = [
+    self > 0 ? percent(self) : "",
+    total > 0 ? percent(total) : "",
+    calls === null ? "" : grouped(calls),
+  ];
   const row = element(
     "tr",
     total > 0 ? (self >= total / 2 ? "hot" : "calling") : "",

@@ -38,7 +38,10 @@ function buildFlames() {
 
 /** @param {Flame} flame */
 function describe({ name, func, parent, time }) {
-  const lines = [name, `${percent(time)} of the time (${duration(time)})${data.stacksAreEstimated ? ", estimated" : ""}`];
+  const lines = [
+    name,
+    `${percent(time)} of the time (${duration(time)})${data.stacksAreEstimated ? ", estimated" : ""}`,
+  ];
   if (!func) return lines;
   const link = func.callers.find((caller) => caller.other === parent?.func);
   if (link?.calls && link.calls !== func.calls) {
@@ -74,9 +77,12 @@ export class FlameGraph {
   constructor(choose) {
     this.#choose = choose;
     const kind = data.stacksAreEstimated ? "Estimated from the call graph." : "Click a frame to zoom.";
-    byId("flame-note").textContent = this.#all[0].time > 0 ? `${kind} Pale frames have no call counts.` : "No time was sampled.";
+    byId("flame-note").textContent =
+      this.#all[0].time > 0 ? `${kind} Pale frames have no call counts.` : "No time was sampled.";
     this.#window.addEventListener("click", (event) => this.#enter(this.#drawn.get(event.target)));
-    this.#window.addEventListener("mousemove", (event) => showTooltip(this.#drawn.get(event.target), event.clientX, event.clientY));
+    this.#window.addEventListener("mousemove", (event) =>
+      showTooltip(this.#drawn.get(event.target), event.clientX, event.clientY),
+    );
     this.#window.addEventListener("mouseleave", () => showTooltip());
     this.#window.addEventListener("blur", () => showTooltip());
     this.#window.addEventListener("keydown", (event) => this.#move(event));
@@ -142,7 +148,12 @@ export class FlameGraph {
     const row = [...this.#drawn.values()].filter((flame) => flame.depth === this.#cursor.depth);
     const at = row.indexOf(this.#cursor);
     /** @type {Record<string, Flame | undefined>} */
-    const moves = { ArrowUp: parent, ArrowDown: children[0], ArrowLeft: row[at - 1], ArrowRight: row[at + 1] };
+    const moves = {
+      ArrowUp: parent,
+      ArrowDown: children[0],
+      ArrowLeft: row[at - 1],
+      ArrowRight: row[at + 1],
+    };
     if (event.key === "Enter") this.#enter(this.#cursor);
     if (!(event.key in moves)) return;
     event.preventDefault();
@@ -165,9 +176,14 @@ export class FlameGraph {
     const frame = element("div", "flame", width >= NARROWEST_NAMED ? flame.name : "");
     frame.classList.toggle("uncounted", !flame.func?.calls);
     frame.classList.toggle("above", flame.depth < this.#zoomed.depth);
-    Object.assign(frame.style, { left: `${100 * left}%`, width: `${100 * width}%`, top: `${flame.depth * FLAME_HEIGHT}px` });
+    Object.assign(frame.style, {
+      left: `${100 * left}%`,
+      width: `${100 * width}%`,
+      top: `${flame.depth * FLAME_HEIGHT}px`,
+    });
     frame.style.setProperty("--hue", String(hue(flame.name)));
-    if (width >= NARROWEST_NAMED) Object.assign(frame, { role: "img", ariaLabel: describe(flame).join(", ") });
+    if (width >= NARROWEST_NAMED)
+      Object.assign(frame, { role: "img", ariaLabel: describe(flame).join(", ") });
     this.#drawn.set(frame, flame);
     return frame;
   }

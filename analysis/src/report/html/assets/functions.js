@@ -88,14 +88,23 @@ export class FunctionTable {
     this.#firstDrawn = this.#firstToDraw();
     const rows = this.#shown.slice(this.#firstDrawn, this.#firstDrawn + 3 * BLOCK);
     const after = this.#shown.length - this.#firstDrawn - rows.length;
-    byId("rows").replaceChildren(...spacer(this.#firstDrawn), ...rows.map((func) => this.#row(func)), ...spacer(after));
+    byId("rows").replaceChildren(
+      ...spacer(this.#firstDrawn),
+      ...rows.map((func) => this.#row(func)),
+      ...spacer(after),
+    );
   }
 
   /** @param {Func} func */
   #row(func) {
     const share = element("td", "figure share", percent(func.self));
     share.style.setProperty("--share", percent(func.self));
-    const figures = [duration(func.self), duration(func.total), grouped(func.calls), briefDuration(timePerCall(func))];
+    const figures = [
+      duration(func.self),
+      duration(func.total),
+      grouped(func.calls),
+      briefDuration(timePerCall(func)),
+    ];
     const row = element(
       "tr",
       "",
