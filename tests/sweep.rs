@@ -213,9 +213,10 @@ fn the_cargo_example_is_swept_and_a_second_sweep_rebuilds_nothing() {
 #[test]
 fn the_scons_and_cmake_examples_are_swept() {
     let cmake = "cmake -B build -DPROFILE=1 -DPROFILE_OPT_LEVEL={level} && cmake --build build";
-    for (example, build, step) in
-        [("scons-example", "scons PROFILE=1 PROFILE_OPT_LEVEL={level}", "step_board"), ("cmake-example", cmake, "relax_plate")]
-    {
+    for (example, build, step) in [
+        ("scons-example", "scons PROFILE=1 PROFILE_OPT_LEVEL={level}", "step_board"),
+        ("cmake-example", cmake, "relax_plate"),
+    ] {
         let scratch = Scratch::new();
         scratch.copy(example);
         let command = format!(

@@ -50,6 +50,9 @@ pub enum Command {
     /// Profile at several optimization levels, and recommend one
     #[command(after_help = commands::sweep::EXAMPLES)]
     Sweep(commands::sweep::Sweep),
+    /// Show what changed between two runs, and fail if it is too much
+    #[command(after_help = commands::diff::EXAMPLES)]
+    Diff(commands::diff::Compare),
     /// Remove the profiled builds and the stored runs
     #[command(after_help = commands::clean::EXAMPLES)]
     Clean(commands::clean::Clean),

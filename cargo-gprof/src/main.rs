@@ -40,6 +40,7 @@ fn dispatch(command: Command) -> Result<u8> {
         Command::Build(build) => build.execute(),
         Command::Exec(exec) => exec.execute(),
         Command::Report(report) => report.execute(),
+        Command::Diff(diff) => diff.execute(),
         Command::Clean(clean) => clean.execute(),
         Command::Init(init) => init.execute(),
         Command::Completions(completions) => completions.execute(Cli::command()),

@@ -63,6 +63,11 @@ impl<'a> Diff<'a> {
         }
         Self { old, new, changes, whole }
     }
+
+    /// Whether neither side has a function to compare.
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty()
+    }
 }
 
 fn whole(changes: &[Change]) -> Change {

@@ -46,7 +46,7 @@ impl Diff<'_> {
     }
 
     /// The findings of both sides, each saying whose it is.
-    pub(super) fn findings(&self) -> Vec<Finding> {
+    pub fn findings(&self) -> Vec<Finding> {
         let sides = [("old", self.old), ("new", self.new)].into_iter();
         let findings = sides.flat_map(|(age, side)| side.findings.iter().map(move |it| (age, it)));
         let told = |(age, finding): (&str, &Finding)| Finding {
@@ -166,17 +166,25 @@ impl DiffReport<'_> {
         page.finish()
     }
 
-    /// Whether the gates hold, and the reasons why not; `None` without gates.
-    pub fn verdict(&self) -> Option<(String, Vec<String>)> {
-        let gates = self.gates.iter().map(Gate::to_string).reduce(|all, gate| all + "," + &gate)?;
-        let (shown, rest) = self.violations.split_at(self.violations.len().min(MOST_VIOLATIONS));
-        let rest = (!rest.is_empty()).then(|| format!("and {} more", grouped(rest.len() as u64)));
-        let reasons = shown.iter().map(|violation| violation.message.clone()).chain(rest).collect();
-        let verdict = if shown.is_empty() { "Passed" } else { "Failed" };
-        Some((format!("{verdict}: --fail-on {gates}"), reasons))
+    /// The violations as an error message.
+    pub fn complaint(&self) -> String {
+        format!("the new run grew by more than --fail-on allows\n{}", self.reasons().join("\n"))
     }
 
-    pub fn program(&self) -> String {
+    /// Whether the gates hold, and the reasons why not; `None` without gates.
+    fn verdict(&self) -> Option<(String, Vec<String>)> {
+        let gates = self.gates.iter().map(Gate::to_string).reduce(|all, gate| all + "," + &gate)?;
+        let verdict = if self.violations.is_empty() { "Passed" } else { "Failed" };
+        Some((format!("{verdict}: --fail-on {gates}"), self.reasons()))
+    }
+
+    fn reasons(&self) -> Vec<String> {
+        let (shown, rest) = self.violations.split_at(self.violations.len().min(MOST_VIOLATIONS));
+        let rest = (!rest.is_empty()).then(|| format!("and {} more", grouped(rest.len() as u64)));
+        shown.iter().map(|violation| violation.message.clone()).chain(rest).collect()
+    }
+
+    fn program(&self) -> String {
         summary::program(&self.diff.new.profile)
     }
 

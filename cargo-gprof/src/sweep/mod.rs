@@ -94,9 +94,8 @@ impl Experiment<'_> {
             return Err(Failure { status: INTERRUPTED, ..failure });
         }
         let profile = run.profile(&self.report.view());
-        let behaviour = |ending| {
-            Behaviour { ending, stdout: checksum(&stdout), stderr: checksum(&stderr) }
-        };
+        let behaviour =
+            |ending| Behaviour { ending, stdout: checksum(&stdout), stderr: checksum(&stderr) };
         Ok(Attempt::Ran(Box::new(Trial {
             inlined_into: sweep::inlined_into(&built.launch.program, &profile),
             findings: self.report.unsilenced(&run.findings),
