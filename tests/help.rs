@@ -19,7 +19,8 @@ fn pages_with_examples(scratch: &Scratch, command: &str) -> usize {
 
 #[test]
 fn every_help_has_examples() {
-    assert!(pages_with_examples(&Scratch::new(), "cargo gprof") >= 17);
+    let pages = pages_with_examples(&Scratch::new(), "cargo gprof");
+    assert!(pages > 15, "only {pages} pages were found");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! End-to-end tests: the built command, with real compilers and build systems.
 
 mod cargo;
+mod doctor;
 mod help;
 mod support;
 mod sweep;

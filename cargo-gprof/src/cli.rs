@@ -59,6 +59,9 @@ pub enum Command {
     /// Add the PROFILE=1 toggle to a build, or set up a service for it
     #[command(after_help = commands::init::EXAMPLES)]
     Init(commands::init::Init),
+    /// Check that profiling works on this machine, and say what to install
+    #[command(after_help = commands::doctor::EXAMPLES)]
+    Doctor(commands::doctor::Doctor),
     /// Print a completion script for a shell
     #[command(after_help = commands::completions::EXAMPLES)]
     Completions(commands::completions::Completions),

@@ -5,6 +5,7 @@ mod cli;
 mod commands;
 mod console;
 mod defaults;
+mod doctor;
 mod failure;
 mod init;
 mod launch;
@@ -43,6 +44,7 @@ fn dispatch(command: Command) -> Result<u8> {
         Command::Diff(diff) => diff.execute(),
         Command::Clean(clean) => clean.execute(),
         Command::Init(init) => init.execute(),
+        Command::Doctor(doctor) => doctor.execute(),
         Command::Completions(completions) => completions.execute(Cli::command()),
     }
 }

@@ -20,8 +20,9 @@ mod toolbox;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 pub use options::{BuildOptions, CargoOptions, OPT_LEVELS, Verb};
-pub use plan::BuildPlan;
+pub use plan::{BuildPlan, require_profiling_support, target_variable};
 pub use project::{Project, is_cargo_installed, target_directory};
+pub use settings::Settings;
 
 /// A short name that changes when `value` does.
 fn fingerprint(value: impl Hash) -> String {

@@ -112,7 +112,7 @@ impl BuildPlan {
 }
 
 /// `-pg` needs the C library's `mcount` and start-up file, and we read ELF and `gmon.out`.
-fn require_profiling_support(target: &str) -> Result<()> {
+pub fn require_profiling_support(target: &str) -> Result<()> {
     if target.contains("-linux-gnu") {
         return Ok(());
     }
@@ -172,7 +172,7 @@ fn toggle_environment(build: &BuildOptions) -> [(String, OsString); 4] {
     .map(|(name, value)| (name.to_owned(), value.into()))
 }
 
-fn target_variable(target: &str, setting: &str) -> String {
+pub fn target_variable(target: &str, setting: &str) -> String {
     format!("CARGO_TARGET_{}_{setting}", target.to_uppercase().replace(['-', '.'], "_"))
 }
 

@@ -27,7 +27,7 @@ impl Doctor {
     pub fn execute(self) -> Result<u8> {
         let folder = tempfile::tempdir().or_cannot("create a temporary folder")?;
         let mut status = 0;
-        doctor::examine(self.target.as_deref(), folder.path(), &mut |check, verdict| {
+        doctor::examine(self.target.as_deref(), folder.path(), |check, verdict| {
             if matches!(verdict, Verdict::Broken(_)) {
                 status = FAILED;
             }
@@ -51,7 +51,7 @@ fn row(check: &str, verdict: Verdict) -> String {
 }
 
 fn explained(failure: Failure) -> String {
-    let cause = failure.cause.unwrap_or_else(|| "its error is above".into());
+    let cause = failure.cause.unwrap_or_else(|| "Cargo failed; its error is above".into());
     let help = failure.help.map(|help| format!("\nhelp: {help}")).unwrap_or_default();
     format!("{}{help}", cause.trim_end())
 }

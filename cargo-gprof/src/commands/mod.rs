@@ -4,6 +4,7 @@ pub mod build;
 pub mod clean;
 pub mod completions;
 pub mod diff;
+pub mod doctor;
 pub mod exec;
 pub mod init;
 pub mod report;

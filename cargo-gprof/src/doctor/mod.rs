@@ -3,26 +3,18 @@
 mod c_program;
 mod rust_program;
 mod toolchain;
+mod trial;
 
 use std::path::Path;
 
-use gprof_analysis::facts::{Ending, Route, Runtime};
-use gprof_analysis::findings::Code;
-use gprof_analysis::profile::View;
-use gprof_analysis::run_folder::Run;
-use gprof_analysis::text::{counted, grouped};
+use gprof_analysis::facts::Runtime;
 
-use crate::failure::{Failure, OrFail, Result};
+use crate::cargo;
+use crate::failure::{Failure, Result};
 use crate::launch::Launch;
-use crate::output::{Format, GnuGprofInput, GprofFlags, gnu_gprof, graphviz};
-use crate::record::{RecordOptions, Streams};
-use crate::runs::Runs;
-use crate::{cargo, session};
+use crate::output::{Format, gnu_gprof, graphviz};
 use toolchain::Toolchain;
-
-/// Both tiny programs call this function this many times.
-const FUNCTION: &str = "counted";
-const CALLS: u64 = 1000;
+use trial::Trial;
 
 /// What became of one check.
 pub enum Verdict {
@@ -35,119 +27,85 @@ pub enum Verdict {
     NotTried,
 }
 
-impl Verdict {
-    fn needed<T>(outcome: &Option<Result<T>>, evidence: impl FnOnce(&T) -> String) -> Self {
-        match outcome {
-            Some(Ok(value)) => Self::Works(evidence(value)),
-            Some(Err(failure)) => Self::Broken(failure.clone()),
-            None => Self::NotTried,
-        }
-    }
-
-    fn optional(outcome: Option<Result<String>>) -> Self {
-        outcome.map_or(Self::NotTried, |outcome| outcome.map_or_else(Self::Lacking, Self::Works))
-    }
-}
-
 /// Runs every check in `folder`, and gives each verdict to `tell` as soon as it is known.
-pub fn examine(target: Option<&str>, folder: &Path, tell: &mut dyn FnMut(&str, Verdict)) {
-    let toolchain = Some(Toolchain::find(target));
-    let object = passed(&toolchain).map(|tools| c_program::compile(tools, folder));
-    match &toolchain {
-        Some(Err(failure)) => tell("C compiler", Verdict::Broken(failure.clone())),
-        _ => tell("C compiler", Verdict::needed(&object, |object| object.evidence())),
-    }
-    let program = passed(&object).map(|object| object.link(folder));
-    tell("linker", Verdict::needed(&program, |_| "links with -pg and the clean exit".into()));
+pub fn examine(target: Option<&str>, folder: &Path, tell: impl FnMut(&str, Verdict)) {
+    let mut checks = Checks(tell);
+    let compiled = Toolchain::find(target)
+        .and_then(|tools| c_program::compile(&tools, folder).map(|()| tools));
+    let tools = checks.needed("C compiler", Some(compiled), |tools| {
+        format!("`{}` compiles with -pg", tools.compiler_name())
+    });
+    let linked = tools.as_ref().map(|tools| c_program::link(tools, folder));
+    let program = checks.needed("linker", linked, |_| "links with -pg and the clean exit".into());
 
-    let run_under = |runtime, name| {
-        let (tools, launch) = passed(&toolchain).zip(passed(&program))?;
-        Some(Trial::of(launch, runtime, &folder.join(name)).map_err(|f| tools.with_runner_help(f)))
+    let built = tools.as_ref().zip(program.as_ref());
+    let run = built.map(|(tools, program)| {
+        Trial::of(program, Runtime::Glibc, &folder.join("glibc"))
+            .map_err(|failure| tools.with_runner_help(failure))
+    });
+    let glibc = checks.needed("glibc runtime", run, Trial::evidence);
+    let can_run = glibc.is_some();
+    let builtin = built.filter(|_| can_run).map(|(_, program)| recorder(program, folder));
+    checks.tell("builtin runtime", builtin);
+    checks.tell("Rust call counts", built.map(|(tools, _)| rust_counts(tools, can_run, folder)));
+
+    let read = match glibc {
+        Some(trial) => Some(trial.read_with_gprof()),
+        None => gnu_gprof::check().err().map(Err),
     };
-    let glibc = run_under(Runtime::Glibc, "glibc");
-    tell("glibc runtime", Verdict::needed(&glibc, Trial::evidence));
-    let builtin = passed(&glibc).and_then(|_| run_under(Runtime::Builtin, "builtin"));
-    match passed(&builtin).and_then(Trial::fallback) {
-        Some(reason) => tell("builtin runtime", Verdict::Lacking(reason)),
-        None => tell("builtin runtime", Verdict::needed(&builtin, Trial::evidence)),
+    checks.tell("gprof", read.map(|read| optional(read, "reads the profile")));
+    let drawn = graphviz::draw("digraph { main -> counted }", Format::Svg);
+    checks.tell("dot", Some(optional(drawn, "draws a call graph")));
+}
+
+/// Tells of checks. One that is `None` could not be tried.
+struct Checks<Tell>(Tell);
+
+impl<Tell: FnMut(&str, Verdict)> Checks<Tell> {
+    fn tell(&mut self, name: &str, verdict: Option<Verdict>) {
+        (self.0)(name, verdict.unwrap_or(Verdict::NotTried));
     }
 
-    let tools = passed(&glibc).and(passed(&toolchain));
-    tell("Rust call counts", tools.map_or(Verdict::NotTried, |tools| rust_counts(tools, folder)));
-    let read = passed(&glibc).map(|_| read_with_gprof(&folder.join("glibc")));
-    let missing = || gnu_gprof::check().err().map(Err);
-    tell("gprof", Verdict::optional(read.or_else(missing)));
-    let drawn = graphviz::draw("digraph { main -> counted }", Format::Svg);
-    tell("dot", Verdict::optional(Some(drawn.map(|_| "draws a call graph".into()))));
+    /// Tells of a check that later ones build on, and gives what it made.
+    fn needed<T>(
+        &mut self,
+        name: &str,
+        outcome: Option<Result<T>>,
+        evidence: impl FnOnce(&T) -> String,
+    ) -> Option<T> {
+        let (verdict, made) = match outcome {
+            Some(Ok(made)) => (Some(Verdict::Works(evidence(&made))), Some(made)),
+            Some(Err(failure)) => (Some(Verdict::Broken(failure)), None),
+            None => (None, None),
+        };
+        self.tell(name, verdict);
+        made
+    }
 }
 
-fn passed<T>(outcome: &Option<Result<T>>) -> Option<&T> {
-    outcome.as_ref()?.as_ref().ok()
+fn optional<T>(outcome: Result<T>, evidence: &str) -> Verdict {
+    outcome.map_or_else(Verdict::Lacking, |_| Verdict::Works(evidence.to_owned()))
 }
 
-fn rust_counts(tools: &Toolchain, folder: &Path) -> Verdict {
+fn recorder(program: &Launch, folder: &Path) -> Verdict {
+    match Trial::of(program, Runtime::Builtin, &folder.join("builtin")) {
+        Ok(trial) => {
+            trial.fallback().map_or_else(|| Verdict::Works(trial.evidence()), Verdict::Lacking)
+        }
+        Err(failure) => Verdict::Broken(failure.help("profile with `--runtime glibc`")),
+    }
+}
+
+/// It builds even what cannot run, so that all that is to be installed is named at once.
+fn rust_counts(tools: &Toolchain, can_run: bool, folder: &Path) -> Verdict {
     if !cargo::is_cargo_installed() {
         let failure = Failure::new("Cargo is not installed; only Cargo projects need it");
         return Verdict::Lacking(failure.help("install Rust from https://rustup.rs"));
     }
-    let launch = rust_program::build(tools, &folder.join("rust"));
-    let trial = launch.and_then(|launch| Trial::of(&launch, Runtime::Builtin, &folder.join("run")));
-    Verdict::needed(&Some(trial), Trial::evidence)
-}
-
-fn read_with_gprof(run_folder: &Path) -> Result<String> {
-    let (program, gmon) = Run::gprof_files(run_folder);
-    let input = GnuGprofInput { program, gmon_files: vec![gmon] };
-    let printed = gnu_gprof::run(Some(&input), GprofFlags::default())?;
-    let is_right =
-        |line: &str| line.ends_with(FUNCTION) && line.contains(&format!(" {CALLS} "));
-    if !String::from_utf8_lossy(&printed).lines().any(is_right) {
-        return Err(Failure::new("gprof runs, but does not show the calls that were made")
-            .help("install GNU gprof with `sudo apt install binutils`, or name it in GPROF"));
-    }
-    Ok("reads the profile".into())
-}
-
-/// A run of a tiny program whose profile came out right.
-struct Trial {
-    run: Run,
-    samples: u64,
-}
-
-impl Trial {
-    fn of(launch: &Launch, runtime: Runtime, folder: &Path) -> Result<Self> {
-        let folder = Runs::here().create(Some(folder))?;
-        let options = RecordOptions { runtime: Some(runtime), ..RecordOptions::default() };
-        let log = folder.with_extension("log");
-        let streams = Streams { stderr: Some(log.clone()), ..Streams::default() };
-        let run = session::profile(launch, &options, &streams, &Route::Exec, &folder)?;
-        if let Some(ending) = run.ending.filter(|ending| *ending != Ending::Exited(0)) {
-            let said = std::fs::read(&log).or_cannot("read what the program printed")?;
-            let (status, said) = (ending.status(), String::from_utf8_lossy(&said));
-            return Err(Failure::new(format_args!("the program ended with {status}\n{said}")));
-        }
-
-        let profile = run.profile(&View::default());
-        let function = profile.functions.iter().find(|function| function.name.ends_with(FUNCTION));
-        let calls = function.and_then(|function| function.calls).unwrap_or(0);
-        if calls != CALLS {
-            let (calls, made) = (grouped(calls), grouped(CALLS));
-            return Err(Failure::new(format_args!("{calls} of {made} calls were counted")));
-        }
-        if profile.samples == 0 {
-            return Err(Failure::new("calls are counted, but no time was sampled")
-                .help("this sandbox or emulator has no CPU-time timers; profile outside it"));
-        }
-        Ok(Self { run, samples: profile.samples })
-    }
-
-    fn evidence(&self) -> String {
-        format!("counts {}, takes {}", counted(CALLS, "call"), counted(self.samples, "sample"))
-    }
-
-    /// Why glibc's runtime stood in for the recorder, if it did.
-    fn fallback(&self) -> Option<Failure> {
-        let note = self.run.findings.iter().find(|finding| finding.code == Code::BasicRuntime)?;
-        Some(Failure::new(&note.message).help(&note.help))
+    match rust_program::build(tools, &folder.join("crate")) {
+        Ok(program) if can_run => Trial::of(&program, Runtime::Builtin, &folder.join("rust"))
+            .map_or_else(Verdict::Broken, |trial| Verdict::Works(trial.evidence())),
+        Ok(_) => Verdict::NotTried,
+        Err(failure) => Verdict::Broken(failure),
     }
 }

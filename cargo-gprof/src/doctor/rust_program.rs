@@ -47,12 +47,12 @@ pub fn build(tools: &Toolchain, folder: &Path) -> Result<Launch> {
         ..CargoOptions::default()
     };
     let plan = BuildPlan::new(&Project::require(&options)?, &options, &BuildOptions::default())?;
-    if !plan.counts_rust {
+    if !plan.route(Verb::Run, &[]).rust_counts {
         return Err(Failure::new("this Rust toolchain refuses -Zinstrument-mcount")
             .help("unset RUSTC_BOOTSTRAP, or run `rustup update`; C is counted regardless"));
     }
-    let launch = plan.launches(Verb::Run, &[]).ok().and_then(|mut launches| launches.pop());
-    launch.ok_or_else(|| Failure::new("Cargo cannot build the program; its error is above"))
+    let launch = plan.launches(Verb::Run, &[])?.pop();
+    launch.ok_or_else(|| Failure::new("Cargo built the program, but did not start our runner"))
 }
 
 fn require_standard_library(target: &str) -> Result<()> {

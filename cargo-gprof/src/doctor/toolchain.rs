@@ -3,6 +3,8 @@
 use std::env;
 use std::ffi::OsString;
 
+use gprof_analysis::text::shell_command;
+
 use crate::cargo::compilers::{Compiler, Compilers};
 use crate::cargo::{self, Settings, require_profiling_support, target_variable};
 use crate::failure::{Failure, Result};
@@ -30,7 +32,11 @@ pub struct Toolchain {
 
 impl Toolchain {
     pub fn find(target: Option<&str>) -> Result<Self> {
-        if target.is_none() && !cargo::is_cargo_installed() {
+        if !cargo::is_cargo_installed() {
+            if target.is_some() {
+                return Err(Failure::new("`--target` needs Cargo, which is not installed")
+                    .help("install Rust from https://rustup.rs"));
+            }
             let named = env::var("CC").ok().and_then(|value| Compiler::parse(&value));
             let compiler = named.unwrap_or_else(|| Compiler::named("cc"));
             compiler.require("build-essential")?;
@@ -51,6 +57,12 @@ impl Toolchain {
     fn native(compiler: &Compiler, runner: Vec<OsString>) -> Self {
         let compiler = compiler.words().iter().map(OsString::from).collect();
         Self { compiler, runner, cross_target: None }
+    }
+
+    /// The compiler's words, less its flags.
+    pub fn compiler_name(&self) -> String {
+        let words = self.compiler.iter().map(|word| word.to_string_lossy());
+        shell_command(words.take_while(|word| !word.starts_with('-')))
     }
 
     fn processor(&self) -> Option<(&str, &str, &str)> {

@@ -2,8 +2,8 @@
 
 mod destination;
 mod format;
-mod gnu_gprof;
-mod graphviz;
+pub mod gnu_gprof;
+pub mod graphviz;
 mod options;
 mod sources;
 mod viewer;
