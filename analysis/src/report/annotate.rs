@@ -9,6 +9,7 @@ use super::style::{FAINT, PLAIN, STRONG, WARM, heat};
 use super::table::{Cell, Kind, Table, wrapped};
 use super::{Report, figures, flat, lines, summary};
 use crate::profile::{Location, Profile, SourceId};
+use crate::symbolized::is_toolchains;
 use crate::text::grouped;
 
 /// A file up to this long is shown whole, unless `--top` asks for less.
@@ -36,7 +37,8 @@ pub fn render(report: &Report, texts: &SourceTexts) -> String {
     // A file that is missing, and that time only passed through, has nothing to show.
     files.retain(|file| {
         let counted = file.margins.values().any(|margin| margin.entered.is_some());
-        file.seconds > 0.0 || counted || texts.length(file.source) > 0
+        let is_users = !is_toolchains(&profile.sources[file.source].path);
+        file.seconds > 0.0 || counted && is_users || texts.length(file.source) > 0
     });
     files.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
     let listings: Vec<String> = files.iter().map(|file| listing(report, texts, file)).collect();

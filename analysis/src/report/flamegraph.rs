@@ -1,12 +1,14 @@
 //! A flame graph as SVG, drawn by inferno.
 
-use inferno::flamegraph::color::{BasicPalette, Palette};
+use inferno::flamegraph::color::{BackgroundColor, PaletteMap, StrokeColor};
 use inferno::flamegraph::{self, Options};
 
 use super::html::escaped;
 use super::names::elided;
+use super::startup::Startup;
 use super::ticks::Ticks;
-use super::{Report, findings, flat, folded, stacks, summary};
+use super::{Report, findings, flat, folded, palette, stacks, summary, threads};
+use crate::profile::Profile;
 
 const TITLE_COLUMNS: usize = 80;
 
@@ -16,20 +18,35 @@ pub fn render(report: &Report) -> String {
     let remarks = [summary::totals(profile) + "."].into_iter().chain(flat::remark(report));
     let remarks = remarks.chain(report.findings.iter().map(findings::label));
 
+    let mut colours = colours(profile);
     let mut options = Options::default();
     options.title = elided(&summary::title(profile), TITLE_COLUMNS) + estimated;
     options.subtitle = Some(remarks.collect::<Vec<_>>().join(" "));
     options.count_name = Ticks::microseconds(profile).unit;
-    options.colors = Palette::Basic(BasicPalette::Hot);
-    options.deterministic = true;
+    options.palette_map = Some(&mut colours);
+    options.bgcolors = Some(BackgroundColor::Flat([255; 3].into()));
+    options.stroke_color = StrokeColor::Color([255; 3].into());
+    options.frame_height = 18;
 
-    let lines = folded::lines(report);
+    let lines = folded::lines(report, &Startup::of(profile));
     let mut svg = Vec::new();
     match flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), &mut svg) {
         Ok(()) => String::from_utf8_lossy(&svg).into_owned(),
         // Writing to memory cannot fail, so there was nothing to draw.
         Err(_) => notice(report),
     }
+}
+
+fn colours(profile: &Profile) -> PaletteMap {
+    let mut colours = PaletteMap::default();
+    let (root, groups) = (String::new(), profile.threads.iter().flat_map(threads::frames));
+    for group in groups.chain([root]) {
+        colours.insert(group, palette::GROUP.into());
+    }
+    for (name, function) in folded::frame_names(profile).into_iter().zip(&profile.functions) {
+        colours.insert(name, palette::flame(profile, function).into());
+    }
+    colours
 }
 
 /// A picture that says why there are no flames.

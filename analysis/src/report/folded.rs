@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use super::startup::Startup;
 use super::ticks::Ticks;
 use super::{Report, findings, labels, stacks, threads};
+use crate::profile::Profile;
 use crate::text::printable;
 
 pub fn render(report: &Report) -> String {
-    let lines = lines(report);
+    let lines = lines(report, &Startup::default());
     if !lines.is_empty() {
         return lines.concat();
     }
@@ -15,20 +17,27 @@ pub fn render(report: &Report) -> String {
     report.findings.iter().map(|finding| frame(&findings::headline(finding)) + " 0\n").collect()
 }
 
-pub(crate) fn lines(report: &Report) -> Vec<String> {
+/// The stacks, without the frames of `startup`.
+pub(crate) fn lines(report: &Report, startup: &Startup) -> Vec<String> {
     let profile = report.profile;
-    let names: Vec<String> = labels::distinct(profile).iter().map(|name| frame(name)).collect();
+    let names = frame_names(profile);
     let mut times: BTreeMap<String, f64> = BTreeMap::new();
     stacks::for_each(report, |stack| {
         let thread = stack.thread.filter(|_| report.threads).map(|index| &profile.threads[index]);
-        let roots = thread.map(|it| [threads::process_label(it.pid), frame(&threads::label(it))]);
-        let functions = stack.frames.iter().rev().map(|frame| &names[frame.function]);
+        let roots = thread.map(threads::frames);
+        let functions =
+            startup.trimmed(stack.frames).iter().rev().map(|frame| &names[frame.function]);
         let path: Vec<&str> = roots.iter().flatten().chain(functions).map(String::as_str).collect();
         *times.entry(path.join(";")).or_default() += stack.seconds;
     });
     let mut ticks = Ticks::microseconds(profile);
     let lines = times.into_iter().map(|(path, seconds)| (path, ticks.take(seconds)));
     lines.filter(|&(_, ticks)| ticks > 0).map(|(path, ticks)| format!("{path} {ticks}\n")).collect()
+}
+
+/// What each function is called in a stack.
+pub(crate) fn frame_names(profile: &Profile) -> Vec<String> {
+    labels::distinct(profile).iter().map(|name| frame(name)).collect()
 }
 
 /// A name that no reader takes for two frames, a comment or a second count.

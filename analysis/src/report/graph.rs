@@ -2,6 +2,7 @@
 
 use super::flat::{name_cell, place_cell, share_cell, time_cell};
 use super::links::Links;
+use super::startup::Startup;
 use super::style::{FAINT, STRONG};
 use super::table::{Cell, Kind, Table};
 use super::{Report, figures, summary};
@@ -10,7 +11,7 @@ use crate::profile::{Arc, Function, FunctionId, Profile};
 pub fn render(report: &Report) -> String {
     let profile = report.profile;
     let links = Links::of(profile);
-    let ranked = by_total_time(profile);
+    let ranked = by_total_time(profile, &links, &Startup::of(profile));
     let (shown, rest) = report.split_top(&ranked);
     let mut table = Table::new(&[
         ("share", Kind::Figure),
@@ -38,13 +39,17 @@ pub fn render(report: &Report) -> String {
     summary::framed(profile, report.width, &table.render(report.width), remark)
 }
 
-/// The most total time first; among equals, callers tend to come before their callees.
-pub(crate) fn by_total_time(profile: &Profile) -> Vec<FunctionId> {
+/// The most total time first, and callers before their callees among equals. Start-up comes last.
+pub(crate) fn by_total_time(
+    profile: &Profile,
+    links: &Links,
+    startup: &Startup,
+) -> Vec<FunctionId> {
+    let depths = links.depths();
+    let total = |id: FunctionId| profile.functions[id].total_seconds;
     let mut ranked: Vec<FunctionId> = (0..profile.functions.len()).collect();
-    ranked.sort_by(|&a, &b| {
-        let (a, b) = (&profile.functions[a], &profile.functions[b]);
-        b.total_seconds.total_cmp(&a.total_seconds).then(a.self_seconds.total_cmp(&b.self_seconds))
-    });
+    ranked.sort_by(|&a, &b| total(b).total_cmp(&total(a)).then(depths[a].cmp(&depths[b])));
+    ranked.sort_by_key(|&id| startup.has(id));
     ranked
 }
 

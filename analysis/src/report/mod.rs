@@ -29,6 +29,8 @@ pub mod threads;
 mod labels;
 mod links;
 mod margins;
+mod palette;
+mod startup;
 mod ticks;
 
 use crate::findings::Finding;

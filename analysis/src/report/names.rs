@@ -83,7 +83,7 @@ fn without_arguments(name: &str) -> String {
     let mut depth = 0;
     let mut previous = ' ';
     for character in name.chars() {
-        let follows_name = previous.is_alphanumeric() || matches!(previous, '_' | '>' | ')');
+        let follows_name = previous.is_alphanumeric() || matches!(previous, '_' | '>' | ')' | ':');
         match character {
             '<' | '(' if depth > 0 => depth += 1,
             '<' | '(' if follows_name && !kept.ends_with("operator") => {
@@ -160,6 +160,10 @@ mod tests {
         assert_eq!(
             abbreviated("app::parse::Lexer::next::{{closure}}", 30),
             "Lexer::next::{{closure}}"
+        );
+        assert_eq!(
+            abbreviated("app::sort::by_key::<fn() -> u32, String>", 20),
+            "sort::by_key::<…>"
         );
         assert_eq!(
             abbreviated("geo::operator<<(std::ostream&, geo::Point)", 20),

@@ -4,8 +4,6 @@
 //! sharing each function's time among its callers, then among theirs, and so on. Self times stay
 //! exact. The number of stacks is bounded, since a small piece goes whole to the main caller.
 
-use std::collections::VecDeque;
-
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
@@ -74,7 +72,7 @@ struct Spreader {
 impl Spreader {
     fn of(profile: &Profile) -> Self {
         let links = Links::of(profile);
-        let (cycles, depths) = (cycles(profile), depths(&links));
+        let (cycles, depths) = (cycles(profile), links.depths());
         // Within a cycle, only the calls that lead away from its entrances are followed back.
         let leads_to_a_root = |arc: &&Arc| {
             cycles[arc.caller] != cycles[arc.callee] || depths[arc.caller] < depths[arc.callee]
@@ -135,22 +133,4 @@ fn cycles(profile: &Profile) -> Vec<usize> {
         members.into_iter().map(NodeIndex::index).for_each(|id| cycles[id] = number);
     }
     cycles
-}
-
-/// For each function, the fewest calls that lead to it from one that nothing calls.
-fn depths(links: &Links) -> Vec<usize> {
-    let count = links.callers.len();
-    let is_root = |&id: &usize| links.callers[id].iter().all(|arc| arc.caller == id);
-    let mut queue: VecDeque<(FunctionId, usize)> =
-        (0..count).filter(is_root).map(|id| (id, 0)).collect();
-    let mut depths = vec![usize::MAX; count];
-    // A cycle that no root reaches is entered anywhere.
-    let mut unreached = (0..count).rev().map(|id| (id, 0));
-    while let Some((id, depth)) = queue.pop_front().or_else(|| unreached.next()) {
-        if depths[id] == usize::MAX {
-            depths[id] = depth;
-            queue.extend(links.callees[id].iter().map(|arc| (arc.callee, depth + 1)));
-        }
-    }
-    depths
 }

@@ -57,7 +57,7 @@ pub(crate) fn left_out(
     let more =
         (seconds.len() > 0).then(|| counted(seconds.len() as u64, &format!("more {noun}")))?;
     let share = percent(profile.share(seconds.sum()));
-    Some(format!("Not shown: {more} with {share} of the time (--top 0 shows all)."))
+    Some(format!("Not shown: {more} with {share} of the self time (--top 0 shows all)."))
 }
 
 /// A report for a terminal: the title and totals, `body`, and remarks in small print.

@@ -8,10 +8,11 @@ use super::style::STRONG;
 use super::table::{Cell, Kind, Table, wrapped};
 use crate::profile::{FunctionId, Profile};
 use crate::recording::Thread;
-use crate::text::counted;
+use crate::text::{counted, printable};
 
 /// The functions listed under a thread, unless `--top` asks for fewer.
 const FUNCTIONS_EACH: usize = 5;
+const LATER: u32 = u32::MAX;
 
 /// What one thread did.
 pub(crate) struct ThreadTime<'a> {
@@ -45,14 +46,24 @@ pub(crate) fn times(profile: &Profile) -> Vec<ThreadTime<'_>> {
 pub(crate) fn label(thread: &Thread) -> String {
     match (thread.tid, thread.name.as_str()) {
         (0, _) => "all threads".to_owned(),
+        (LATER, _) => "later threads".to_owned(),
         (tid, "") => format!("thread {tid}"),
         (tid, name) => format!("{name} (thread {tid})"),
     }
 }
 
 /// `process 11`.
-pub(crate) fn process_label(pid: u32) -> String {
-    if pid == 0 { "all processes".to_owned() } else { format!("process {pid}") }
+fn process_label(pid: u32) -> String {
+    match pid {
+        0 => "all processes".to_owned(),
+        LATER => "later processes".to_owned(),
+        _ => format!("process {pid}"),
+    }
+}
+
+/// The two frames that stand above a thread's stacks.
+pub(crate) fn frames(thread: &Thread) -> [String; 2] {
+    [process_label(thread.pid), printable(&label(thread)).replace(';', ",")]
 }
 
 pub fn render(report: &Report) -> String {

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anstream::{AutoStream, ColorChoice};
-use terminal_size::terminal_size_of;
+use rustix::termios::tcgetwinsize;
 
 use super::format::Format;
 use super::options::ReportOptions;
@@ -35,10 +35,11 @@ impl Stream {
     /// The columns of the terminal, if it is one.
     pub fn width(self) -> Option<usize> {
         let size = match self {
-            Self::Stdout => terminal_size_of(io::stdout()),
-            Self::Stderr => terminal_size_of(io::stderr()),
+            Self::Stdout => tcgetwinsize(io::stdout()),
+            Self::Stderr => tcgetwinsize(io::stderr()),
         };
-        size.map(|(columns, _)| usize::from(columns.0))
+        // A serial line and the terminal of a CI job have no size.
+        size.ok().map(|size| usize::from(size.ws_col)).filter(|&columns| columns > 0)
     }
 
     fn has_colour(self) -> bool {

@@ -7,6 +7,7 @@ use std::fmt::Write;
 use super::figures::{self, percent};
 use super::flat::whereabouts;
 use super::names::{elided, shortened};
+use super::palette::{Rgb, hex, mixed};
 use super::{Report, findings, labels, summary};
 use crate::profile::{Arc, FunctionId, Profile};
 use crate::text::{counted, grouped, printable};
@@ -53,7 +54,7 @@ fn caption(report: &Report, drawing: &Drawing) -> String {
     if functions + arcs > 0 {
         let drawn: f64 = drawing.nodes.iter().map(|&id| profile.functions[id].self_seconds).sum();
         lines.push(format!(
-            "Left out: {} with {} of the self time, and {}. --top N draws more.",
+            "Left out: {} with {} of the self time, and {}. --top N sets how many are drawn.",
             counted(functions as u64, "function"),
             percent(profile.share(profile.cpu_seconds - drawn).max(0.0)),
             counted(arcs as u64, "arc"),
@@ -111,18 +112,14 @@ fn edge(profile: &Profile, arc: &Arc) -> String {
 }
 
 /// From cold to hot. Black text can be read on every fill.
-const FILLS: [[f64; 3]; 3] = [[248.0, 247.0, 245.0], [253.0, 205.0, 120.0], [246.0, 112.0, 84.0]];
-const STROKES: [[f64; 3]; 3] = [[168.0, 162.0, 158.0], [217.0, 130.0, 30.0], [185.0, 40.0, 28.0]];
+const FILLS: [Rgb; 3] = [[248, 247, 245], [253, 205, 120], [246, 112, 84]];
+const STROKES: [Rgb; 3] = [[168, 162, 158], [217, 130, 30], [185, 40, 28]];
 
-fn colour(scale: &[[f64; 3]; 3], share: f64) -> String {
+fn colour(scale: &[Rgb; 3], share: f64) -> String {
     // Most shares are small, and the root spreads those out.
     let position = 2.0 * share.clamp(0.0, 1.0).sqrt();
     let step = usize::from(position > 1.0);
-    let mix = |channel: usize| {
-        let (from, to) = (scale[step][channel], scale[step + 1][channel]);
-        (from + (to - from) * (position - step as f64)) as u8
-    };
-    format!("#{:02x}{:02x}{:02x}", mix(0), mix(1), mix(2))
+    hex(mixed(scale[step], scale[step + 1], position - step as f64))
 }
 
 /// Text for a quoted string, in which Graphviz reads both backslashes and HTML's entities.

@@ -8,6 +8,7 @@ use crate::profile::{Arc, FunctionId, Profile};
 use crate::report::Report;
 use crate::report::graph::by_total_time;
 use crate::report::links::Links;
+use crate::report::startup::Startup;
 
 /// The functions drawn without `--top`.
 const NODES: usize = 36;
@@ -27,7 +28,9 @@ pub(super) struct Drawing<'a> {
 pub(super) fn drawing<'a>(report: &Report<'a>) -> Drawing<'a> {
     let profile = report.profile;
     let links = Links::of(profile);
-    let nodes = nodes(profile, report.top);
+    let candidates = candidates(profile, &links, report.top);
+    let is_crowded = candidates.len() > report.top.unwrap_or(NODES);
+    let nodes = nodes(profile, candidates, report.top);
     let drawn: FxHashSet<FunctionId> = nodes.iter().copied().collect();
 
     // Each function keeps its main caller, and the other calls compete for the room that is left.
@@ -40,11 +43,11 @@ pub(super) fn drawing<'a>(report: &Report<'a>) -> Drawing<'a> {
         others.extend(arcs.iter().skip(1));
         detours.extend(detour(&links, &drawn, id));
     }
-    if nodes.len() < profile.functions.len() || report.top.is_none() {
+    if is_crowded || report.top.is_none() {
         others.sort_by(|a: &&Arc, b| b.seconds.total_cmp(&a.seconds).then(b.calls.cmp(&a.calls)));
         others.truncate((EDGES_FOR_EACH_NODE * nodes.len().max(NODES)).saturating_sub(edges.len()));
     }
-    if profile.functions.len() > NODES && report.top.is_none() && profile.cpu_seconds > 0.0 {
+    if is_crowded && report.top.is_none() && profile.cpu_seconds > 0.0 {
         others.retain(|arc| profile.share(arc.seconds) >= LEAST_SHARE);
     }
     edges.extend(others);
@@ -53,12 +56,28 @@ pub(super) fn drawing<'a>(report: &Report<'a>) -> Drawing<'a> {
     Drawing { nodes, edges, detours }
 }
 
+/// The functions worth a node, the most total time first: those with time, those of the user's
+/// that were counted, and their callers. A `--top` with room for all gets all.
+fn candidates(profile: &Profile, links: &Links, top: Option<usize>) -> Vec<FunctionId> {
+    let (functions, startup) = (&profile.functions, Startup::of(profile));
+    let mut ranked = by_total_time(profile, links, &startup);
+    if top.is_some_and(|top| top >= functions.len()) {
+        return ranked;
+    }
+    let has_figures = |&id: &FunctionId| {
+        let is_allocator_shim = functions[id].name.starts_with("__rustc::");
+        functions[id].total_seconds > 0.0 || functions[id].calls.is_some() && !is_allocator_shim
+    };
+    let is_worthy = links.with_callers(ranked.iter().copied().filter(has_figures).collect());
+    ranked.retain(|&id| is_worthy[id] && !startup.has(id));
+    ranked
+}
+
 /// Two in three places go to where the time is spent, and the rest to the way there.
-fn nodes(profile: &Profile, top: Option<usize>) -> Vec<FunctionId> {
+fn nodes(profile: &Profile, mut by_total: Vec<FunctionId>, top: Option<usize>) -> Vec<FunctionId> {
     let room = top.unwrap_or(NODES);
     let functions = &profile.functions;
-    let mut by_total = by_total_time(profile);
-    if functions.len() <= room {
+    if by_total.len() <= room {
         return by_total;
     }
     if profile.cpu_seconds == 0.0 {

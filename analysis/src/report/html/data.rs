@@ -9,7 +9,7 @@ use crate::profile::{FunctionId, Line, Location, Profile, SourceId};
 use crate::report::figures::in_seconds;
 use crate::report::flat::whereabouts;
 use crate::report::source_text::SourceTexts;
-use crate::report::{Report, labels, margins, names, stacks};
+use crate::report::{Report, labels, margins, names, palette, stacks};
 use crate::text::printable;
 
 /// The source that a page carries, spent on the hottest functions first.
@@ -43,9 +43,9 @@ impl Serialize for Count {
     }
 }
 
-/// Name, place, calls, self time, total time, whether inlined, and source.
+/// Name, place, calls, self time, total time, whether inlined, colour, and source.
 #[derive(Serialize)]
-struct FunctionData(String, String, Count, f64, f64, bool, Vec<Excerpt>);
+struct FunctionData(String, String, Count, f64, f64, bool, String, Vec<Excerpt>);
 
 /// A function's part of one file: the first and last line of each run, and the lines with figures.
 #[derive(Serialize)]
@@ -88,6 +88,7 @@ pub(super) fn of(report: &Report, texts: &SourceTexts) -> Data {
             it.self_seconds,
             it.total_seconds,
             it.inlined,
+            palette::hex(palette::flame(profile, it)),
             excerpts,
         ))
     });

@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::profile::FunctionId;
+use crate::report::startup::Startup;
 use crate::report::{Report, stacks, threads};
-use crate::text::printable;
 
 /// Beyond this many frames the narrowest are left out. Their time stays in their callers' width.
 const MOST_FRAMES: usize = 100_000;
@@ -26,11 +26,12 @@ pub(super) struct Flame(pub Subject, usize, f64);
 pub(super) fn of(report: &Report) -> Vec<Flame> {
     let mut flames = vec![Flame(Subject::Group("all".to_owned()), 0, 0.0)];
     let mut children: FxHashMap<(usize, Subject), usize> = FxHashMap::default();
+    let startup = Startup::of(report.profile);
     stacks::for_each(report, |stack| {
         let thread = stack.thread.filter(|_| report.threads).map(|at| &report.profile.threads[at]);
-        let groups = thread.map(|it| [threads::process_label(it.pid), threads::label(it)]);
-        let groups = groups.into_iter().flatten().map(|it| Subject::Group(printable(&it).into()));
-        let functions = stack.frames.iter().rev().map(|frame| Subject::Function(frame.function));
+        let groups = thread.into_iter().flat_map(threads::frames).map(Subject::Group);
+        let frames = startup.trimmed(stack.frames).iter().rev();
+        let functions = frames.map(|frame| Subject::Function(frame.function));
         let mut at = 0;
         flames[at].2 += stack.seconds;
         for (subject, depth) in groups.chain(functions).zip(1..) {

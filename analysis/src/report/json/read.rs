@@ -1,20 +1,22 @@
 //! Reads a JSON report back, trusting nothing in it.
 
-use std::fs;
 use std::path::Path;
 
+use memmap2::Mmap;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::{Document, FunctionRow, SCHEMA, SourceRow};
 use crate::error::{Error, Fault};
+use crate::file;
 use crate::findings::Finding;
 use crate::profile::{
     Arc, Function, FunctionId, Line, LineCall, Location, Profile, Source, SourceId,
 };
 use crate::recording::Sampling;
 
-const MOST_BYTES: u64 = 128 << 20;
+const MOST_BYTES: usize = 128 << 20;
 /// Far beyond any run, and small enough that no sum overflows.
 const MOST_SECONDS: f64 = 1e19;
 /// The row that holds the time of the functions that `--top` left out.
@@ -30,28 +32,29 @@ pub fn is_cut(profile: &Profile) -> bool {
     profile.functions.iter().any(|function| function.name == OMITTED)
 }
 
-fn contents(path: &Path) -> Result<Vec<u8>, Fault> {
-    let metadata = fs::metadata(path)?;
-    match metadata.len() {
-        _ if !metadata.is_file() => Err(Fault::NotAFile),
-        0 => Err(Fault::Empty),
-        1..=MOST_BYTES => Ok(fs::read(path)?),
-        _ => Err(Fault::TooLarge("128 MiB for a JSON report")),
-    }
+fn contents(path: &Path) -> Result<Mmap, Fault> {
+    Some(file::map(path)?)
+        .filter(|bytes| bytes.len() <= MOST_BYTES)
+        .ok_or(Fault::TooLarge("128 MiB for a JSON report"))
 }
 
 pub(super) fn parse(bytes: &[u8]) -> Result<(Profile, Vec<Finding>), Fault> {
     #[derive(Deserialize)]
-    struct Version {
+    struct Outline {
         schema: Option<u64>,
+        /// A sweep and a diff have a schema too, but not this.
+        cpu_seconds: Option<IgnoredAny>,
     }
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     if !bytes.trim_ascii_start().starts_with(b"{") {
         return Err(Fault::NotAReport);
     }
     // This pass keeps nothing, so a broken file costs no memory, and a later schema need not fit ours.
-    match serde_json::from_slice::<Version>(bytes).map_err(corrupt)?.schema {
-        Some(SCHEMA) => serde_json::from_slice::<Document>(bytes).map_err(corrupt)?.into_profile(),
+    let outline: Outline = serde_json::from_slice(bytes).map_err(corrupt)?;
+    match outline.schema {
+        Some(SCHEMA) if outline.cpu_seconds.is_some() => {
+            serde_json::from_slice::<Document>(bytes).map_err(corrupt)?.into_profile()
+        }
         Some(later @ 2..) => Err(Fault::LaterSchema(later)),
         _ => Err(Fault::NotAReport),
     }

@@ -15,6 +15,7 @@ import { byId, element } from "./page.js";
  * @property {number} self
  * @property {number} total
  * @property {boolean} inlined
+ * @property {string} colour
  * @property {Excerpt[]} excerpts
  * @property {Link[]} callers
  * @property {Link[]} callees
@@ -24,7 +25,7 @@ import { byId, element } from "./page.js";
  * @property {number} allTime
  * @property {boolean} stacksAreEstimated
  * @property {number} listed
- * @property {([string, string, Count, number, number, boolean, Excerpt[]] | null)[]} functions
+ * @property {([string, string, Count, number, number, boolean, string, Excerpt[]] | null)[]} functions
  * @property {[caller: number, callee: number, calls: Count, time: number][]} arcs
  * @property {[subject: number | string, depth: number, time: number][]} flames
  * @property {Record<number, {name: string, caveat: string | null, lines: Record<number, string>}>} sources
@@ -37,8 +38,8 @@ export const data = JSON.parse(byId("data").textContent ?? "");
 export const functions = [];
 data.functions.forEach((row, id) => {
   if (!row) return;
-  const [name, place, calls, self, total, inlined, excerpts] = row;
-  functions[id] = { name, place, calls, self, total, inlined, excerpts, callers: [], callees: [] };
+  const [name, place, calls, self, total, inlined, colour, excerpts] = row;
+  functions[id] = { name, place, calls, self, total, inlined, colour, excerpts, callers: [], callees: [] };
 });
 for (const [caller, callee, calls, time] of data.arcs) {
   functions[callee].callers.push({ other: functions[caller], calls, time });

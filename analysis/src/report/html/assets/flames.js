@@ -50,16 +50,6 @@ function describe({ name, func, parent, time }) {
   return [...lines, callsOf(func)];
 }
 
-/**
- * From red to yellow, and the same for a name wherever it stands.
- * @param {string} name
- */
-function hue(name) {
-  let hash = 0;
-  for (let index = 0; index < name.length; index++) hash = (hash * 31 + name.charCodeAt(index)) % 9973;
-  return 10 + (hash % 36);
-}
-
 export class FlameGraph {
   #window = byId("flame-window");
   #all = buildFlames();
@@ -78,7 +68,7 @@ export class FlameGraph {
     this.#choose = choose;
     const kind = data.stacksAreEstimated ? "Estimated from the call graph." : "Click a frame to zoom.";
     byId("flame-note").textContent =
-      this.#all[0].time > 0 ? `${kind} Pale frames have no call counts.` : "No time was sampled.";
+      this.#all[0].time > 0 ? kind : "No time was sampled.";
     this.#window.addEventListener("click", (event) => this.#enter(this.#drawn.get(event.target)));
     this.#window.addEventListener("mousemove", (event) =>
       showTooltip(this.#drawn.get(event.target), event.clientX, event.clientY),
@@ -174,14 +164,13 @@ export class FlameGraph {
    */
   #frame(flame, left, width) {
     const frame = element("div", "flame", width >= NARROWEST_NAMED ? flame.name : "");
-    frame.classList.toggle("uncounted", !flame.func?.calls);
     frame.classList.toggle("above", flame.depth < this.#zoomed.depth);
     Object.assign(frame.style, {
       left: `${100 * left}%`,
       width: `${100 * width}%`,
       top: `${flame.depth * FLAME_HEIGHT}px`,
     });
-    frame.style.setProperty("--hue", String(hue(flame.name)));
+    if (flame.func) frame.style.setProperty("--colour", flame.func.colour);
     if (width >= NARROWEST_NAMED)
       Object.assign(frame, { role: "img", ariaLabel: describe(flame).join(", ") });
     this.#drawn.set(frame, flame);
