@@ -40,7 +40,9 @@ fn inlined_levels_are_named_and_retried_and_the_highest_whole_one_is_recommended
     let all = Some(20_000_000);
     assert_eq!(sweep.0["recommended"], "1");
     assert_eq!(sweep.each("verdict"), ["informative", "informative", "inlined", "inlined"]);
-    assert_eq!(sweep.calls("profile", "grow"), [all, all, Some(0), Some(0)]);
+    // gcc may inline `grow`, which is smaller than its call, from -O1 on.
+    assert_eq!(sweep.calls("profile", "grow")[0], all);
+    assert_eq!(sweep.calls("profile", "mix"), [10_000_000, 10_000_000, 0, 0].map(Some));
     assert_eq!(sweep.calls("no_inline", "grow"), [None, None, all, all]);
 
     let runs: Vec<_> = sweep.each("run").iter().map(|run| run.as_str().unwrap()).collect();
@@ -147,14 +149,25 @@ fn a_build_that_ignores_the_level_is_noticed() {
 }
 
 #[test]
-fn an_interrupt_ends_the_whole_sweep() {
+fn an_interrupt_ends_the_sweep_and_keeps_the_finished_levels() {
     let scratch = Scratch::new();
     let program = "#include <signal.h>\n#include <unistd.h>\n\
         static void leave(int s) { _exit(0); }\n\
-        int main(void) { signal(SIGTERM, leave); kill(getppid(), SIGTERM); pause(); }";
+        int main(void) {\n#ifdef __OPTIMIZE__\n\
+        signal(SIGTERM, leave); kill(getppid(), SIGTERM); pause();\n#endif\n}";
     scratch.write("p.c", program);
-    scratch.try_sh("cargo-gprof sweep p.c --out runs").exits_with(130).says("interrupted");
-    assert!(!scratch.path("runs/O1").exists());
+    let output = scratch.try_sh("cargo-gprof sweep p.c").exits_with(130).says("interrupted");
+    assert_eq!(row(&output.stdout, "verdict"), ["recommended", "run-failed"]);
+}
+
+#[test]
+fn advice_about_a_program_built_from_sources_can_be_pasted_afterwards() {
+    let scratch = Scratch::new();
+    scratch.write("count.c", COUNTS_ITS_INPUT);
+    let table = scratch.sh("cargo-gprof sweep count.c --levels 0").stdout;
+    let advice = table.split('`').find(|text| text.starts_with("cargo gprof exec")).expect(&table);
+    let program = advice.rsplit(' ').next().unwrap();
+    assert_eq!(scratch.sh(&format!("echo abc | cargo gprof exec -- {program}")).stdout, "4\n");
 }
 
 #[test]

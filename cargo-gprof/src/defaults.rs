@@ -21,17 +21,33 @@ const SUBCOMMANDS: [&str; 8] = ["run", "test", "bench", "build", "exec", "report
 /// These say where the defaults are, or whether to read them.
 const NOT_KEYS: [&str; 3] = ["manifest-path", "no-defaults", "help"];
 /// Keys that would mean something else to the other subcommands that have the flag.
-const NARROW_KEYS: [(&str, &[&str]); 6] = [
+const NARROW_KEYS: [(&str, &[&str]); 11] = [
     ("bin", &["run", "build", "sweep"]),
     ("example", &["run", "build", "sweep"]),
     ("test", &["test"]),
     ("bench", &["bench"]),
     ("lib", &["test", "bench"]),
+    ("bins", &["test", "bench", "build"]),
+    ("examples", &["test", "bench", "build"]),
+    ("tests", &["test"]),
+    ("benches", &["bench"]),
+    ("all-targets", &["test", "bench"]),
     ("output", &["run", "test", "bench", "exec", "report"]),
 ];
 /// Flags that answer one question, so that giving any of them outranks the defaults of all.
 const RIVALS: [&[&str]; 2] = [
-    &["bin", "example", "test", "bench", "lib"],
+    &[
+        "bin",
+        "example",
+        "test",
+        "bench",
+        "lib",
+        "bins",
+        "examples",
+        "tests",
+        "benches",
+        "all-targets",
+    ],
     &["format", "output", "flat-profile", "graph", "line", "annotated-source"],
 ];
 

@@ -8,6 +8,8 @@ use std::process::Command;
 #[derive(Clone, Debug, Default)]
 pub struct Launch {
     pub program: PathBuf,
+    /// A lasting copy to name in reports, if `program` is a temporary file.
+    pub kept_at: Option<PathBuf>,
     pub arguments: Vec<OsString>,
     /// Set on top of our own environment.
     pub environment: Vec<(OsString, OsString)>,
@@ -23,7 +25,9 @@ impl Launch {
     /// The program and its arguments, for showing.
     pub fn command(&self) -> Vec<String> {
         let arguments = self.arguments.iter().map(OsString::as_os_str);
-        let words = [self.program.as_os_str()].into_iter().chain(arguments);
+        let words = [self.kept_at.as_ref().unwrap_or(&self.program).as_os_str()]
+            .into_iter()
+            .chain(arguments);
         words.map(|word| word.to_string_lossy().into_owned()).collect()
     }
 }

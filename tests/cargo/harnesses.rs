@@ -22,6 +22,9 @@ fn each_test_and_benchmark_program_gets_its_own_run_and_report() {
     scratch.try_sh("FAIL=1 cargo gprof test --no-fail-fast").exits_with(101);
     assert_eq!(steps(""), 22);
 
+    scratch.sh("cargo gprof test --tests --out all").prints("test unit ... ok");
+    assert_eq!(steps("all/outside"), 22);
+
     scratch.sh("cargo gprof bench --bench steps");
     assert_eq!(steps(""), 33);
     scratch.try_sh("cargo gprof run --bench steps").exits_with(2).says("cargo gprof bench");

@@ -58,18 +58,56 @@ fn the_build_options_reach_rust_and_c_although_no_build_script_watches_them() {
 
 #[test]
 fn no_inline_cures_the_inlined_warning() {
-    let scratch = mixed();
+    let scratch = with_c("#define main c_main\n#include \"inlined.c\"\n", "fn main() { c_main() }");
     scratch.sh(&format!("cp '{}'/inlined.c '{0}'/spin.h c", repository("tests/cases").display()));
-    scratch.write("c/work.c", "#define main c_main\n#include \"inlined.c\"\n");
-    let main =
-        "extern crate mixed; unsafe extern \"C\" { safe fn c_main(); } fn main() { c_main() }";
-    scratch.write("src/main.rs", main);
     let advice = "cargo gprof run --bin my-app --no-inline";
     scratch.sh("cargo gprof run --bin my-app").says("warning[inlined]").says(advice);
     scratch.sh(advice);
     let report = scratch.report("");
     assert_eq!([report.calls("heavy"), report.calls("light")], [10, 10]);
     assert!(report.finding("inlined").is_none());
+}
+
+/// A crate whose `c/work.c` and `src/main.rs` are these.
+fn with_c(c: &str, main: &str) -> Scratch {
+    let scratch = mixed();
+    scratch.write("c/work.c", c);
+    let c_main = "extern crate mixed; unsafe extern \"C\" { safe fn c_main(); }";
+    scratch.write("src/main.rs", format!("{c_main}\n{main}"));
+    scratch
+}
+
+#[test]
+fn optimized_functions_with_one_body_keep_their_own_counts() {
+    let scratch = with_c(
+        "volatile int sum;
+         #define TWIN(name) __attribute__((noinline)) static void name(int n) { while (n--) sum += n; }
+         TWIN(one) TWIN(twin)
+         void c_main(void) { one(sum & 3); twin(sum & 3); twin(sum & 3); }",
+        "#[inline(never)] fn one(x: u32) -> u32 { std::hint::black_box(x) }
+         #[inline(never)] fn twin(x: u32) -> u32 { std::hint::black_box(x) }
+         fn main() { for x in 0..5 { one(x); twin(x); twin(x); c_main() } }",
+    );
+    scratch.sh("cargo gprof run");
+    let report = scratch.report("");
+    let calls = ["one", "twin", "my_app::one", "my_app::twin"].map(|name| report.calls(name));
+    assert_eq!(calls, [5, 10, 5, 10]);
+}
+
+#[test]
+fn a_file_that_refuses_our_flags_is_built_without_them_and_named() {
+    let refusing =
+        |condition: &str| format!("#if {condition}\n#error no\n#endif\nvoid c_main(void) {{}}");
+    let scratch = with_c(&refusing("__OPTIMIZE__"), "fn main() { c_main() }");
+    scratch.sh("CFLAGS=-O0 cargo gprof run --opt-level 2").says("without `-O2`").says("work.c");
+    assert_eq!(scratch.report("").calls("c_main"), 1);
+
+    write_script(&scratch, "picky", "case \"$*\" in *work.c*-pg*) exit 1;; esac; exec gcc \"$@\"");
+    scratch.sh("CC=$PWD/picky cargo gprof run --dev").says("without `-pg").says("work.c");
+    assert_eq!(scratch.report("").calls("my_app::main"), 1);
+
+    scratch.write("c/work.c", refusing("1"));
+    scratch.try_sh("CC=$PWD/picky cargo gprof run --dev").exits_with(101).says("#error no");
 }
 
 #[test]

@@ -92,6 +92,7 @@ fn a_level_that_lost_every_call_is_not_recommended_even_without_a_warning() {
     let inlined_into = BTreeMap::from([("work".into(), "main".into())]);
     let sweep = sweep([("0", healthy()), ("2", Trial { inlined_into, ..only_main() })]);
     assert_eq!(recommended(&sweep), Some("0"));
+    assert_eq!(sweep.verdict(&sweep.levels[1].attempt), Verdict::Spoiled(Code::Inlined));
     assert!(plain(&sweep, None).contains("inlined into main"));
 }
 

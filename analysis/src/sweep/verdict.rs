@@ -15,10 +15,9 @@ const SPOILING: [Code; 4] =
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Informative,
-    /// A warning says why the profile is empty.
+    /// The profile is empty, for the reason that this code stands for.
     Spoiled(Code),
-    /// Only `main` was counted, where another level counted more. A run that is over before the
-    /// first sample can have no warning that says why.
+    /// Only `main` was counted, where another level counted more, and nothing says why.
     NoCalls,
     /// The program failed, and at another level it did not, or not in this way.
     Failed(Ending),
@@ -41,29 +40,32 @@ impl Sweep {
             let mut findings = trial.findings.iter();
             findings.any(|finding| finding.code == *code && finding.level == Level::Warning)
         };
+        let is_inlined = |name| trial.inlined_into.contains_key(name);
         match SPOILING.into_iter().find(warns) {
             Some(code) => Verdict::Spoiled(code),
-            None if !has_calls(trial) && self.trials().any(has_calls) => Verdict::NoCalls,
-            None => Verdict::Informative,
+            None if has_calls(trial) || !self.trials().any(has_calls) => Verdict::Informative,
+            // The other levels show what too few samples could not.
+            None if self.trials().flat_map(counted).any(is_inlined) => {
+                Verdict::Spoiled(Code::Inlined)
+            }
+            None => Verdict::NoCalls,
         }
     }
 
     /// Whether turning inlining off may bring an attempt's functions back.
     pub fn is_worth_a_retry(&self, attempt: &Attempt) -> bool {
-        match self.verdict(attempt) {
-            Verdict::Spoiled(code) => code == Code::Inlined,
-            Verdict::NoCalls => attempt.trial().is_some_and(|trial| !trial.inlined_into.is_empty()),
-            _ => false,
-        }
+        self.verdict(attempt) == Verdict::Spoiled(Code::Inlined)
     }
 }
 
+/// The functions with calls, besides `main`.
+fn counted(trial: &Trial) -> impl Iterator<Item = &str> {
+    let called = trial.profile.functions.iter().filter(|function| function.calls > Some(0));
+    called.map(|function| function.name.as_str()).filter(|name| *name != "main")
+}
+
 fn has_calls(trial: &Trial) -> bool {
-    trial
-        .profile
-        .functions
-        .iter()
-        .any(|function| function.calls > Some(0) && function.name != "main")
+    counted(trial).next().is_some()
 }
 
 /// One word, as the JSON has it.

@@ -4,29 +4,47 @@ use std::ffi::OsString;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use gprof_analysis::text::shell_command;
+use serde::{Deserialize, Serialize};
 
 use super::{BuildOptions, toolbox};
 use crate::failure::{OrFail, Result};
 use crate::launch::command_of;
 
 /// The flags that go last in every compile.
-pub fn choose(options: &BuildOptions) -> Vec<String> {
-    let mut flags = gprof_build::COMPILE_FLAGS.to_vec();
-    // rust-lld cannot link what gcc's `-flto` makes.
-    flags.push("-fno-lto");
-    if options.no_inline {
-        flags.extend(gprof_build::NO_INLINE_FLAGS);
-    }
-    let level = options.opt_level.as_ref().map(|level| format!("-O{level}"));
-    flags.into_iter().map(str::to_owned).chain(level).collect()
+#[derive(Debug, Hash, Serialize, Deserialize)]
+pub struct CFlags {
+    /// What gets calls counted.
+    pub counting: Vec<String>,
+    /// What gcc needs for that besides, and clang would refuse.
+    pub for_gcc: Vec<String>,
+    /// What `--no-inline` and `--opt-level` ask for.
+    pub tuning: Vec<String>,
 }
 
-/// What gcc gets besides.
-pub fn for_gcc(options: &BuildOptions) -> Vec<String> {
-    let flags = if options.no_inline { gprof_build::GCC_NO_INLINE_FLAGS } else { &[] };
-    flags.iter().map(|&flag| flag.to_owned()).collect()
+impl CFlags {
+    pub fn choose(options: &BuildOptions) -> Self {
+        let owned = |flags: &[&str]| flags.iter().map(|&flag| flag.to_owned()).collect::<Vec<_>>();
+        let mut tuning = owned(if options.no_inline { gprof_build::NO_INLINE_FLAGS } else { &[] });
+        tuning.extend(options.opt_level.as_ref().map(|level| format!("-O{level}")));
+        Self {
+            // rust-lld cannot link what gcc's `-flto` makes.
+            counting: owned(&[gprof_build::COMPILE_FLAGS, &["-fno-lto"]].concat()),
+            for_gcc: owned(gprof_build::GCC_NO_INLINE_FLAGS),
+            tuning,
+        }
+    }
+
+    /// The flags that get calls counted with this compiler. `cc` may be gcc or clang, so it is asked.
+    pub fn counting_with(&self, mut compiler: Command) -> Vec<String> {
+        let version = compiler.arg("--version").stdin(Stdio::null()).output();
+        let is_gcc = version.is_ok_and(|version| {
+            String::from_utf8_lossy(&version.stdout).contains("Free Software")
+        });
+        self.counting.iter().chain(self.for_gcc.iter().filter(|_| is_gcc)).cloned().collect()
+    }
 }
 
 /// The file that makes SIGINT and SIGTERM write a `gmon.out`, unless the user's

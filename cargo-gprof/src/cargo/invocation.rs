@@ -1,14 +1,17 @@
 //! Runs Cargo according to a plan, and learns what it built or would have run.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::BufReader;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use cargo_metadata::{Artifact, Message};
 use gprof_analysis::text::shell_command;
 use tempfile::NamedTempFile;
 
+use super::hooks::journal::{self, Entry};
 use super::project::{cannot_start_cargo, cargo, require_success};
 use super::{BuildPlan, Verb, hooks};
 use crate::console;
@@ -18,7 +21,8 @@ use crate::launch::Launch;
 impl BuildPlan {
     /// Builds, and gives all that Cargo made or found fresh.
     pub fn build(&self) -> Result<Vec<Artifact>> {
-        let mut command = self.command(Verb::Build);
+        let journal = NamedTempFile::new().or_cannot("create a temporary file")?;
+        let mut command = self.command(Verb::Build, journal.path());
         command.arg("--message-format=json-render-diagnostics").stdout(Stdio::piped());
         self.show(&command);
         let mut cargo = command.spawn().map_err(cannot_start_cargo)?;
@@ -30,13 +34,14 @@ impl BuildPlan {
         });
         let artifacts = artifacts.collect();
         require_success(cargo.wait().or_cannot("wait for Cargo")?)?;
+        note_refusals(&journal::read(journal.path())?);
         Ok(artifacts)
     }
 
     /// Builds, and gives the programs that `cargo VERB -- ARGUMENTS` would run.
     pub fn launches(&self, verb: Verb, arguments: &[OsString]) -> Result<Vec<Launch>> {
-        let list = NamedTempFile::new().or_cannot("create a temporary file")?;
-        let mut command = self.command(verb);
+        let journal = NamedTempFile::new().or_cannot("create a temporary file")?;
+        let mut command = self.command(verb, journal.path());
         if verb == Verb::Test && !self.options.names_targets() {
             // The default selection, less the doctests.
             command.arg("--tests");
@@ -44,13 +49,18 @@ impl BuildPlan {
         if self.settings.is_runner_overridden(&self.target) {
             command.args(self.runner_override());
         }
-        command.env(hooks::LAUNCHES_VARIABLE, list.path());
         command.args((!arguments.is_empty()).then_some("--")).args(arguments);
         self.show(&command);
         require_success(command.status().map_err(cannot_start_cargo)?)?;
 
         let runner = self.settings.runner(&self.target)?;
-        let launches = hooks::read_launches(list.path())?.into_iter().map(|launch| Launch {
+        let entries = journal::read(journal.path())?;
+        note_refusals(&entries);
+        let requested = entries.into_iter().filter_map(|entry| match entry {
+            Entry::Request(request) => Some(Launch::from(request)),
+            Entry::Refusal(_) => None,
+        });
+        let launches = requested.map(|launch| Launch {
             environment: self.without_our_changes(launch.environment, &command),
             runner: runner.clone(),
             cross_compiler: self.cross_compiler.clone(),
@@ -59,7 +69,7 @@ impl BuildPlan {
         Ok(launches.collect())
     }
 
-    fn command(&self, verb: Verb) -> Command {
+    fn command(&self, verb: Verb, journal: &Path) -> Command {
         let profile = self.options.profile_for(verb);
         let mut command = Command::new(cargo());
         command.arg(verb.to_string()).args(self.options.passed_on()).args(self.options.manner());
@@ -81,6 +91,7 @@ impl BuildPlan {
                 command.args(setting(&format!("env.{name}.value"), value));
             }
         }
+        command.env(journal::VARIABLE, journal);
         // The rustc hook tells Cargo's own calls by these, so they must not be inherited.
         command.env_remove("CARGO_CFG_TARGET_ARCH").env_remove("CARGO_CRATE_NAME");
         // The user's stdin is for the program.
@@ -123,6 +134,19 @@ impl BuildPlan {
         let words = [command.get_program()].into_iter().chain(command.get_args());
         let words = shell_command(words.map(OsStr::to_string_lossy));
         console::status("Running", format_args!("`{words}`"));
+    }
+}
+
+fn note_refusals(entries: &[Entry]) {
+    let mut files: BTreeMap<&[String], BTreeSet<&str>> = BTreeMap::new();
+    for entry in entries {
+        if let Entry::Refusal(refusal) = entry {
+            files.entry(&refusal.flags).or_default().insert(&refusal.file);
+        }
+    }
+    for (flags, files) in files {
+        let (flags, files) = (shell_command(flags), Vec::from_iter(files).join(", "));
+        console::note(format_args!("built without `{flags}`, which would not compile: {files}"));
     }
 }
 

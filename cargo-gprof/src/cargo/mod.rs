@@ -15,7 +15,7 @@ mod plan;
 mod project;
 mod rust_flags;
 mod settings;
-mod toolbox;
+pub mod toolbox;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 

@@ -57,6 +57,21 @@ pub struct CargoOptions {
     /// The package's library
     #[arg(long)]
     pub lib: bool,
+    /// All binaries
+    #[arg(long)]
+    pub bins: bool,
+    /// All examples
+    #[arg(long)]
+    pub examples: bool,
+    /// All targets that have tests
+    #[arg(long)]
+    pub tests: bool,
+    /// All targets that have benchmarks
+    #[arg(long)]
+    pub benches: bool,
+    /// All targets
+    #[arg(long)]
+    pub all_targets: bool,
     /// Features to turn on, separated by commas or spaces
     #[arg(short = 'F', long, value_name = "FEATURES")]
     pub features: Vec<String>,
@@ -111,7 +126,30 @@ impl CargoOptions {
     /// Whether the user named targets, so that Cargo does not choose them.
     pub fn names_targets(&self) -> bool {
         let lists = [&self.bin, &self.example, &self.test, &self.bench];
-        self.lib || lists.iter().any(|names| !names.is_empty())
+        self.kinds_of_target().next().is_some() || lists.iter().any(|names| !names.is_empty())
+    }
+
+    /// The flags that were given which choose targets without a name.
+    pub fn kinds_of_target(&self) -> impl Iterator<Item = String> {
+        switches([
+            ("--lib", self.lib),
+            ("--bins", self.bins),
+            ("--examples", self.examples),
+            ("--tests", self.tests),
+            ("--benches", self.benches),
+            ("--all-targets", self.all_targets),
+        ])
+    }
+
+    /// The subcommand that runs what these flags choose.
+    pub fn verb(&self) -> Verb {
+        if self.benches || !self.bench.is_empty() {
+            Verb::Bench
+        } else if self.lib || self.tests || self.all_targets || !self.test.is_empty() {
+            Verb::Test
+        } else {
+            Verb::Run
+        }
     }
 
     /// The profile that `verb` builds with.
@@ -141,9 +179,9 @@ impl CargoOptions {
         for (flag, values) in lists {
             words.extend(values.iter().flat_map(|value| valued(flag, Some(value))));
         }
+        words.extend(self.kinds_of_target());
         words.extend(switches([
             ("--workspace", self.workspace),
-            ("--lib", self.lib),
             ("--all-features", self.all_features),
             ("--no-default-features", self.no_default_features),
             ("--locked", self.locked),

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use gprof_analysis::facts::CargoRoute;
 use gprof_analysis::text::shell_command;
 
+use super::c_flags::{self, CFlags};
 use super::compilers::Compilers;
 use super::hooks::{self, CompilerPlan, RustcPlan};
 use super::settings::Settings;
 use super::toolbox::Toolbox;
-use super::{BuildOptions, CargoOptions, Project, Verb, c_flags, fingerprint, rust_flags};
+use super::{BuildOptions, CargoOptions, Project, Verb, fingerprint, rust_flags};
 use crate::console;
 use crate::failure::{Failure, OrFail, Result};
 
@@ -38,7 +39,7 @@ impl BuildPlan {
         let target = named_target.clone().unwrap_or_else(|| host.clone());
         require_profiling_support(&target)?;
         let compilers = Compilers::find(&settings, &target)?;
-        let (c_flags, gcc_flags) = (c_flags::choose(build), c_flags::for_gcc(build));
+        let flags = CFlags::choose(build);
         let mut rustc = rust_flags::choose(&settings, build);
         if named_target.is_none() {
             rustc.host_flags = settings.rustflags(&host)?;
@@ -47,7 +48,8 @@ impl BuildPlan {
 
         // Cargo cannot see what a wrapper adds, and many build scripts do not watch `CC`. So
         // builds that differ in any of it must not share a folder.
-        let key = fingerprint((&target, &compilers, &c_flags, &gcc_flags, &rustc, clean_exit));
+        let version = env!("CARGO_PKG_VERSION");
+        let key = fingerprint((version, &target, &compilers, &flags, &rustc, clean_exit));
         let folder = project.builds_directory().join(format!("{}{key}", label(build)));
         project.create_target_directory()?;
         let toolbox = Toolbox::create(&folder.join("tools"))?;
@@ -68,8 +70,7 @@ impl BuildPlan {
             ]);
         }
         let compiler = CompilerPlan {
-            flags: c_flags,
-            gcc_flags,
+            flags,
             stand_ins: toolbox.folder().to_owned(),
             host_output: folder.clone(),
             target_output: folder.join(&target),
@@ -180,7 +181,9 @@ fn describe(rustc: &RustcPlan, compiler: &CompilerPlan) {
     let adding = |tool: &str, flags: &[String]| {
         console::status("Adding", format_args!("to {tool}: {}", shell_command(flags)));
     };
-    adding("C and C++", &compiler.flags);
+    let CFlags { counting, for_gcc, tuning } = &compiler.flags;
+    adding("C and C++", &[&counting[..], tuning].concat());
+    adding("gcc alone", for_gcc);
     // As for a crate of a release build.
     adding("rustc", &rustc.flags_for(&["rustc", "-Copt-level=3"]));
     adding("the link", &rustc.link_arguments);

@@ -51,12 +51,10 @@ impl Build {
         let is_wanted = |artifact: &&Artifact| {
             if self.cargo.names_targets() {
                 // Cargo also builds the binaries for an integration test.
-                !artifact.target.is_bin()
-                    || self
-                        .cargo
-                        .bin
-                        .iter()
-                        .any(|name| *name == artifact.target.name || name.contains(['*', '?', '[']))
+                let is_named =
+                    |name: &String| *name == artifact.target.name || name.contains(['*', '?', '[']);
+                let wants_all = self.cargo.bins || self.cargo.all_targets || artifact.profile.test;
+                !artifact.target.is_bin() || wants_all || self.cargo.bin.iter().any(is_named)
             } else {
                 self.cargo.workspace || is_default(artifact) || !artifacts.iter().any(is_default)
             }

@@ -68,9 +68,8 @@ struct Options {
 
 impl Run {
     pub fn execute(self) -> Result<u8> {
-        let cargo = &self.options.cargo;
-        if cargo.lib || !cargo.test.is_empty() || !cargo.bench.is_empty() {
-            let verb = if cargo.bench.is_empty() { Verb::Test } else { Verb::Bench };
+        let verb = self.options.cargo.verb();
+        if verb != Verb::Run {
             return Err(Failure::usage("`run` takes a binary or an example")
                 .help(format_args!("use `cargo gprof {verb}` with the same flags")));
         }

@@ -11,7 +11,7 @@ use gprof_analysis::sweep::{json, page, text};
 use crate::cargo::{CargoOptions, OPT_LEVELS, Project};
 use crate::failure::{Failure, OrFail, Result};
 use crate::output::{Destination, Format, ReportOptions, Stream};
-use crate::record::RecordOptions;
+use crate::record::{RecordOptions, was_interrupted};
 use crate::runs::Runs;
 use crate::sweep::{Experiment, Sources, Subject, replayable_stdin};
 
@@ -22,8 +22,11 @@ Examples:
   cargo gprof sweep --build 'scons PROFILE=1 PROFILE_OPT_LEVEL={level}' --program build/app
   cargo gprof sweep --levels 1,2,s -o sweep.html";
 
+/// What a shell gives after Ctrl-C.
+const INTERRUPTED: u8 = 130;
+
 /// The flags that make no sense for anything but a Cargo target.
-const CARGO_ONLY: [&str; 13] = [
+const CARGO_ONLY: [&str; 18] = [
     "package",
     "workspace",
     "bin",
@@ -31,6 +34,11 @@ const CARGO_ONLY: [&str; 13] = [
     "test",
     "bench",
     "lib",
+    "bins",
+    "examples",
+    "tests",
+    "benches",
+    "all_targets",
     "features",
     "all_features",
     "no_default_features",
@@ -108,6 +116,11 @@ impl Sweep {
             Format::Html => page::html(&sweep, top),
             _ => text::render(&sweep, top, destination.width()),
         })?;
+        if was_interrupted() {
+            let failure = Failure::new("the sweep was interrupted")
+                .help("for a program that does not end by itself, give `--duration 10s`");
+            return Err(Failure { status: INTERRUPTED, ..failure });
+        }
         if program.is_none() {
             return Err(Failure::new("no level could be built and run"));
         }

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 
 use gprof_analysis::sweep::{self, Attempt, Behaviour, Level, Sweep, Trial, checksum};
 
-use crate::cargo::BuildOptions;
-use crate::failure::{Failure, Result};
+use crate::cargo::{BuildOptions, toolbox};
+use crate::failure::{Failure, OrFail, Result};
 use crate::output::ReportOptions;
 use crate::record::{RecordOptions, Streams, was_interrupted};
 use crate::runs::Runs;
@@ -20,9 +20,6 @@ pub use sources::Sources;
 pub use stdin::replayable as replayable_stdin;
 use subject::Built;
 pub use subject::Subject;
-
-/// What a shell gives after Ctrl-C.
-const INTERRUPTED: u8 = 130;
 
 /// All that stays the same from level to level.
 pub struct Experiment<'a> {
@@ -37,10 +34,11 @@ pub struct Experiment<'a> {
 }
 
 impl Experiment<'_> {
-    /// Tries each level, and then those that inlining emptied with inlining off.
+    /// Tries each level, and then those that inlining emptied with inlining off. After an
+    /// interrupt it gives the levels so far.
     pub fn sweep(&self, levels: &[String]) -> Result<Sweep> {
         let mut sweep = Sweep::default();
-        for (index, name) in levels.iter().enumerate() {
+        for (index, name) in levels.iter().enumerate().take_while(|_| !was_interrupted()) {
             console::status(
                 "Sweeping",
                 format_args!("-O{name} ({} of {})", index + 1, levels.len()),
@@ -48,7 +46,7 @@ impl Experiment<'_> {
             let attempt = self.attempt(name, false)?;
             sweep.levels.push(Level { name: name.clone(), attempt, no_inline: None });
         }
-        for (index, name) in levels.iter().enumerate() {
+        for (index, name) in levels.iter().enumerate().take_while(|_| !was_interrupted()) {
             if sweep.is_worth_a_retry(&sweep.levels[index].attempt) {
                 console::status("Sweeping", format_args!("-O{name} again, with inlining off"));
                 sweep.levels[index].no_inline = Some(self.attempt(name, true)?);
@@ -63,13 +61,16 @@ impl Experiment<'_> {
             no_inline,
             no_rust_counts: self.no_rust_counts,
         };
-        let built = match self.subject.build(&options, self.arguments, self.is_verbose)? {
+        let mut built = match self.subject.build(&options, self.arguments, self.is_verbose)? {
             Ok(built) => built,
             Err(failure) => return Ok(Attempt::NotBuilt(reported(failure))),
         };
         let name = format!("O{level}{}", if no_inline { "-no-inline" } else { "" });
         let out = self.record.out.as_ref().map(|folder| folder.join(name));
         let folder = self.runs.create(out.as_deref())?;
+        if let Subject::Sources(_) = self.subject {
+            built.launch.kept_at = Some(keep(&built.launch.program, &folder)?);
+        }
         self.run(built, &folder)
     }
 
@@ -89,9 +90,7 @@ impl Experiment<'_> {
             Err(failure) => return Ok(Attempt::NotRun(reported(failure))),
         };
         if was_interrupted() {
-            let failure = Failure::new("the sweep was interrupted")
-                .help("for a program that does not end by itself, give `--duration 10s`");
-            return Err(Failure { status: INTERRUPTED, ..failure });
+            return Ok(Attempt::NotRun("it was interrupted".into()));
         }
         let profile = run.profile(&self.report.view());
         let behaviour =
@@ -106,6 +105,14 @@ impl Experiment<'_> {
             profile,
         })))
     }
+}
+
+/// Copies a temporary program to where the commands in its findings can still reach it.
+fn keep(program: &Path, folder: &Path) -> Result<PathBuf> {
+    let copy = session::from_here(folder).join("bin").join(program.file_name().unwrap_or_default());
+    toolbox::replace(&copy, |new| std::fs::copy(program, new).map(drop))
+        .or_cannot(format_args!("write {}", copy.display()))?;
+    Ok(copy)
 }
 
 /// Says now why a level failed, and gives the reason for the table.

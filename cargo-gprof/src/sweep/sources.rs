@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use gprof_analysis::text::shell_command;
 
 use super::subject::run_step;
+use crate::cargo::BuildOptions;
+use crate::cargo::c_flags::{self, CFlags};
 use crate::cargo::compilers::Compiler;
-use crate::cargo::hooks::is_gcc;
-use crate::cargo::{BuildOptions, c_flags};
 use crate::failure::{Failure, Result};
 use crate::launch::command_of;
 
@@ -123,11 +123,8 @@ fn machine_flags(kind: Kind) -> Result<Vec<String>> {
 
 /// The user's flags, and then ours.
 fn flags(kind: Kind, options: &BuildOptions) -> Result<Vec<String>> {
-    let mut for_gcc = c_flags::for_gcc(options);
-    if !for_gcc.is_empty() && !is_gcc(command_of(compiler(kind)?)) {
-        for_gcc.clear();
-    }
-    Ok([users_flags(kind)?, c_flags::choose(options), for_gcc].concat())
+    let ours = CFlags::choose(options);
+    Ok([users_flags(kind)?, ours.counting_with(command_of(compiler(kind)?)), ours.tuning].concat())
 }
 
 /// Split as the shell would split it in a Makefile.

@@ -65,11 +65,7 @@ fn with_cargo(
     cargo: &CargoOptions,
     arguments: &[OsString],
 ) -> Result<Result<Built>> {
-    let verb = match cargo {
-        _ if !cargo.bench.is_empty() => Verb::Bench,
-        _ if !cargo.test.is_empty() || cargo.lib => Verb::Test,
-        _ => Verb::Run,
-    };
+    let verb = cargo.verb();
     let launches = match plan.launches(verb, arguments) {
         Ok(launches) => launches,
         Err(failure) => return Ok(Err(failure)),

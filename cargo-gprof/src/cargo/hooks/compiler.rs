@@ -5,11 +5,17 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use serde::{Deserialize, Serialize};
 
+use super::journal::{self, Entry, Refusal};
+use super::{cannot_start, hand_over};
+use crate::cargo::c_flags::CFlags;
+use crate::cargo::project::require_success;
+use crate::failure::Result;
 use crate::launch::command_of;
 
 const SOURCE_EXTENSIONS: [&str; 8] = ["c", "cc", "cp", "cpp", "cxx", "c++", "C", "CPP"];
@@ -18,9 +24,7 @@ const ASSEMBLY_EXTENSIONS: [&str; 4] = ["s", "S", "sx", "asm"];
 /// What to add to the compiler calls of one build.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct CompilerPlan {
-    pub flags: Vec<String>,
-    /// More flags, which clang would refuse.
-    pub gcc_flags: Vec<String>,
+    pub flags: CFlags,
     /// The folder that we put first on the `PATH`.
     pub stand_ins: PathBuf,
     /// Where Cargo builds what runs during the build. It has our own target's folder inside.
@@ -30,15 +34,45 @@ pub struct CompilerPlan {
 
 impl CompilerPlan {
     /// `words` is the real compiler and its arguments.
-    pub(super) fn command(&self, words: Vec<OsString>) -> Command {
-        let mut command = self.unchanged(&words);
-        if !self.is_for_the_host() && compiles_library_code(&words) {
-            command.args(&self.flags);
-            if !self.gcc_flags.is_empty() && is_gcc(self.unchanged(&words)) {
-                command.args(&self.gcc_flags);
+    pub(super) fn compile(&self, words: &[OsString]) -> Result<()> {
+        if self.is_for_the_host() || !compiles_library_code(words) {
+            return hand_over(self.unchanged(words));
+        }
+        let counting = self.flags.counting_with(self.unchanged(words));
+        let all = [&counting[..], &self.flags.tuning].concat();
+        // Without a named file the source may come from stdin, which can be read only once.
+        let Some(source) = file_with(&SOURCE_EXTENSIONS, words) else {
+            let mut command = self.unchanged(words);
+            command.args(all);
+            return hand_over(command);
+        };
+
+        // One file that insists on `-O0`, or whose assembly needs the frame pointer's register,
+        // must not cost the whole profile. If all fail, the user sees the error of their own flags.
+        let mut outcome = self.attempt(words, &all)?;
+        let retries = [(&self.flags.tuning, &counting[..]), (&all, &["-g".to_owned()])];
+        for (refused, flags) in retries.into_iter().filter(|(refused, _)| !refused.is_empty()) {
+            if matches!(outcome.status.code(), Some(0) | None) {
+                break;
+            }
+            outcome = self.attempt(words, flags)?;
+            if outcome.status.success() {
+                let file = source.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                let refused = refused.iter().filter(|flag| !flags.contains(flag)).cloned();
+                // A launcher may have cleared the environment, which is no reason to fail.
+                let _ =
+                    journal::append(&Entry::Refusal(Refusal { flags: refused.collect(), file }));
             }
         }
-        command
+        let _ = io::stdout().write_all(&outcome.stdout);
+        let _ = io::stderr().write_all(&outcome.stderr);
+        require_success(outcome.status)
+    }
+
+    fn attempt(&self, words: &[OsString], flags: &[String]) -> Result<Output> {
+        let mut command = self.unchanged(words);
+        let outcome = command.args(flags).stdin(Stdio::inherit()).output();
+        outcome.map_err(|error| cannot_start(&command, &error))
     }
 
     fn unchanged(&self, words: &[OsString]) -> Command {
@@ -58,20 +92,17 @@ impl CompilerPlan {
     }
 }
 
-/// `cc` may be either compiler, so the name does not tell.
-pub fn is_gcc(mut compiler: Command) -> bool {
-    let version = compiler.arg("--version").stdin(Stdio::null()).output();
-    version.is_ok_and(|version| String::from_utf8_lossy(&version.stdout).contains("Free Software"))
+fn file_with<'a>(extensions: &[&str], words: &'a [OsString]) -> Option<&'a Path> {
+    let is_listed =
+        |found: &std::ffi::OsStr| extensions.iter().any(|extension| found == *extension);
+    words.iter().map(Path::new).find(|path| path.extension().is_some_and(is_listed))
 }
 
 /// A call that links an executable makes a generator or a configure test. With `-pg` it would drop
 /// a `gmon.out` into the package's source folder.
 fn compiles_library_code(words: &[OsString]) -> bool {
     let has = |flag: &str| words.iter().any(|word| word == flag);
-    let has_file = |extensions: &[&str]| {
-        let mut found = words.iter().filter_map(|word| Path::new(word).extension()?.to_str());
-        found.any(|extension| extensions.contains(&extension))
-    };
+    let has_file = |extensions| file_with(extensions, words).is_some();
     if has_file(&SOURCE_EXTENSIONS) {
         has("-c") || has("-S") || has("-shared")
     } else {

@@ -4,6 +4,7 @@
 //! before `rustc` or the program, because some shells drop variables such as `CARGO_BIN_EXE_my-app`.
 
 mod compiler;
+pub mod journal;
 mod runner;
 mod rustc;
 
@@ -16,8 +17,7 @@ use serde::de::DeserializeOwned;
 
 use crate::failure::{Failure, OrFail, Result};
 
-pub use compiler::{CompilerPlan, is_gcc};
-pub use runner::{LAUNCHES_VARIABLE, read_launches};
+pub use compiler::CompilerPlan;
 pub use rustc::{RustcPlan, WRAPPER_VARIABLE};
 
 pub const RUSTC: &str = "cargo-gprof-rustc";
@@ -32,7 +32,7 @@ pub fn intercept() -> Option<Result<u8>> {
     let command: Vec<OsString> = words.collect();
     let outcome = match link.file_name()?.to_str()? {
         RUSTC => plan(link).and_then(|plan: RustcPlan| hand_over(plan.command(command))),
-        COMPILER => plan(link).and_then(|plan: CompilerPlan| hand_over(plan.command(command))),
+        COMPILER => plan(link).and_then(|plan: CompilerPlan| plan.compile(&command)),
         RUNNER => runner::write_down(command),
         _ => return None,
     };
@@ -49,5 +49,9 @@ fn plan<T: DeserializeOwned>(link: &Path) -> Result<T> {
 /// Replaces this process, so that the tool's output, status and jobserver are its own.
 fn hand_over(mut command: Command) -> Result<()> {
     let error = command.exec();
-    Err(Failure::new(format_args!("cannot start {}: {error}", command.get_program().display())))
+    Err(cannot_start(&command, &error))
+}
+
+fn cannot_start(command: &Command, error: &std::io::Error) -> Failure {
+    Failure::new(format_args!("cannot start {}: {error}", command.get_program().display()))
 }
