@@ -42,7 +42,7 @@ fn the_users_rustc_wrapper_is_chained_from_wherever_it_is_named() {
 #[test]
 fn cc_and_cflags_apply_from_the_environment_and_from_a_forced_env_table() {
     let scratch = mixed();
-    let run = "CC='/usr/bin/gcc -DFROM_CC=1' CFLAGS='-DFROM_CFLAGS=10 -fomit-frame-pointer' cargo gprof run";
+    let run = "CC='/usr/bin/gcc -DFROM_CC=1' CFLAGS='-DFROM_CFLAGS=10 -fomit-frame-pointer' cargo gprof run -F cc";
     assert_eq!(scratch.sh(run).stdout, "c=11\n");
     assert_eq!(scratch.report("").calls("c_step"), 1000);
 

@@ -4,16 +4,15 @@ use super::{TWELVE_CALLS, mixed, rust_only, write_script};
 use crate::support::{Scratch, repository};
 
 #[test]
-fn sqlite_gives_its_known_counts_under_both_runtimes() {
+fn lua_gives_its_known_counts_under_both_runtimes() {
     let scratch = Scratch::new();
-    scratch.copy("tests/fixtures/apps/sqlite");
+    scratch.copy("tests/fixtures/apps/lua");
     for runtime in ["builtin", "glibc"] {
-        let run = scratch.sh(&format!("cargo gprof run --runtime {runtime}"));
-        assert_eq!(run.stdout, "250002177125\n");
+        let run = scratch.sh(&format!("cargo gprof run --locked --runtime {runtime}"));
+        assert_eq!(run.stdout, "3421674.904815\n");
         let report = scratch.report("");
-        assert_eq!(report.calls("sqlite3_bind_int64"), 1_000_000);
-        assert_eq!(report.calls("sqlite3_column_int64"), 500_000);
-        assert_eq!(report.calls("app_sqlite::insert"), 1);
+        let names = ["str_format", "math_sin", "str_upper", "app_lua::mix", "sort"];
+        assert_eq!(names.map(|name| report.calls(name)), [500_000, 500_000, 1_500_000, 500_000, 1]);
         for code in ["inlined", "optimized-away", "not-instrumented", "stale-profile"] {
             assert!(!report.warnings().contains(&code), "{code} under {runtime}");
         }
@@ -60,8 +59,8 @@ fn the_build_options_reach_rust_and_c_although_no_build_script_watches_them() {
 fn no_inline_cures_the_inlined_warning() {
     let scratch = with_c("#define main c_main\n#include \"inlined.c\"\n", "fn main() { c_main() }");
     scratch.sh(&format!("cp '{}'/inlined.c '{0}'/spin.h c", repository("tests/cases").display()));
-    let advice = "cargo gprof run --bin my-app --no-inline";
-    scratch.sh("cargo gprof run --bin my-app").says("warning[inlined]").says(advice);
+    let advice = "cargo gprof run --bin my-app --features cc --no-inline";
+    scratch.sh("cargo gprof run --bin my-app -F cc").says("warning[inlined]").says(advice);
     scratch.sh(advice);
     let report = scratch.report("");
     assert_eq!([report.calls("heavy"), report.calls("light")], [10, 10]);

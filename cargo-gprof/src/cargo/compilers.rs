@@ -90,7 +90,9 @@ impl Compilers {
             None => default_cross_compiler(settings, target)?,
         };
         let prefix = c.bare_name().and_then(|name| name.strip_suffix("-gcc"));
-        c.require(&prefix.map_or("build-essential".to_owned(), |prefix| format!("gcc-{prefix}")))?;
+        c.require(&prefix.map_or("build-essential".to_owned(), |prefix| {
+            format!("gcc-{}", prefix.replace('_', "-"))
+        }))?;
         Ok(Self { variables: set("CC").chain(set("CXX")).collect(), c })
     }
 

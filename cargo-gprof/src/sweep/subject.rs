@@ -9,7 +9,7 @@ use gprof_analysis::facts::Route;
 use gprof_analysis::text::shell_command;
 
 use super::sources::Sources;
-use crate::cargo::{BuildOptions, BuildPlan, CargoOptions, Project, Verb};
+use crate::cargo::{BuildOptions, BuildPlan, CargoOptions, Project};
 use crate::console;
 use crate::failure::{Failure, OrFail, Result};
 use crate::launch::Launch;
