@@ -1,9 +1,11 @@
 //! The processes that descend from the program, as `/proc` shows them.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
+
+const MOST_THREADS_LOOKED_AT: usize = 64;
 
 /// A living process.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,11 +17,16 @@ pub struct Member {
     pub cpu_ticks: u64,
     parent: i32,
     is_dead: bool,
+    is_running: bool,
 }
 
 impl Member {
     fn read(pid: i32) -> Option<Self> {
-        Self::parse(pid, &String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
+        Self::read_at(pid, format!("/proc/{pid}").as_ref())
+    }
+
+    fn read_at(pid: i32, folder: &Path) -> Option<Self> {
+        Self::parse(pid, &String::from_utf8_lossy(&fs::read(folder.join("stat")).ok()?))
     }
 
     fn parse(pid: i32, stat: &str) -> Option<Self> {
@@ -36,12 +43,24 @@ impl Member {
             parent: field(4)? as i32,
             // A process also shows as a zombie when only its first thread has ended.
             is_dead: fields[0] == "Z" && threads <= 1,
+            is_running: fields[0] == "R",
         })
     }
 
     /// A path that opens its executable, even a deleted one.
     pub fn executable(&self) -> PathBuf {
         format!("/proc/{}/exe", self.pid).into()
+    }
+
+    /// Whether a thread of it has a core or is waiting for one.
+    pub fn is_runnable(&self) -> bool {
+        let any_thread = || {
+            let threads = fs::read_dir(format!("/proc/{}/task", self.pid)).into_iter().flatten();
+            let read = |thread: fs::DirEntry| Self::read_at(self.pid, &thread.path());
+            let mut threads = threads.flatten().take(MOST_THREADS_LOOKED_AT).filter_map(read);
+            threads.any(|thread| thread.is_running)
+        };
+        self.is_running || (self.threads > 1 && any_thread())
     }
 
     pub fn cpu_seconds(&self) -> f64 {

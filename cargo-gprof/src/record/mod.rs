@@ -20,6 +20,7 @@ use gprof_analysis::text::counted;
 use crate::failure::Result;
 use crate::launch::{Launch, command_of};
 use builtin::Recorder;
+use executable::has_profiler;
 pub use options::{RecordOptions, Streams};
 pub use signals::was_interrupted;
 use subject::Subject;
@@ -41,7 +42,10 @@ pub fn record(
     let Some(Ok(mut recorder)) = recorder else {
         supervisor.run(&mut command(launch, environment), streams, &mut std::thread::sleep)?;
         let fallback = recorder.and_then(Result::err);
-        return collect_from_glibc(folder, &subject.path, fallback, supervisor.facts);
+        // A script has no profiler, but what it starts may.
+        let mut started = [&subject.path].into_iter().chain(&supervisor.executables);
+        let program = started.find(|path| has_profiler(path)).unwrap_or(&subject.path);
+        return collect_from_glibc(folder, program, fallback, supervisor.facts);
     };
     environment.extend(recorder.environment(launch));
     let mut nap = |longest| recorder.drain_and_nap(longest);
@@ -83,7 +87,7 @@ fn unreached(
     if !recorder.was_loaded() || subject.may_run_remotely() {
         return Some((subject.path.clone(), subject.why_unreached()));
     }
-    let started = recorder.not_loadable().iter().rfind(|path| executable::has_profiler(path));
+    let started = recorder.not_loadable().iter().rfind(|path| has_profiler(path));
     let program = started.filter(|_| !gmon_files.is_empty())?;
     Some((program.clone(), "the program is linked statically or for another machine".to_owned()))
 }

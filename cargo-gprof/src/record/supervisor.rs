@@ -1,8 +1,10 @@
 //! Starts the program, passes signals on, and waits until it and what it left behind have ended.
 
+use std::collections::BTreeSet;
+use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
@@ -22,6 +24,7 @@ const GRACE: Duration = Duration::from_secs(3);
 const STRAGGLING: Duration = Duration::from_millis(300);
 /// How long profiled processes left behind may sit idle before the profile is taken without them.
 const IDLING: Duration = Duration::from_secs(3);
+const RAREST_CENSUS: Duration = Duration::from_millis(100);
 const LONGEST_NAP: Duration = Duration::from_millis(10);
 
 /// Runs a program one or more times, and keeps the facts of all the runs.
@@ -29,6 +32,10 @@ pub struct Supervisor<'a> {
     program: &'a Path,
     options: &'a RecordOptions,
     signals: Signals,
+    /// For how long some thread had a core or wanted one.
+    runnable: Duration,
+    /// Those of the processes that lived long enough to be seen.
+    pub executables: BTreeSet<PathBuf>,
     pub facts: RunFacts,
     /// The part of the CPU time that was spent outside the kernel.
     pub user_seconds: f64,
@@ -44,7 +51,15 @@ enum Stopping {
 impl<'a> Supervisor<'a> {
     pub fn new(program: &'a Path, options: &'a RecordOptions) -> Self {
         let signals = Signals::catch();
-        Self { program, options, signals, facts: RunFacts::default(), user_seconds: 0.0 }
+        Self {
+            program,
+            options,
+            signals,
+            facts: RunFacts::default(),
+            user_seconds: 0.0,
+            runnable: Duration::ZERO,
+            executables: BTreeSet::new(),
+        }
     }
 
     /// Runs `command` to its end, as often as asked. In between, `nap` gets control for at most
@@ -58,10 +73,12 @@ impl<'a> Supervisor<'a> {
         for _ in 0..self.options.repeat.unwrap_or(1) {
             streams.connect(command)?;
             self.run_once(command, nap)?;
+            self.facts.repeats += 1;
             if was_interrupted() {
                 break;
             }
         }
+        self.facts.queued_seconds = (self.runnable.as_secs_f64() - self.facts.cpu_seconds).max(0.0);
         Ok(())
     }
 
@@ -71,7 +88,7 @@ impl<'a> Supervisor<'a> {
         let root = spawn(command)?;
         let mut stopping = Stopping::NotYet;
         let mut leftovers: Option<Leftovers> = None;
-        let mut next_census = started;
+        let (mut last_census, mut next_census) = (started, started);
         loop {
             if leftovers.is_none()
                 && let Some(ending) = self.reap(root)
@@ -92,8 +109,12 @@ impl<'a> Supervisor<'a> {
             let now = Instant::now();
             if now >= next_census || leftovers.is_some() {
                 let alive = self.census(&mut family, root);
+                if alive.iter().any(Member::is_runnable) {
+                    self.runnable += now - last_census;
+                }
+                last_census = now;
                 // On a machine with thousands of processes, looking must stay a small cost.
-                next_census = now + now.elapsed() * 20;
+                next_census = now + (now.elapsed() * 20).min(RAREST_CENSUS);
                 let overdue =
                     self.options.duration.is_some_and(|duration| now - started >= duration);
                 let mut stop = overdue;
@@ -129,6 +150,8 @@ impl<'a> Supervisor<'a> {
             if reaped.count() == 0 || !alive.is_empty() {
                 let threads = alive.iter().map(|member| member.threads).max().unwrap_or(1);
                 self.facts.most_threads = self.facts.most_threads.max(threads);
+                let executable = |member: &Member| fs::read_link(member.executable()).ok();
+                self.executables.extend(alive.iter().filter_map(executable));
                 return alive;
             }
         }
