@@ -5,6 +5,14 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 fn main() {
+    if env::var("CARGO_CFG_TARGET_OS").unwrap() != "linux" {
+        // One plain refusal, in place of a page of compile errors.
+        let target = env::var("TARGET").unwrap();
+        return println!(
+            "cargo::error=cargo-gprof works on Linux only, and this build is for {target}; \
+             install it in a Linux container, a virtual machine or WSL 2"
+        );
+    }
     println!("cargo::rerun-if-changed=runtime");
     let out = PathBuf::from(env::var_os("OUT_DIR").unwrap());
     let runtime = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap()).join("runtime");
@@ -21,8 +29,8 @@ fn main() {
     let library = out.join("recorder.so");
     let target = |part| env::var(format!("CARGO_CFG_TARGET_{part}")).unwrap();
     let architecture = target("ARCH");
-    let is_supported = [target("OS"), target("ENV"), target("ENDIAN"), target("POINTER_WIDTH")]
-        == ["linux", "gnu", "little", "64"]
+    let is_supported = [target("ENV"), target("ENDIAN"), target("POINTER_WIDTH")]
+        == ["gnu", "little", "64"]
         && matches!(architecture.as_str(), "x86_64" | "aarch64");
     if !is_supported {
         // An empty library tells the command to use glibc's runtime.

@@ -3,6 +3,7 @@
 mod cargo;
 mod doctor;
 mod help;
+mod recorder;
 mod support;
 mod sweep;
 mod toggle;

@@ -98,17 +98,18 @@ static size_t room_to_carry(words environment) {
     return (count_words(environment) + 3) * sizeof(char *) + text;
 }
 
-static words carry(words environment, const char *path, char **room) {
-    if (!control) return environment;
+static bool is_another_recording(words environment) {
     const char *id = find_variable(environment, CONTROL_VARIABLE "=");
     const char *our_id = after_prefix(control_setting, CONTROL_VARIABLE "=");
-    bool is_another_recording = id && !(after_prefix(id, our_id) && after_prefix(our_id, id));
-    if (is_another_recording) return environment;
+    return id && !(after_prefix(id, our_id) && after_prefix(our_id, id));
+}
 
+static words carry(words environment, const char *path, char **room) {
+    if (!control || is_another_recording(environment)) return environment;
     size_t count = count_words(environment), kept = 0;
     for (size_t i = 0; i < count; i++)
         if (!after_prefix(environment[i], PRELOAD)) room[kept++] = environment[i];
-    if (!id) room[kept++] = control_setting;
+    if (!find_variable(environment, CONTROL_VARIABLE "=")) room[kept++] = control_setting;
 
     /* Left in where it cannot load, our library would make the loader print an error. */
     bool is_wanted = inspect(path) != OTHER_MACHINE && can_reach_recorder();
@@ -192,11 +193,15 @@ EXPORT int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_act
     carry_in(command, alloca(command ? text_length(command) + sizeof control->library + 128 : 1))
 
 static const char *carry_in(const char *command, char *room) {
-    if (!control || !command) return command;
-    const char *preload = find_variable(environ, PRELOAD);
-    bool has_library = preload && after_prefix(preload, control->library);
-    if ((has_library && find_variable(environ, CONTROL_VARIABLE "=")) || !can_reach_recorder())
+    if (!control || !command || is_another_recording(environ)) return command;
+    char *preload = (char *)find_variable(environ, PRELOAD);
+    const char *library_end = preload ? after_prefix(preload, control->library) : NULL;
+    if (!can_reach_recorder()) {
+        /* The shell's loader would print an error. Separators alone mean nothing to it. */
+        while (library_end && preload < library_end) *preload++ = ':';
         return command;
+    }
+    if (library_end && find_variable(environ, CONTROL_VARIABLE "=")) return command;
     char *end = append_text(append_text(room, "export "), control_setting);
     end = append_text(append_text(end, " " PRELOAD "\""), control->library);
     append_text(append_text(end, "${LD_PRELOAD:+:$LD_PRELOAD}\"; "), command);

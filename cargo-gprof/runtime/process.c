@@ -11,6 +11,12 @@
 /* Tells the clean-exit file of a program that it has nothing to do. */
 EXPORT const int cargo_gprof_recorder = 1;
 
+/* AddressSanitizer refuses to run behind a preloaded library. ASAN_OPTIONS also tells it, for a
+ * program that has this function itself, but test scripts often set that variable afresh. */
+EXPORT const char *__asan_default_options(void) {
+    return "verify_asan_link_order=0";
+}
+
 struct process process;
 
 /* The kernel zeroes this page in a forked child, which so notices a fork that went round libc. */

@@ -28,6 +28,30 @@ pub fn was_interrupted() -> bool {
     INTERRUPTED.load(Ordering::Relaxed)
 }
 
+/// A SIGKILL cannot be passed on, so the kernel is asked to. Killing us then ends the program, as
+/// killing `cargo run` does.
+pub fn end_with_us(command: &mut Command) {
+    // SAFETY: the call is async-signal-safe and takes no pointer.
+    unsafe {
+        command.pre_exec(|| {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            Ok(())
+        })
+    };
+}
+
+/// Makes a write past `ulimit -f` an error, as on a full disk, and not our death. A handler does
+/// that without being inherited by the program.
+pub fn survive_file_size_limit() {
+    extern "C" fn carry_on(_: c_int) {}
+    // SAFETY: the handler does nothing.
+    unsafe {
+        if libc::signal(libc::SIGXFSZ, carry_on as *const () as usize) == libc::SIG_IGN {
+            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+        }
+    }
+}
+
 fn bit(signal: c_int) -> u64 {
     1 << (signal - 1)
 }

@@ -41,13 +41,8 @@ impl Subject {
 
     /// The error is a clause for the `basic-runtime` note.
     pub fn target(&self) -> Result<Target, String> {
-        let machine = match self.executable.as_ref().map(|executable| executable.architecture) {
-            None => Machine::HOST,
-            Some(Architecture::X86_64) => Some(Machine::X86_64),
-            Some(Architecture::Aarch64) => Some(Machine::Aarch64),
-            Some(_) => None,
-        };
-        let machine = machine.ok_or("the recorder is made for x86-64 and AArch64 programs")?;
+        let machine =
+            self.machine().ok_or("the recorder is made for x86-64 and AArch64 programs")?;
         let is_foreign = Some(machine) != Machine::HOST;
         match &self.runner {
             _ if is_foreign && self.is_static() => Err(self.why_unreached()),
@@ -55,6 +50,20 @@ impl Subject {
             // A foreign program that starts by itself does so through qemu-user.
             _ => Ok(Target { machine, is_emulated: self.is_under_qemu || is_foreign }),
         }
+    }
+
+    fn machine(&self) -> Option<Machine> {
+        match self.executable.as_ref().map(|executable| executable.architecture) {
+            None => Machine::HOST,
+            Some(Architecture::X86_64) => Some(Machine::X86_64),
+            Some(Architecture::Aarch64) => Some(Machine::Aarch64),
+            Some(_) => None,
+        }
+    }
+
+    /// Whether it is for another machine, and no emulator or runner is named.
+    pub fn needs_binfmt(&self) -> bool {
+        self.machine() != Machine::HOST && !self.is_under_qemu && self.runner.is_none()
     }
 
     fn is_static(&self) -> bool {

@@ -122,7 +122,10 @@ impl Files {
                 };
                 let (path, identity) = match identity.inode {
                     0 => look_up(&process, start).unwrap_or((path, None)),
-                    _ => (path, Some(identity)),
+                    _ if is_at(&path, identity) => (path, Some(identity)),
+                    _ => look_up(&process, start)
+                        .filter(|(_, found)| *found == Some(identity))
+                        .unwrap_or((path, Some(identity))),
                 };
                 self.add_file(path, identity, Some(&process))
             }
@@ -153,12 +156,16 @@ impl Files {
     }
 }
 
+fn is_at(path: &Path, identity: FileIdentity) -> bool {
+    path.metadata().is_ok_and(|metadata| FileIdentity::from(metadata) == identity)
+}
+
 fn open_if(path: &Path, identity: FileIdentity) -> Option<File> {
-    (FileIdentity::from(path.metadata().ok()?) == identity).then(|| File::open(path).ok())?
+    is_at(path, identity).then(|| File::open(path).ok())?
 }
 
 /// Finds the file at `address` in a process whose own path for it leads nowhere: it was relative
-/// and the process has moved since, or the file is deleted.
+/// and the process has moved since, it is inside a `chroot` or qemu's `-L`, or the file is deleted.
 fn look_up(process: &Path, address: u64) -> Option<(PathBuf, Option<FileIdentity>)> {
     let maps = fs::read(process.join("maps")).ok()?;
     let start = format!("{:08x}-", address & !0xfff);

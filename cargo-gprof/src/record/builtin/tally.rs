@@ -9,9 +9,16 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::files::{Files, GENERATED, RECORDER};
 use super::layout::{self, ARC_RETIRED, Arc, ArcTable, Sample};
 
+/// Later ones are added up, so that a server which starts one for each job does not make the
+/// recording grow with time.
+const PROCESSES_KEPT_APART: usize = 256;
+const THREADS_KEPT_APART: usize = 1024;
+const LATER: u32 = u32::MAX;
+
 /// All that the processes of one executable did.
 #[derive(Default)]
 struct Program {
+    pids: FxHashSet<u32>,
     /// By pid and tid.
     thread_names: FxHashMap<(u32, u32), Vec<u8>>,
     stacks: FxHashMap<((u32, u32), Vec<Address>), Weight>,
@@ -28,6 +35,27 @@ struct Weight {
 }
 
 impl Program {
+    /// The pid to file a process under.
+    fn process(&mut self, pid: u32) -> u32 {
+        if self.pids.len() < PROCESSES_KEPT_APART {
+            self.pids.insert(pid);
+        }
+        if self.pids.contains(&pid) { pid } else { LATER }
+    }
+
+    /// The pid and tid to file a sample under.
+    fn thread(&mut self, sample: &Sample) -> (u32, u32) {
+        let ids = (self.process(sample.pid.load(Relaxed)), sample.tid.load(Relaxed));
+        let has_room = ids.0 != LATER && self.thread_names.len() < THREADS_KEPT_APART;
+        let (ids, name) = if has_room || self.thread_names.contains_key(&ids) {
+            (ids, layout::text(&sample.thread_name))
+        } else {
+            ((ids.0, LATER), Vec::new())
+        };
+        self.thread_names.insert(ids, name);
+        ids
+    }
+
     fn calls(&self) -> u64 {
         self.arcs.values().fold(0, |sum, &calls| sum.saturating_add(calls))
     }
@@ -46,16 +74,15 @@ impl Tally {
         program.seconds += seconds + sampling_seconds;
         program.recorder_seconds += sampling_seconds;
         let Some(frames) = frames else { return program.recorder_seconds += seconds };
-        let thread = (sample.pid.load(Relaxed), sample.tid.load(Relaxed));
-        program.thread_names.insert(thread, layout::text(&sample.thread_name));
+        let thread = program.thread(sample);
         let weight = program.stacks.entry((thread, frames)).or_default();
         weight.samples += 1;
         weight.seconds += seconds;
     }
 
     pub fn add_table(&mut self, table: &ArcTable, arcs: &[Arc], files: &Files) {
-        let pid = table.pid.load(Relaxed);
         let program = self.program(table.program_module.load(Relaxed), files);
+        let pid = program.process(table.pid.load(Relaxed));
         let place = |number, return_address: u64| match files.mapping(number) {
             Some(mapping) => mapping.address(return_address.wrapping_sub(1)),
             None => Address { module: GENERATED, in_module: 0 },

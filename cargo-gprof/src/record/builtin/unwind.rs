@@ -120,12 +120,12 @@ impl Unwinder {
                 next = stack.interrupted(self.machine, now.sp);
                 continue;
             }
-            match here.module {
+            rules_hold &= match here.module {
                 VDSO if Some(self.machine) == Machine::HOST => {
                     self.tables.load(VDSO, unwind_tables::vdso)
                 }
                 file => self.tables.load(file, || files.list[file].open()),
-            }
+            };
             // No real stack lies this high, and the unwinder's sums must not overflow.
             let now =
                 Registers { fp: now.fp.min(ADDRESS_MASK << 8), sp: now.sp & ADDRESS_MASK, ..now };

@@ -10,7 +10,7 @@ use framehop::{ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder};
 use gprof_analysis::recording::Address;
 use object::read::ReadCacheOps;
 use object::{Object, ObjectSection, ReadCache};
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use super::Machine;
 
@@ -37,7 +37,7 @@ enum Rules {
 
 pub struct UnwindTables {
     rules: Rules,
-    loaded: FxHashSet<usize>,
+    has_rules: FxHashMap<usize, bool>,
 }
 
 impl UnwindTables {
@@ -46,21 +46,24 @@ impl UnwindTables {
             Machine::X86_64 => Rules::X86_64(UnwinderX86_64::new(), CacheX86_64::new()),
             Machine::Aarch64 => Rules::Aarch64(UnwinderAarch64::new(), CacheAarch64::new()),
         };
-        Self { rules, loaded: FxHashSet::default() }
+        Self { rules, has_rules: FxHashMap::default() }
     }
 
-    /// Reads a file's rules the first time. Without any, its frame pointers are followed.
-    pub fn load<R: ReadCacheOps>(&mut self, file: usize, open: impl FnOnce() -> Option<R>) {
-        let Some(sections) = self.loaded.insert(file).then(|| read_sections(open()?)).flatten()
-        else {
-            return;
-        };
+    /// Reads a file's rules the first time, and tells whether it has any.
+    pub fn load<R: ReadCacheOps>(&mut self, file: usize, open: impl FnOnce() -> Option<R>) -> bool {
+        if let Some(&has_rules) = self.has_rules.get(&file) {
+            return has_rules;
+        }
+        let sections = open().and_then(read_sections);
+        self.has_rules.insert(file, sections.is_some());
+        let Some(sections) = sections else { return false };
         let base = file as u64 * FILE_SPACING;
         let module = Module::new(String::new(), base..base + FILE_SPACING, base, sections);
         match &mut self.rules {
             Rules::X86_64(unwinder, _) => unwinder.add_module(module),
             Rules::Aarch64(unwinder, _) => unwinder.add_module(module),
         }
+        true
     }
 
     /// The caller's registers, or `None` at the root. `place` is inside the current instruction.

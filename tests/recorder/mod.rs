@@ -1,0 +1,69 @@
+//! The builtin runtime, on the programs in `tests/fixtures/recorder`.
+
+mod aarch64;
+mod children;
+mod counts;
+mod endings;
+mod manners;
+mod stacks;
+mod surroundings;
+
+use crate::support::{Output, Report, Scratch};
+
+const RECORD: &str = "cargo-gprof exec --out run";
+const FLAGS: &str = "-O1 -g -pg -pthread -Wall -Wextra -Werror";
+
+/// The fixtures, with `NAME.c` built as `NAME`.
+fn built_by(compiler: &str, name: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.copy("tests/fixtures/recorder");
+    compile(&scratch, compiler, name);
+    scratch
+}
+
+fn built(name: &str) -> Scratch {
+    built_by("gcc", name)
+}
+
+fn compile(scratch: &Scratch, compiler: &str, name: &str) {
+    scratch.sh(&format!("{compiler} {FLAGS} {name}.c -o {name}"));
+}
+
+/// Records a command that must succeed.
+#[track_caller]
+fn record(scratch: &Scratch, command: &str) -> Output {
+    scratch.sh(&format!("{RECORD} -- {command}"))
+}
+
+/// The report on a command that must succeed, with nothing dropped.
+#[track_caller]
+fn profile(scratch: &Scratch, command: &str) -> Report {
+    record(scratch, command);
+    whole_report(scratch)
+}
+
+#[track_caller]
+fn whole_report(scratch: &Scratch) -> Report {
+    let report = scratch.report("run");
+    for code in ["lossy-counts", "basic-runtime", "no-profile"] {
+        assert_eq!(report.finding(code), None);
+    }
+    report
+}
+
+#[track_caller]
+fn assert_mostly_beneath(report: &Report, name: &str) {
+    let share = report.percent(name, "total_seconds");
+    assert!(share > 80.0, "{name} has {share:.0}%: {:#?}", report.list("functions"));
+}
+
+/// One test for each scenario of a fixture, which `check` gets the name of.
+macro_rules! scenarios {
+    ($check:ident: $($test:ident = $scenario:literal,)*) => {$(
+        #[test]
+        fn $test() {
+            $check($scenario);
+        }
+    )*};
+}
+use scenarios;

@@ -1,0 +1,72 @@
+//! Time is billed to the whole stack that it was spent in.
+
+use super::*;
+
+fn profile_beneath_outer(scenario: &str) -> Report {
+    let report = profile(&built_by("gcc -Wl,-z,now", "stacks"), &format!("./stacks {scenario}"));
+    assert_mostly_beneath(&report, "outer");
+    assert_eq!(report.0["total_times"], "measured");
+    let modules = report.list("functions").iter().map(|function| function["module"].to_string());
+    assert_eq!(modules.filter(|module| module.contains("recorder")).count(), 0);
+    report
+}
+
+scenarios! { profile_beneath_outer:
+    a_recursion_forty_thousand_deep_keeps_its_root = "deep",
+    libc_at_the_end_of_a_deep_recursion_keeps_its_root = "deep_in_libc",
+    libc_beneath_a_megabyte_frame_keeps_its_callers = "big_frame",
+    a_one_page_coroutine_stack_is_walked = "coroutine",
+    a_stack_with_no_room_for_a_signal_is_sampled = "tiny_stack",
+    a_signal_handler_is_beneath_what_it_interrupted = "handler",
+    the_vdso_is_beneath_its_caller = "vdso",
+}
+
+#[test]
+fn longjmp_leaves_counts_and_stacks_right() {
+    let report = profile_beneath_outer("jumps");
+    assert_eq!((report.calls("leap"), report.calls("ping")), (1_000, 11_000));
+}
+
+#[test]
+fn generated_code_has_one_row_beneath_its_caller() {
+    assert_mostly_beneath(&profile_beneath_outer("generated"), "[generated code]");
+}
+
+#[test]
+fn clangs_frames_are_walked() {
+    assert_mostly_beneath(&profile(&built_by("clang", "stacks"), "./stacks big_frame"), "outer");
+}
+
+#[test]
+fn a_program_without_pg_or_frame_pointers_gets_stacks_and_a_finding() {
+    let scratch = built("worker");
+    scratch.sh("gcc -O1 -g -fomit-frame-pointer stacks.c -o plain");
+    let report = profile(&scratch, "./plain handler");
+    assert_mostly_beneath(&report, "outer");
+    assert!(report.functions("work")[0]["calls"].is_null());
+    assert!(report.finding("not-instrumented").is_some());
+}
+
+#[test]
+fn samples_add_up_to_the_cpu_time() {
+    let seconds = profile(&built("worker"), "./worker 0 400").seconds("work", "total_seconds");
+    assert!((0.32..0.46).contains(&seconds), "{seconds}");
+}
+
+#[test]
+fn counting_is_billed_to_no_function() {
+    let scratch = built("worker");
+    let report = profile(&scratch, "./worker 100000000");
+    assert!(report.0["recorder_seconds"].as_f64().unwrap() > 0.0);
+    assert!(report.functions("*mcount*").is_empty());
+}
+
+#[test]
+fn repeats_of_a_one_millisecond_program_get_its_time() {
+    let scratch = built("worker");
+    scratch.sh(&format!("{RECORD} --repeat 400 -- ./worker 2 1"));
+    let report = whole_report(&scratch);
+    assert_eq!(report.calls("tick"), 800);
+    let seconds = report.seconds("work", "total_seconds");
+    assert!((0.1..1.2).contains(&seconds), "{seconds}");
+}
