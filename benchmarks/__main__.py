@@ -1,0 +1,48 @@
+"""Measures cargo-gprof beside its peers, and prints the tables of docs/performance.md."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import recording
+import reporting
+from measure import Failed, describe_machine
+from programs import BUILDS, Setup, build_tool
+
+PARTS = {
+    "overhead": recording.overhead,
+    "growth": recording.growth,
+    "peers": recording.peers,
+    "report": reporting.report,
+    "warm": reporting.warm,
+    "scaling": reporting.scaling,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python3 benchmarks", description=__doc__)
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} [default: all]"
+    )
+    parser.add_argument("--rounds", type=int, default=9, help="runs behind a median [default: 9]")
+    parser.add_argument("--tool", type=Path, help="the cargo-gprof to measure [default: build it]")
+    options = parser.parse_args()
+    for unknown in set(options.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown}; choose from {', '.join(PARTS)}")
+    if options.rounds < 1:
+        parser.error("--rounds must be 1 or more")
+
+    BUILDS.mkdir(parents=True, exist_ok=True)
+    tool = options.tool.resolve() if options.tool else build_tool()
+    print(f"Measured on {describe_machine()}.")
+    for part in options.parts or PARTS:
+        with tempfile.TemporaryDirectory() as scratch:
+            PARTS[part](Setup(tool, Path(scratch), options.rounds))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except Failed as failure:
+        sys.exit(f"error: {failure}")

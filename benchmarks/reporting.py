@@ -1,0 +1,76 @@
+"""How long the command itself keeps the user waiting."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+
+from measure import Command, medians, peak_megabytes, print_table, run, verdict, wall_seconds
+from programs import BUILDS, REPOSITORY, Setup, build_app, build_call_tree, copy_with_gmon
+
+
+def race(setup: Setup, first: Command, second: Command, rounds: int) -> list[float]:
+    commands = {"first": first, "second": second}
+    ways = {name: partial(wall_seconds, c, setup.scratch) for name, c in commands.items()}
+    return list(medians(ways, rounds).values())
+
+
+def report(setup: Setup) -> None:
+    files = copy_with_gmon(setup, build_app(setup, "sqlite").profiled)
+    races = [([], [], setup.rounds, 1), (["--format", "lines"], ["-l"], 1, 10)]
+
+    def rows() -> Iterator[list[str]]:
+        for our_flags, gnu_flags, rounds, target in races:
+            ours, gnu = ["report", *our_flags], ["gprof", "-b", *gnu_flags]
+            our_time, gnu_time = race(setup, [setup.tool, *ours, *files], [*gnu, *files], rounds)
+            yield [
+                f"`{' '.join(ours)}`: {our_time:.3f} s",
+                f"`{' '.join(gnu)}`: {gnu_time:.3f} s",
+                f"{gnu_time / our_time:.1f}×",
+                f"≥ {target}× {verdict(gnu_time >= target * our_time)}",
+            ]
+
+    print_table("Reporting on SQLite's gmon.out", ["Ours", "GNU gprof", "Speed", "Target"], rows())
+
+
+def warm(setup: Setup) -> None:
+    manifest = REPOSITORY / "benchmarks/short/Cargo.toml"
+    flags: Command = ["--release", "--manifest-path", manifest, "--target-dir", BUILDS / "short"]
+    commands: list[Command] = [[setup.tool, "run", *flags], ["cargo", "run", *flags]]
+    for command in commands:
+        run(command, setup.scratch)
+    ours, cargo = race(setup, commands[0], commands[1], setup.rounds)
+    extra = f"{ours - cargo:.3f} s {verdict(ours - cargo <= 0.3)}"
+    header = ["`cargo gprof run`", "`cargo run --release`", "Extra (≤ 0.3 s)"]
+    print_table(
+        "A warm run of a short program", header, [[f"{ours:.3f} s", f"{cargo:.3f} s", extra]]
+    )
+
+
+def scaling(setup: Setup) -> None:
+    def with_functions(count: int) -> Command:
+        folder = f"tree-{count}"
+        run(setup.record([build_call_tree(count)], folder), setup.scratch)
+        return [setup.tool, "report", f"{folder}/program", f"{folder}/gmon.out"]
+
+    def with_files(count: int) -> Command:
+        folder = setup.scratch / f"files-{count}"
+        folder.mkdir()
+        for number in range(1, count + 1):
+            os.link(setup.scratch / "tree-10000/gmon.out", folder / f"gmon.out.{number}")
+        return [setup.tool, "report", "tree-10000/program", folder]
+
+    def row(name: str, small: Command, large: Command, same_memory: bool) -> list[str]:
+        quick, slow = race(setup, small, large, setup.rounds)
+        less, more = (peak_megabytes(command, setup.scratch) for command in (small, large))
+        return [
+            name,
+            f"{quick:.3f} → {slow:.3f} s",
+            f"{slow / quick:.1f}× {verdict(slow <= 12 * quick)}",
+            f"{less:.0f} → {more:.0f} MB {verdict(more <= 1.1 * less) if same_memory else ''}".strip(),
+        ]
+
+    rows = [
+        row("10,000 → 100,000 functions", with_functions(10_000), with_functions(100_000), False),
+        row("100 → 1,000 files", with_files(100), with_files(1_000), True),
+    ]
+    print_table("Ten times the input", ["`report` on", "Time", "At most 12×", "Peak memory"], rows)
