@@ -33,12 +33,12 @@ use std::{env, fs};
 /// gcc refuses `-pg` after `-fomit-frame-pointer`.
 pub const COMPILE_FLAGS: &[&str] = &["-pg", "-g", "-fno-omit-frame-pointer"];
 
+/// What gcc needs besides [`COMPILE_FLAGS`]. From `-O2` it merges functions that have the same body,
+/// and one of them gets the calls of all. clang does not, and refuses these flags.
+pub const GCC_COMPILE_FLAGS: &[&str] = &["-fno-ipa-icf"];
+
 /// What keeps every function a real call, with gcc and with clang.
 pub const NO_INLINE_FLAGS: &[&str] = &["-fno-inline", "-fno-optimize-sibling-calls"];
-
-/// What gcc needs besides [`NO_INLINE_FLAGS`], or it merges functions that have the same body.
-/// clang refuses these.
-pub const GCC_NO_INLINE_FLAGS: &[&str] = &["-fno-ipa-icf"];
 
 /// What the link of a profiled program gets.
 pub const LINK_FLAGS: &[&str] = &["-pg"];
@@ -128,11 +128,11 @@ pub fn link_runtime() {
 
 fn compile_flags(compiler: &cc::Tool) -> Vec<String> {
     let mut flags = COMPILE_FLAGS.to_vec();
+    if compiler.is_like_gnu() {
+        flags.extend(GCC_COMPILE_FLAGS);
+    }
     if settings::no_inline() {
         flags.extend(NO_INLINE_FLAGS);
-        if compiler.is_like_gnu() {
-            flags.extend(GCC_NO_INLINE_FLAGS);
-        }
     }
     flags.into_iter().map(String::from).chain(opt_level_flag()).collect()
 }

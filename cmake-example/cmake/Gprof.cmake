@@ -64,8 +64,8 @@ cmake_policy(VERSION 3.19)
 
 function(_gprof_define_flags)
   set(COMPILE_FLAGS "-pg -g -fno-omit-frame-pointer")
+  set(GCC_COMPILE_FLAGS "-fno-ipa-icf") # Or one function gets the calls of all with its body.
   set(NO_INLINE_FLAGS "-fno-inline -fno-optimize-sibling-calls")
-  set(GCC_NO_INLINE_FLAGS "-fno-ipa-icf")
   set(LINK_FLAGS "-pg")
 
   _gprof_setting(PROFILE_OPT_LEVEL level)
@@ -77,11 +77,9 @@ function(_gprof_define_flags)
   _gprof_switch(PROFILE_NO_INLINE FALSE no_inline)
   if(no_inline)
     string(APPEND COMPILE_FLAGS " ${NO_INLINE_FLAGS}")
-    set(is_gcc "$<OR:$<COMPILE_LANG_AND_ID:C,GNU>,$<COMPILE_LANG_AND_ID:CXX,GNU>>")
-    set(gcc_flags "$<${is_gcc}:${GCC_NO_INLINE_FLAGS}>")
-  else()
-    set(gcc_flags "")
   endif()
+  set(is_gcc "$<OR:$<COMPILE_LANG_AND_ID:C,GNU>,$<COMPILE_LANG_AND_ID:CXX,GNU>>")
+  set(gcc_flags "$<${is_gcc}:${GCC_COMPILE_FLAGS}>")
 
   # Options from the last linked target come after all others. SHELL: keeps CMake from dropping
   # one of ours as a repeat of the project's.

@@ -53,7 +53,7 @@ fn the_settings_outrank_cflags() {
         scratch.try_sh(&line)
     };
     assert_eq!(inlining_warnings(&run("", "").success()), 1);
-    assert_eq!(take_profile(&scratch, APP).calls("step"), 0);
+    assert_is_optimized(&take_profile(&scratch, APP));
 
     for cure in ["PROFILE_NO_INLINE=1 CC='ccache clang' CCACHE_DISABLE=1", "PROFILE_OPT_LEVEL=0"] {
         assert_eq!(inlining_warnings(&run(cure, "").success()), 0, "{cure}");

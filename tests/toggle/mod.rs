@@ -32,6 +32,12 @@ fn assert_is_ordinary(scratch: &Scratch, program: &str) {
     assert!(!scratch.path("gmon.out").exists());
 }
 
+/// At `-O2`, `step` is inlined, but two functions with one body are still told apart.
+#[track_caller]
+fn assert_is_optimized(report: &Report) {
+    assert_eq!(["step", "twin", "other_twin"].map(|name| report.calls(name)), [0, 1, 2]);
+}
+
 /// How many times a build warned of inlining, with both cures.
 fn inlining_warnings(build: &Output) -> usize {
     let words: Vec<_> = build.stderr.split_whitespace().collect();

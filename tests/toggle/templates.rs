@@ -20,9 +20,9 @@ fn mixed_project() -> Scratch {
 fn assert_every_setting_works(compilers: &str, build: &str) {
     let scratch = mixed_project();
     let build = |settings: &str| scratch.try_sh(&format!("export {compilers} {settings}; {build}"));
-    let steps_counted_on_sigterm = || {
+    let profile_on_sigterm = || {
         scratch.try_sh("exec build/app stop").exits_with(DIED_BY_SIGTERM);
-        take_profile(&scratch, "build/app").calls("step")
+        take_profile(&scratch, "build/app")
     };
     let everything = "build/app build/libanswer.so";
 
@@ -31,13 +31,13 @@ fn assert_every_setting_works(compilers: &str, build: &str) {
     assert_is_ordinary(&scratch, everything);
 
     assert_eq!(inlining_warnings(&build("PROFILE=1").success()), 1);
-    assert_eq!(steps_counted_on_sigterm(), 0);
+    assert_is_optimized(&profile_on_sigterm());
     let library = scratch.sh("nm build/libanswer.so").prints("mcount").stdout;
     assert!(!library.contains("_mcleanup"));
 
     for cure in ["PROFILE=On PROFILE_NO_INLINE=TRUE", "PROFILE=yes PROFILE_OPT_LEVEL=0"] {
         assert_eq!(inlining_warnings(&build(cure).success()), 0, "{cure}");
-        assert_eq!(steps_counted_on_sigterm(), 1000, "{cure}");
+        assert_eq!(profile_on_sigterm().calls("step"), 1000, "{cure}");
     }
 
     build("PROFILE=1 PROFILE_OPT_LEVEL=0 PROFILE_CLEAN_EXIT=0").success();
@@ -123,7 +123,7 @@ fn all_three_routes_have_the_same_flags_and_clean_exit() {
     for (name, flags) in [
         ("COMPILE_FLAGS", gprof_build::COMPILE_FLAGS),
         ("NO_INLINE_FLAGS", gprof_build::NO_INLINE_FLAGS),
-        ("GCC_NO_INLINE_FLAGS", gprof_build::GCC_NO_INLINE_FLAGS),
+        ("GCC_COMPILE_FLAGS", gprof_build::GCC_COMPILE_FLAGS),
         ("LINK_FLAGS", gprof_build::LINK_FLAGS),
     ] {
         let flags = flags.join(" ");

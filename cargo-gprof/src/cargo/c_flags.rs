@@ -32,7 +32,7 @@ impl CFlags {
         Self {
             // rust-lld cannot link what gcc's `-flto` makes.
             counting: owned(&[gprof_build::COMPILE_FLAGS, &["-fno-lto"]].concat()),
-            for_gcc: owned(gprof_build::GCC_NO_INLINE_FLAGS),
+            for_gcc: owned(gprof_build::GCC_COMPILE_FLAGS),
             tuning,
         }
     }

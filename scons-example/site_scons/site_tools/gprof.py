@@ -34,8 +34,9 @@ from SCons.Tool.cxx import CXXSuffixes, iscplusplus
 from SCons.Warnings import WarningOnByDefault, warn
 
 COMPILE_FLAGS = "-pg -g -fno-omit-frame-pointer"
+# Or one function gets the calls of all that have its body.
+GCC_COMPILE_FLAGS = "-fno-ipa-icf"
 NO_INLINE_FLAGS = "-fno-inline -fno-optimize-sibling-calls"
-GCC_NO_INLINE_FLAGS = "-fno-ipa-icf"
 LINK_FLAGS = "-pg"
 OPT_LEVELS = ("0", "1", "2", "3", "s", "z", "g")
 CLEAN_EXIT_SOURCE = Path(__file__).absolute().with_name("gprof_clean_exit.c")
@@ -90,14 +91,14 @@ def _compile_flags(
     language = "CXX" if source and os.path.splitext(str(source[0]))[1] in CXXSuffixes else "C"
     shared = "SH" if target and str(target[0]).endswith(env.subst("$SHOBJSUFFIX")) else ""
     flags = COMPILE_FLAGS.split()
+    compiler = env.subst("$CXX" if language == "CXX" else "$CC")
+    if _is_gcc(compiler, env["ENV"].get("PATH", "")):
+        flags += GCC_COMPILE_FLAGS.split()
     level = _setting("PROFILE_OPT_LEVEL")
     if level:
         flags.append(f"-O{level}")
     if _is_on("PROFILE_NO_INLINE"):
         flags += NO_INLINE_FLAGS.split()
-        compiler = env.subst("$CXX" if language == "CXX" else "$CC")
-        if _is_gcc(compiler, env["ENV"].get("PATH", "")):
-            flags += GCC_NO_INLINE_FLAGS.split()
     else:
         own = f"${shared}{language}FLAGS ${shared}CCFLAGS $CPPFLAGS"
         _warn_of_inlining(env.subst(own, target=target, source=source).split() + flags)
