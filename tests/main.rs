@@ -4,6 +4,7 @@ mod cargo;
 mod doctor;
 mod help;
 mod recorder;
+mod reports;
 mod support;
 mod sweep;
 mod toggle;

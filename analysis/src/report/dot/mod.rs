@@ -2,18 +2,17 @@
 
 mod prune;
 
-use std::fmt::Write;
-
 use super::figures::{self, percent};
 use super::flat::whereabouts;
 use super::names::{elided, shortened};
 use super::palette::{Rgb, hex, mixed};
 use super::{Report, findings, labels, summary};
-use crate::profile::{Arc, FunctionId, Profile};
+use crate::profile::{FunctionId, Profile};
 use crate::text::{counted, grouped, printable};
-use prune::Drawing;
+use prune::{Detour, Drawing};
 
 const NAME_COLUMNS: usize = 36;
+const VIA_COLUMNS: usize = 20;
 const CAPTION_COLUMNS: usize = 110;
 /// Graphviz refuses a very long string.
 const TOOLTIP_COLUMNS: usize = 1000;
@@ -34,13 +33,19 @@ pub fn render(report: &Report) -> String {
     for (&id, name) in drawing.nodes.iter().zip(shortened(&names, NAME_COLUMNS)) {
         text += &node(profile, id, &name);
     }
-    text.extend(drawing.edges.iter().map(|arc| edge(profile, arc)));
-    for (from, to, skipped) in &drawing.detours {
-        let label = format!(" via {skipped} more");
-        let _ = writeln!(
-            text,
-            "  f{from} -> f{to} [label=\"{label}\", style=dotted, color=\"#78716c\"];"
-        );
+    for arc in &drawing.edges {
+        let (label, style) = match arc.calls {
+            Some(calls) => (format!(" {}×", grouped(calls)), "solid"),
+            None => (String::new(), "dashed"),
+        };
+        text += &edge((arc.caller, arc.callee), profile.share(arc.seconds), &label, style);
+    }
+    for Detour { from, to, skipped, seconds } in &drawing.detours {
+        let label = match skipped[..] {
+            [only] if labels[only].len() <= VIA_COLUMNS => format!(" via {}", labels[only]),
+            _ => format!(" via {} more", skipped.len()),
+        };
+        text += &edge((*from, *to), profile.share(*seconds), &label, "dotted");
     }
     text + "}\n"
 }
@@ -96,18 +101,15 @@ fn node(profile: &Profile, id: FunctionId, name: &str) -> String {
     )
 }
 
-fn edge(profile: &Profile, arc: &Arc) -> String {
-    let share = profile.share(arc.seconds).min(1.0);
+fn edge((from, to): (FunctionId, FunctionId), share: f64, label: &str, style: &str) -> String {
+    let share = share.min(1.0);
     format!(
-        "  f{} -> f{} [label=\"{}\", tooltip=\"{}\", color=\"{}\", penwidth={:.1}, weight={:.0}{}];\n",
-        arc.caller,
-        arc.callee,
-        arc.calls.map(|calls| format!(" {}×", grouped(calls))).unwrap_or_default(),
+        "  f{from} -> f{to} [label=\"{}\", tooltip=\"{}\", color=\"{}\", penwidth={:.1}, weight={:.0}, style={style}];\n",
+        escaped(label),
         percent(share),
         colour(&STROKES, share),
         0.8 + 3.2 * share.sqrt(),
         1.0 + 20.0 * share,
-        if arc.calls.is_none() { ", style=dashed" } else { "" },
     )
 }
 

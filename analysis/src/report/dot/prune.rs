@@ -14,6 +14,8 @@ use crate::report::startup::Startup;
 const NODES: usize = 36;
 /// In a graph that must be pruned, less than this share of the time earns no place.
 const LEAST_SHARE: f64 = 0.005;
+/// What earns a detour to a function from other than its main caller.
+const DETOUR_SHARE: f64 = 0.02;
 const EDGES_FOR_EACH_NODE: usize = 2;
 /// How far to look for a drawn function above one whose callers are all left out.
 const LONGEST_DETOUR: usize = 64;
@@ -21,8 +23,16 @@ const LONGEST_DETOUR: usize = 64;
 pub(super) struct Drawing<'a> {
     pub nodes: Vec<FunctionId>,
     pub edges: Vec<&'a Arc>,
-    /// Calls through functions that are left out: from, to, and how many those are.
-    pub detours: Vec<(FunctionId, FunctionId, usize)>,
+    pub detours: Vec<Detour>,
+}
+
+/// Calls through functions that are left out.
+pub(super) struct Detour {
+    pub from: FunctionId,
+    pub to: FunctionId,
+    pub skipped: Vec<FunctionId>,
+    /// The time of its narrowest step, which is the most that can have gone this way.
+    pub seconds: f64,
 }
 
 pub(super) fn drawing<'a>(report: &Report<'a>) -> Drawing<'a> {
@@ -41,7 +51,10 @@ pub(super) fn drawing<'a>(report: &Report<'a>) -> Drawing<'a> {
             .partition(|arc| arc.caller == id);
         edges.extend(recursion.iter().chain(arcs.first()));
         others.extend(arcs.iter().skip(1));
-        detours.extend(detour(&links, &drawn, id));
+        let callers = links.callers[id].iter().filter(|arc| arc.caller != id).enumerate();
+        let chief = callers
+            .take_while(|(rank, arc)| *rank == 0 || profile.share(arc.seconds) >= DETOUR_SHARE);
+        detours.extend(chief.filter_map(|(_, arc)| detour(&links, &drawn, arc)));
     }
     if is_crowded || report.top.is_none() {
         others.sort_by(|a: &&Arc, b| b.seconds.total_cmp(&a.seconds).then(b.calls.cmp(&a.calls)));
@@ -51,8 +64,8 @@ pub(super) fn drawing<'a>(report: &Report<'a>) -> Drawing<'a> {
         others.retain(|arc| profile.share(arc.seconds) >= LEAST_SHARE);
     }
     edges.extend(others);
-    let joined: FxHashSet<_> = edges.iter().map(|arc| (arc.caller, arc.callee)).collect();
-    detours.retain(|&(from, to, _)| !joined.contains(&(from, to)));
+    let mut joined: FxHashSet<_> = edges.iter().map(|arc| (arc.caller, arc.callee)).collect();
+    detours.retain(|detour| joined.insert((detour.from, detour.to)));
     Drawing { nodes, edges, detours }
 }
 
@@ -106,20 +119,18 @@ fn nodes(profile: &Profile, mut by_total: Vec<FunctionId>, top: Option<usize>) -
     by_total
 }
 
-/// The way to `id` from a drawn function, if its main caller is left out.
-fn detour(
-    links: &Links,
-    drawn: &FxHashSet<FunctionId>,
-    id: FunctionId,
-) -> Option<(FunctionId, FunctionId, usize)> {
-    let mut way = vec![id];
-    while way.len() <= LONGEST_DETOUR {
-        let mut callers = links.callers[way[way.len() - 1]].iter().map(|arc| arc.caller);
-        let caller = callers.find(|caller| !way.contains(caller))?;
-        if drawn.contains(&caller) {
-            return (way.len() > 1).then_some((caller, id, way.len() - 1));
-        }
-        way.push(caller);
+/// The way from a drawn function that ends with `last`, if the caller of that is left out.
+fn detour(links: &Links, drawn: &FxHashSet<FunctionId>, last: &Arc) -> Option<Detour> {
+    let mut way =
+        Detour { from: last.caller, to: last.callee, skipped: Vec::new(), seconds: last.seconds };
+    while !drawn.contains(&way.from) {
+        way.skipped.push(way.from);
+        let is_further = |arc: &&&Arc| arc.caller != way.to && !way.skipped.contains(&arc.caller);
+        let step = links.callers[way.from]
+            .iter()
+            .find(is_further)
+            .filter(|_| way.skipped.len() <= LONGEST_DETOUR)?;
+        (way.from, way.seconds) = (step.caller, way.seconds.min(step.seconds));
     }
-    None
+    Some(way).filter(|way| !way.skipped.is_empty())
 }

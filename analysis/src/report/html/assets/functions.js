@@ -110,7 +110,7 @@ export class FunctionTable {
       "",
       share,
       ...figures.map((figure) => element("td", /[1-9]/.test(figure) ? "figure" : "figure faint", figure)),
-      element("td", "name", nameLink(func), element("span", "place", func.place)),
+      element("td", "name", nameLink(func), element("span", "place", func.place.replace(/.*\//, ""))),
     );
     row.ariaSelected = String(func === this.#chosen);
     row.addEventListener("click", (event) => {

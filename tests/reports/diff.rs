@@ -1,0 +1,117 @@
+//! `cargo gprof diff`.
+
+use serde_json::{Value, json};
+
+use super::{built, invented, row};
+use crate::support::{Output, Report, Scratch};
+
+fn compare(old: &Value, new: &Value, flags: &str) -> Output {
+    let scratch = Scratch::new();
+    scratch.write("old.json", old.to_string());
+    scratch.write("new.json", new.to_string());
+    scratch.try_sh(&format!("cargo-gprof diff old.json new.json {flags}"))
+}
+
+#[test]
+fn a_gate_on_calls_passes_the_same_work_and_fails_a_tenth_more() {
+    let scratch = built();
+    scratch.sh("cargo-gprof exec -o baseline.json -- ./work 10");
+    scratch.try_sh("cargo-gprof diff").exits_with(1).says("no second run");
+    scratch.sh("cargo-gprof exec -- ./work 10");
+    scratch.sh("cargo-gprof diff --fail-on calls=0%,time=1%").prints("Passed");
+
+    scratch.sh("cargo-gprof exec -- ./work 11");
+    let named = "leaf: 12,340 -> 13,574 calls (+10.0%, over calls=5%)";
+    for flags in ["", "baseline.json", "-o diff.md", "--format json"] {
+        scratch
+            .try_sh(&format!("cargo-gprof diff {flags} --fail-on calls=5%"))
+            .exits_with(3)
+            .says(named);
+    }
+    assert!(scratch.read("diff.md").contains("| 12,340 | 13,574 | +1,234 | +10.0% |  | `leaf` |"));
+    scratch.sh("cargo-gprof diff --fail-on calls=10%");
+    scratch.sh("cargo-gprof diff gprof-runs/run-3 baseline.json --fail-on calls=0%");
+}
+
+#[test]
+fn functions_are_matched_across_a_rebuild_that_moves_them() {
+    let scratch = built();
+    scratch.sh("cargo-gprof exec --out old -- ./work 1");
+    let edited = scratch.read("work.c").replace("descend", "climb");
+    scratch.write("src/moved.c", format!("void padding(void) {{}}\n\n{edited}"));
+    scratch.sh("rm work; gcc -O0 -g -pg src/moved.c -o renamed && cargo-gprof exec --out new -- ./renamed 1");
+    let diff = Report::parse(&scratch.sh("cargo-gprof diff old new --format json").stdout);
+    let changes =
+        diff.list("functions").iter().filter(|it| it["old"]["calls"] != it["new"]["calls"]);
+    let changes: Vec<Value> = changes.map(|it| json!([it["name"], it["status"]])).collect();
+    assert_eq!(changes.len(), 2, "{changes:?}");
+    assert!(
+        changes.contains(&json!(["climb", "new"]))
+            && changes.contains(&json!(["descend", "vanished"]))
+    );
+}
+
+#[test]
+fn static_functions_of_one_name_stay_apart() {
+    let [old, new] = [[100, 900], [900, 100]].map(|[first, second]| {
+        let mut report = invented(&[("main", 1, 0.0), ("step", first, 0.0), ("step", second, 0.0)]);
+        report["functions"][2]["file"] = json!("other.c");
+        report
+    });
+    compare(&old, &new, "--fail-on calls=5%").exits_with(3).says("step: 100 -> 900 calls");
+}
+
+#[test]
+fn only_time_beyond_sampling_noise_trips_a_gate() {
+    let old = invented(&[("main", 1, 2.0), ("parse", 1, 1.0), ("tiny", 1, 0.004)]);
+    let noisy = invented(&[("main", 1, 1.9), ("parse", 1, 1.1), ("tiny", 1, 0.02)]);
+    let slower = invented(&[("main", 1, 2.0), ("parse", 1, 1.6), ("tiny", 1, 0.02)]);
+    let shown = compare(&old, &noisy, "--fail-on time=0%").success().stdout;
+    assert_eq!(row(&shown, "tiny")[3..5], ["+400.0%", "noise"]);
+
+    let failed = compare(&old, &slower, "--fail-on time=20%").exits_with(3);
+    assert_eq!(
+        row(&failed.stdout, "parse")[..5],
+        ["1.000s", "1.600s", "+0.600s", "+60.0%", "parse"]
+    );
+    assert!(failed.stderr.contains("parse: 1.000s -> 1.600s") && !failed.stderr.contains("tiny"));
+    compare(&old, &slower, "--fail-on time=70%").success();
+    compare(&slower, &old, "--fail-on time=0%").success();
+}
+
+#[test]
+fn a_new_function_is_weighed_against_the_whole_and_the_largest_change_comes_first() {
+    let old = invented(&[("main", 1, 0.0), ("parse", 1000, 0.0), ("log", 10, 0.0)]);
+    let new =
+        invented(&[("main", 1, 0.0), ("parse", 700, 0.0), ("log", 10, 0.0), ("check", 40, 0.0)]);
+    let shown = compare(&old, &new, "--fail-on calls=5%").success().stdout;
+    assert!(shown.find("parse").unwrap() < shown.find("check").unwrap() && !shown.contains("log"));
+    compare(&old, &new, "--fail-on calls=3%").exits_with(3).says("check: 0 -> 40 calls");
+    compare(&old, &new, "--fail-on calls=3% --hide ^check").success();
+    compare(&old, &new, "--fail-on calls=3% --focus parse").success();
+}
+
+#[test]
+fn a_gate_with_nothing_to_measure_does_not_pass() {
+    let old = invented(&[("main", 1, 1.0), ("parse", 9, 1.0)]);
+    let mut uncounted = invented(&[("main", 1, 1.0)]);
+    uncounted["functions"][0]["calls"] = Value::Null;
+    compare(&old, &uncounted, "--fail-on calls=5%")
+        .exits_with(1)
+        .says("new.json has no call counts");
+    compare(&old, &old, "--fail-on calls=5% --focus prase").exits_with(1).says("no function");
+    let mut cut = old.clone();
+    cut["omitted_functions"] = json!(3);
+    compare(&cut, &old, "").exits_with(1).says("old.json was cut short by --top");
+}
+
+#[test]
+fn a_limit_or_a_format_that_makes_no_sense_is_a_usage_error() {
+    let report = invented(&[("main", 1, 1.0)]);
+    for limit in ["calls", "calls=5", "calls=-1%", "size=5%", "time=nan%"] {
+        compare(&report, &report, &format!("--fail-on {limit}"))
+            .exits_with(2)
+            .says("calls=5%,time=20%");
+    }
+    compare(&report, &report, "-o diff.svg").exits_with(2).says("flat, json, markdown, html");
+}

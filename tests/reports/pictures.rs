@@ -1,0 +1,64 @@
+//! The call graph and the flame graph.
+
+use super::{built, invented, printed, profiled, svg_text};
+use crate::support::Scratch;
+
+#[test]
+fn the_call_graph_shows_shares_on_nodes_and_calls_on_edges() {
+    let scratch = profiled();
+    let json = scratch.report("run");
+    scratch.sh("cargo-gprof report run -o calls.svg && cargo-gprof report run -o calls.pdf");
+    let text = svg_text(&scratch, "calls.svg").replace('\u{a0}', " ");
+    let [total, own] = ["total_seconds", "self_seconds"].map(|field| json.percent("light", field));
+    assert!(
+        text.contains(&format!("light\n{total:.1}% total, {own:.1}% self\n10 calls\n")),
+        "{text}"
+    );
+    assert!(text.contains("12,340×") && text.contains("40×") && !text.contains("_start"), "{text}");
+    assert!(std::fs::read(scratch.path("calls.pdf")).unwrap().starts_with(b"%PDF"));
+    assert!(printed(&scratch, "run --format dot --top 0").contains("_start"));
+}
+
+#[test]
+fn a_large_call_graph_is_pruned_to_a_page_and_says_so() {
+    let scratch = Scratch::new();
+    let seconds = |id| if id == 1999 { 4.0 } else { 0.004 };
+    let name =
+        |id| format!("app::a_module_with_a_long_name::m{id}::Parser<R>::next_token_of_the_stream");
+    let functions: Vec<_> = (0..2000).map(|id| (name(id), 1, seconds(id))).collect();
+    scratch.write("large.json", invented(&functions).to_string());
+    scratch.sh("cargo-gprof report large.json -o calls.svg");
+    let text = svg_text(&scratch, "calls.svg");
+    let lines: Vec<&str> = text.lines().collect();
+    let nodes = lines.windows(2).filter(|pair| pair[1].contains("% total"));
+    let names: std::collections::BTreeSet<&str> = nodes.map(|pair| pair[0]).collect();
+    assert_eq!(names.len(), 36, "{text}");
+    assert!(names.iter().all(|name| name.chars().count() <= 36));
+    assert!(text.contains("Left out: 1,964 functions") && text.contains("m1999"), "{text}");
+}
+
+#[test]
+fn a_flame_graph_is_marked_as_estimated_only_where_it_is() {
+    let scratch = profiled();
+    scratch.sh("./work 3");
+    for (input, is_estimated) in [("run", false), ("work gmon.out", true)] {
+        scratch.sh(&format!("cargo-gprof report {input} -o flames.svg"));
+        let text = svg_text(&scratch, "flames.svg");
+        assert_eq!(text.contains("estimated"), is_estimated);
+        let all = scratch.report(input).0["cpu_seconds"].as_f64().unwrap() * 1e6;
+        assert!(text.replace(',', "").contains(&format!("all ({all:.0} microseconds")), "{text}");
+        assert!(text.contains("one_round (") && text.contains("heavy ("), "{text}");
+    }
+}
+
+#[test]
+fn a_missing_tool_is_named_before_the_program_runs() {
+    let scratch = built();
+    for (flags, package) in [("-o calls.svg", "graphviz"), ("--format gprof", "binutils")] {
+        let line = format!(
+            "tool=$(command -v cargo-gprof); PATH=/none $tool exec --out run {flags} -- ./work"
+        );
+        scratch.try_sh(&line).exits_with(1).says(&format!("apt install {package}"));
+        assert!(!scratch.path("run").exists());
+    }
+}
