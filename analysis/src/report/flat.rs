@@ -1,21 +1,26 @@
 //! The flat profile: a row for each function.
 
+use super::startup::Startup;
 use super::style::{FAINT, heat};
 use super::table::{Cell, Kind, Table};
 use super::{Report, figures, summary};
 use crate::profile::{Function, Profile};
 
 pub fn render(report: &Report) -> String {
-    summary::framed(
-        report.profile,
-        report.width,
-        &table(report).render(report.width),
-        remark(report),
-    )
+    let (table, remark) = table(report);
+    summary::framed(report.profile, report.width, &table.render(report.width), remark)
 }
 
-pub(crate) fn table(report: &Report) -> Table {
+/// The table, and what it leaves out. Where rows are limited, none goes to the runtime's plumbing.
+pub(crate) fn table(report: &Report) -> (Table, Option<String>) {
     let profile = report.profile;
+    let is_limited = report.top.is_some_and(|top| top < usize::MAX);
+    let startup = is_limited.then(|| Startup::of(profile));
+    let (plumbing, ranked): (Vec<_>, Vec<_>) =
+        profile.functions.iter().enumerate().partition(|&(id, it)| {
+            startup.as_ref().is_some_and(|startup| startup.has(id) || !has_figures(it))
+        });
+    let (shown, rest) = report.split_top(&ranked);
     let mut table = Table::new(&[
         ("share", Kind::Figure),
         ("self", Kind::Figure),
@@ -25,7 +30,7 @@ pub(crate) fn table(report: &Report) -> Table {
         ("function", Kind::Name),
         ("location", Kind::Place),
     ]);
-    for function in report.top_functions() {
+    for (_, function) in shown {
         table.push([
             share_cell(profile, function.self_seconds),
             time_cell(profile, function.self_seconds),
@@ -36,7 +41,14 @@ pub(crate) fn table(report: &Report) -> Table {
             place_cell(profile, function),
         ]);
     }
-    table
+    let rest = [rest, &plumbing].concat().into_iter().map(|(_, function)| function.self_seconds);
+    (table, summary::left_out(profile, "function", rest))
+}
+
+/// Whether it took time, or was counted and is not one of rustc's allocator shims.
+pub(crate) fn has_figures(function: &Function) -> bool {
+    function.total_seconds > 0.0
+        || function.calls.is_some() && !function.name.starts_with("__rustc::")
 }
 
 /// What `--top` left out of the functions, ranked by self time.

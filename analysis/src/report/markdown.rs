@@ -11,14 +11,15 @@ pub(crate) const ROWS: usize = 50;
 pub fn render(report: &Report) -> String {
     let report = &Report { top: report.top.or(Some(ROWS)), ..*report };
     let profile = report.profile;
+    let (functions, left_out) = flat::table(report);
     let mut blocks = vec![
         format!("### Profile of {}\n", code(&summary::title(profile))),
         paragraph(&summary::totals(profile)),
         findings(report.findings),
-        table(&flat::table(report)),
+        table(&functions),
     ];
     blocks.extend(report.threads.then(|| table(&threads::table(report))));
-    blocks.extend(flat::remark(report).as_deref().map(paragraph));
+    blocks.extend(left_out.as_deref().map(paragraph));
     blocks.extend(summary::estimate(profile).map(paragraph));
     joined(blocks)
 }

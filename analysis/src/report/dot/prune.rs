@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 
 use crate::profile::{Arc, FunctionId, Profile};
 use crate::report::Report;
+use crate::report::flat::has_figures;
 use crate::report::graph::by_total_time;
 use crate::report::links::Links;
 use crate::report::startup::Startup;
@@ -69,19 +70,16 @@ pub(super) fn drawing<'a>(report: &Report<'a>) -> Drawing<'a> {
     Drawing { nodes, edges, detours }
 }
 
-/// The functions worth a node, the most total time first: those with time, those of the user's
-/// that were counted, and their callers. A `--top` with room for all gets all.
+/// The functions worth a node, the most total time first: those with figures, and their callers.
+/// A `--top` with room for all gets all.
 fn candidates(profile: &Profile, links: &Links, top: Option<usize>) -> Vec<FunctionId> {
     let (functions, startup) = (&profile.functions, Startup::of(profile));
     let mut ranked = by_total_time(profile, links, &startup);
     if top.is_some_and(|top| top >= functions.len()) {
         return ranked;
     }
-    let has_figures = |&id: &FunctionId| {
-        let is_allocator_shim = functions[id].name.starts_with("__rustc::");
-        functions[id].total_seconds > 0.0 || functions[id].calls.is_some() && !is_allocator_shim
-    };
-    let is_worthy = links.with_callers(ranked.iter().copied().filter(has_figures).collect());
+    let with_figures = ranked.iter().copied().filter(|&id| has_figures(&functions[id]));
+    let is_worthy = links.with_callers(with_figures.collect());
     ranked.retain(|&id| is_worthy[id] && !startup.has(id));
     ranked
 }
