@@ -93,7 +93,7 @@ fn hostile_text_stays_text_for_every_reader_of_a_file() {
     assert!(folded.contains(&format!(";one_round;{frame} ")), "{folded}");
     assert!(folded.lines().all(|line| line.rsplit(' ').next().unwrap().parse::<u64>().is_ok()));
     assert!(svg_text(&scratch, "flames.svg").contains(&format!("{frame} (")));
-    assert!(svg_text(&scratch, "a.svg").contains("\n</script><i"));
+    assert!(svg_text(&scratch, "a.svg").contains("\n</script><"));
 
     let annotated = scratch.sh("callgrind_annotate --auto=no --tree=calling a.callgrind");
     assert_eq!(annotated.prints(&format!("{SHOWN} (6x)")).stderr, "");

@@ -154,14 +154,13 @@ impl DiffReport<'_> {
         let mut page =
             Page::new(&format!("diff {}", self.program())).findings(&self.diff.findings());
         if let Some((verdict, reasons)) = self.verdict() {
-            let kind = if reasons.is_empty() { "passed" } else { "failed" };
-            page = page.notice(kind, &verdict, "", &reasons.join("\n"));
+            page = page.verdict(&verdict, &reasons);
         }
-        page = self.diff.introductions().iter().fold(page, |page, text| page.paragraph(text));
+        page = self.diff.introductions().iter().fold(page, |page, text| page.small_print(text));
         for Section { heading, table, remark } in self.sections(self.top.or(Some(ROWS))) {
             page = remark
                 .iter()
-                .fold(page.heading(&heading).table(&table), |page, it| page.paragraph(it));
+                .fold(page.heading(&heading).table(&table), |page, it| page.small_print(it));
         }
         page.finish()
     }

@@ -38,7 +38,7 @@ pub fn render(report: &Report, texts: &SourceTexts) -> String {
     }
     let estimates = summary::estimate(profile).into_iter().chain(stacks::estimate(profile));
     let remarks = estimates.map(str::to_owned).chain(flat::remark(report));
-    remarks.fold(page, |page, remark| page.paragraph(&remark)).finish()
+    remarks.fold(page, |page, remark| page.small_print(&remark)).finish()
 }
 
 fn headline_figures(profile: &Profile) -> Vec<(&'static str, String)> {

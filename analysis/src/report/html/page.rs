@@ -41,6 +41,10 @@ impl Page {
         self.markup(&format!("<p>{}</p>\n", with_commands(text)))
     }
 
+    pub(crate) fn small_print(self, text: &str) -> Self {
+        self.markup(&format!("<p class=\"faint\">{}</p>\n", escaped(text)))
+    }
+
     pub fn heading(self, text: &str) -> Self {
         self.markup(&format!("<h2>{}</h2>\n", escaped(text)))
     }
@@ -54,23 +58,26 @@ impl Page {
     }
 
     pub fn findings(self, findings: &[Finding]) -> Self {
+        let lines = |text: &str| text.lines().map(with_commands).collect::<Vec<_>>().join("<br>");
         findings.iter().fold(self, |page, finding| {
-            page.notice(
-                &finding.level.to_string(),
-                &label(finding),
-                &finding.message,
-                &finding.help,
-            )
+            let (message, help) = (lines(&finding.message), lines(&finding.help));
+            page.notice(&finding.level.to_string(), &label(finding), &message, &help)
         })
     }
 
-    /// A box that stands out. `kind` is `warning`, `note`, `passed` or `failed`.
-    pub(crate) fn notice(self, kind: &str, label: &str, message: &str, help: &str) -> Self {
-        let lines = |text: &str| text.lines().map(with_commands).collect::<Vec<_>>().join("<br>");
-        let help = if help.is_empty() { String::new() } else { format!("<p>{}</p>", lines(help)) };
-        let (label, message) = (escaped(label), lines(message));
+    /// A pass, or a failure if there are reasons for one.
+    pub(crate) fn verdict(self, label: &str, reasons: &[String]) -> Self {
+        let kind = if reasons.is_empty() { "passed" } else { "failed" };
+        let reasons: Vec<String> = reasons.iter().map(|reason| escaped(reason)).collect();
+        self.notice(kind, label, "", &reasons.join("<br>"))
+    }
+
+    /// A box that stands out. `message` and `more` are markup.
+    fn notice(self, kind: &str, label: &str, message: &str, more: &str) -> Self {
+        let more = if more.is_empty() { String::new() } else { format!("<p>{more}</p>") };
+        let label = escaped(label);
         self.markup(&format!(
-            "<aside class=\"{kind}\"><p><b>{label}</b> {message}</p>{help}</aside>\n"
+            "<aside class=\"{kind}\"><p><b>{label}</b> {message}</p>{more}</aside>\n"
         ))
     }
 
