@@ -118,10 +118,14 @@ fn not_instrumented_says_which_step_lacked_the_flag() {
 fn not_instrumented_names_the_file_or_the_library() {
     let scratch = Scratch::with_cases();
     scratch.sh("cp shared_lib.c part.c");
-    let archived = |flags| format!("gcc -O1 -g {flags} -DLIB -c part.c && gcc -O1 -g -pg shared_lib.c part.o");
+    let archived =
+        |flags| format!("gcc -O1 -g {flags} -DLIB -c part.c && gcc -O1 -g -pg shared_lib.c part.o");
     let report = by_hand(&scratch, &archived(""));
     assert_says(&report, "not-instrumented", "in part.c");
-    assert_free_of(&exec(&scratch, &archived(advice(&report, "not-instrumented")), ""), "not-instrumented");
+    assert_free_of(
+        &exec(&scratch, &archived(advice(&report, "not-instrumented")), ""),
+        "not-instrumented",
+    );
 
     let shared = "gcc -O1 -g -fPIC -shared -DLIB part.c -o libpart.so \
         && gcc -O1 -g -pg shared_lib.c -L. -lpart -Wl,-rpath,'$ORIGIN'";
@@ -133,7 +137,8 @@ fn no_profile_gives_the_reason_and_the_recorder_cures_it() {
     let scratch = Scratch::with_cases();
     scratch.sh("gcc -O1 -g -pg abrupt_exit.c -o p");
     for (ending, reason) in [("kill", "SIGKILL"), ("_exit", "`_exit`")] {
-        let report = profile(&scratch, &format!("cargo gprof exec --runtime glibc -- ./p {ending}"));
+        let report =
+            profile(&scratch, &format!("cargo gprof exec --runtime glibc -- ./p {ending}"));
         assert_says(&report, "no-profile", reason);
         let cured = profile(&scratch, advice(&report, "no-profile"));
         assert_free_of(&cured, "no-profile");
@@ -174,7 +179,8 @@ fn the_recorder_cures_what_glibc_misses_or_distorts() {
         ("thread_counts.c", "lossy-counts", "threads"),
         ("tiny_calls.c", "counting-overhead", "most called: piece"),
     ] {
-        let report = exec(&scratch, &format!("gcc -O1 -g -pg -pthread {source}"), "--runtime glibc");
+        let report =
+            exec(&scratch, &format!("gcc -O1 -g -pg -pthread {source}"), "--runtime glibc");
         assert_says(&report, code, seen);
         assert_free_of(&profile(&scratch, advice(&report, code)), code);
     }
@@ -183,7 +189,9 @@ fn the_recorder_cures_what_glibc_misses_or_distorts() {
 #[test]
 fn a_bare_gmon_out_warns_of_threads_and_of_counting() {
     let scratch = Scratch::with_cases();
-    for (source, code) in [("thread_counts.c", "lossy-counts"), ("tiny_calls.c", "counting-overhead")] {
+    for (source, code) in
+        [("thread_counts.c", "lossy-counts"), ("tiny_calls.c", "counting-overhead")]
+    {
         let report = by_hand(&scratch, &format!("gcc -O1 -g -pg -pthread {source}"));
         assert_eq!(advice(&report, code), "cargo gprof exec -- ./p");
     }
@@ -204,11 +212,17 @@ fn a_gmon_out_from_before_a_rebuild_is_refused_until_the_program_runs_again() {
     let scratch = Scratch::with_cases();
     scratch.sh("sed -i 's/2 \\* UNIT/UNIT \\/ 10/' stale_profile.c");
     for flags in ["-O1 -DEDITED", "-O0", "-O1 -no-pie"] {
-        assert!(by_hand(&scratch, "gcc -O1 -g -pg stale_profile.c").finding("stale-profile").is_none());
+        assert!(
+            by_hand(&scratch, "gcc -O1 -g -pg stale_profile.c").finding("stale-profile").is_none()
+        );
         scratch.sh(&format!("gcc -g -pg {flags} stale_profile.c -o p"));
         scratch.try_sh("cargo gprof report p").exits_with(1).says("stale-profile").says("gmon.out");
         // Times say nothing after a copy, so the addresses alone must tell.
-        scratch.try_sh("touch gmon.out && cargo gprof report p --deny-warnings --allow few-samples >&2").says("stale-profile");
+        scratch
+            .try_sh(
+                "touch gmon.out && cargo gprof report p --deny-warnings --allow few-samples >&2",
+            )
+            .says("stale-profile");
     }
     scratch.sh("./p");
     assert!(scratch.report("p").finding("stale-profile").is_none());

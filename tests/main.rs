@@ -2,6 +2,8 @@
 
 mod cargo;
 mod doctor;
+mod cases;
+mod findings;
 mod help;
 mod recorder;
 mod reports;

@@ -41,6 +41,11 @@ pub struct Thread {
     pub name: String,
 }
 
+impl Thread {
+    /// The id of all the processes, or threads, that came after the recorder had told enough apart.
+    pub const LATER: u32 = u32::MAX;
+}
+
 /// How often one call instruction led to one function.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CountedArc {

@@ -11,7 +11,7 @@ use crate::file;
 use crate::findings::{self, Evidence, Finding, Origin};
 use crate::gmon::{Gmon, Sum};
 use crate::profile::{Profile, View};
-use crate::recording::Recording;
+use crate::recording::{Recording, Thread};
 use crate::symbolized::{Symbolized, symbolize};
 
 const FORMAT_VERSION: u64 = 1;
@@ -163,7 +163,7 @@ impl Run {
     pub fn pids(&self) -> Vec<u32> {
         let of_threads = self.recording.threads.iter().map(|thread| thread.pid);
         let pids = self.recording.calls.iter().map(|calls| calls.pid).chain(of_threads);
-        pids.filter(|&pid| pid != 0)
+        pids.filter(|&pid| pid != 0 && pid != Thread::LATER)
             .collect::<std::collections::BTreeSet<_>>()
             .into_iter()
             .collect()

@@ -4,11 +4,14 @@
 //! a profile is that the functions around them go too, so the check asks where the inlined code
 //! ended up, and what the counts that are left can still tell.
 
+use std::collections::BTreeSet;
+
 use super::advice::{listed, percent};
 use super::evidence::largest_first;
 use super::{Code, Evidence, Finding};
 use crate::profile::{FunctionId, Location};
-use crate::symbolized::SiteId;
+use crate::symbolized::{SiteId, is_toolchains};
+use crate::symbols::{DebugInfo, Storage};
 use crate::text::{counted, printable};
 
 /// Of all the time, what must be in functions that lost their counts.
@@ -20,6 +23,8 @@ const NOTABLE_SHARE: f64 = 0.1;
 /// With more calls than this, a function's count still describes the work.
 const FEW_CALLS: u64 = 1_000;
 const FEWEST_SAMPLES: u64 = 3;
+/// With fewer samples, a function that has none may still hold much of the time.
+const BLURRED_SAMPLES: u64 = 25;
 
 pub(super) fn inlined(evidence: &Evidence) -> Option<Finding> {
     let asked_for_no_inlining = evidence
@@ -64,14 +69,27 @@ pub(super) fn inlined(evidence: &Evidence) -> Option<Finding> {
         }
         _ => false,
     };
-    if !is_emptied || evidence.share(lost_seconds) < LOST_SHARE {
+    let mut names: Vec<String> =
+        functions.iter().map(|&(function, _)| evidence.name(function).to_owned()).collect();
+    let mut lost_share = evidence.share(lost_seconds);
+    let mut place_of_time = String::new();
+    // Optimized lines blur between a loop and what was inlined into it, and few samples blur more.
+    let may_hide_more = lost_share >= NOTABLE_SHARE || evidence.samples < BLURRED_SAMPLES;
+    if is_only_counted(evidence, host) && may_hide_more {
+        let unsampled = inlined_into(evidence, host).into_iter().flatten();
+        names.extend(unsampled.filter(|name| !names.contains(name)).collect::<BTreeSet<_>>());
+        if lost_share < DOMINANT_SHARE {
+            lost_share = evidence.share(host_seconds);
+            place_of_time = format!("{} and ", printable(evidence.name(host)));
+        }
+    }
+    if !is_emptied || lost_share < LOST_SHARE || names.is_empty() {
         return None;
     }
 
-    let names: Vec<&str> = functions.iter().map(|&(function, _)| evidence.name(function)).collect();
     let message = format!(
-        "{} of the time is in {} that {} inlined, so {} calls were not counted\n{} -> {}{}",
-        percent(evidence.share(lost_seconds)),
+        "{} of the time is in {place_of_time}{} that {} inlined, so {} calls were not counted\n{} -> {}{}",
+        percent(lost_share),
         counted(names.len() as u64, "function"),
         unit.optimization().map_or("the compiler".into(), printable),
         if names.len() == 1 { "its" } else { "their" },
@@ -95,6 +113,21 @@ fn own_inlined(evidence: &Evidence, site: SiteId) -> impl Iterator<Item = Functi
     })
 }
 
+/// The user's functions that have a copy in `host`, whether or not a sample fell on them.
+fn inlined_into(evidence: &Evidence, host: FunctionId) -> Option<Vec<String>> {
+    let storage = Storage::default();
+    let mut debug_info =
+        DebugInfo::load(evidence.module_of(host).binary.as_ref()?, &storage).ok()??;
+    let copies = debug_info.inlined_into(evidence.provenance.functions[host].address?)?.into_iter();
+    Some(copies.filter(|(_, file)| !is_toolchains(file)).map(|(name, _)| name).collect())
+}
+
+/// Whether the counts hold nothing but C's `main`.
+fn is_only_counted(evidence: &Evidence, host: FunctionId) -> bool {
+    let mut others = (0..evidence.calls.len()).filter(|&function| function != host);
+    evidence.name(host) == "main" && others.all(|function| evidence.calls[function] == 0)
+}
+
 fn is_main(name: &str) -> bool {
     name == "main" || name.split_once("::").is_some_and(|(_, rest)| rest == "main")
 }
@@ -102,9 +135,7 @@ fn is_main(name: &str) -> bool {
 /// All that shows is a `main` that seems to do everything itself.
 fn without_debug_info(evidence: &Evidence, host: FunctionId, seconds: f64) -> Option<Finding> {
     let share = evidence.share(seconds);
-    let others_were_counted =
-        (0..evidence.calls.len()).any(|function| function != host && evidence.calls[function] > 0);
-    (evidence.name(host) == "main" && share >= DOMINANT_SHARE && !others_were_counted).then(|| {
+    (share >= DOMINANT_SHARE && is_only_counted(evidence, host)).then(|| {
         let message = format!(
             "{} of the time is in main and no other function was counted, so they were probably inlined\n\
              without debug information, their names are lost too",

@@ -54,7 +54,7 @@ pub(super) fn lossy_counts(evidence: &Evidence) -> Vec<Finding> {
                 let help = if evidence.is_from_glibc() {
                     exact()
                 } else {
-                    "run again with more free memory, or with less work".to_owned()
+                    "remove that cause and run again; if what was lost does not matter, `--allow lossy-counts` accepts it".to_owned()
                 };
                 findings.push(warning(format!("counts may be off: {}", losses.join("\n")), help));
             }

@@ -36,14 +36,18 @@ pub(super) fn no_symbols(evidence: &Evidence) -> Vec<Finding> {
     findings.collect()
 }
 
-/// For a view of source lines: the warning that there are none.
+/// For a view of source lines: the warning that most of the counted code has none.
 pub fn missing_lines(profile: &Profile) -> Option<Finding> {
-    (profile.sources.is_empty() && !profile.functions.is_empty()).then(|| {
-        let message = "the program has no debug information, so there are no source lines";
-        Finding::warning(
-            Code::NoSymbols,
-            message,
-            "compile with `-g` and do not strip, or build with `PROFILE=1`",
-        )
+    let functions = profile.functions.iter();
+    let blind =
+        functions.filter(|function| function.location.is_none() && function.calls.is_some());
+    let share = profile.share(blind.clone().map(|function| function.self_seconds).sum());
+    let has_none = profile.lines.is_empty() && !profile.functions.is_empty();
+    (has_none || share > 0.5).then(|| {
+        let message =
+            "the hottest code has no debug information, so there are no lines to show for it";
+        let help = "compile with `-g` and do not strip, or build with `PROFILE=1`";
+        Finding::warning(Code::NoSymbols, message, help)
+            .about(blind.take(5).map(|function| &function.name))
     })
 }

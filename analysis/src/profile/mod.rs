@@ -23,13 +23,15 @@ pub type SourceId = usize;
 pub struct Profile {
     /// The program and its arguments.
     pub command: Vec<String>,
+    /// The flags that narrowed it: `--focus`, `parse`. Empty for a whole run.
+    pub view: Vec<String>,
     pub sampling: Sampling,
     pub samples: u64,
     /// The sum of all [`Function::self_seconds`].
     pub cpu_seconds: f64,
     /// Unknown for a bare `gmon.out`.
     pub wall_seconds: Option<f64>,
-    /// Most self time first, then most total time, then most calls.
+    /// Most self time first, then most calls, then most total time.
     pub functions: Vec<Function>,
     /// One for each pair of functions, ordered by caller and callee.
     pub arcs: Vec<Arc>,

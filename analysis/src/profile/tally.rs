@@ -35,6 +35,7 @@ impl Profile {
         }
         Self {
             command: Vec::new(),
+            view: view.flags(),
             sampling: run.sampling.clone(),
             samples: selection
                 .stacks
@@ -121,8 +122,8 @@ impl Tally {
             self.functions.iter().map(|(&id, &figures)| (id, figures)).collect();
         rows.sort_unstable_by(|(one_id, one), (other_id, other)| {
             (other.self_seconds.total_cmp(&one.self_seconds))
-                .then(other.total_seconds.total_cmp(&one.total_seconds))
                 .then(other.calls.cmp(&one.calls))
+                .then(other.total_seconds.total_cmp(&one.total_seconds))
                 .then_with(|| run.functions[*one_id].name.cmp(&run.functions[*other_id].name))
                 .then(one_id.cmp(other_id))
         });

@@ -24,3 +24,25 @@ pub enum Inlined {
     All,
     None,
 }
+
+impl View {
+    /// The words that ask for it on a command line.
+    pub(super) fn flags(&self) -> Vec<String> {
+        let inlined = match self.inlined {
+            Inlined::Own => None,
+            Inlined::All => Some("all".to_owned()),
+            Inlined::None => Some("none".to_owned()),
+        };
+        let flags = [
+            ("--focus", self.focus.as_ref().map(Regex::to_string)),
+            ("--hide", self.hide.as_ref().map(Regex::to_string)),
+            ("--pid", self.pid.map(|pid| pid.to_string())),
+            ("--inlined", inlined),
+        ];
+        flags
+            .into_iter()
+            .filter_map(|(flag, value)| Some([flag.to_owned(), value?]))
+            .flatten()
+            .collect()
+    }
+}

@@ -27,10 +27,9 @@ pub(crate) fn symbolize(recording: &Recording) -> (Symbolized, Provenance) {
             let place = resolver.resolve(in_module, &mut builder.catalogue);
             builder.places.insert(Address { module: index, in_module }, place);
         }
-        let has_debug_info = resolver.has_debug_info();
         let fault = fault.or(resolver.fault.take()).map(|fault| fault.to_string());
         drop(resolver);
-        modules.push(ModuleBuild { name: module.name.clone(), binary, has_debug_info, fault });
+        modules.push(ModuleBuild { name: module.name.clone(), binary, fault });
     }
 
     let mut sites = Sites::default();

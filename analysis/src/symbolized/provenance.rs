@@ -15,7 +15,6 @@ pub(crate) struct ModuleBuild {
     pub name: String,
     /// `None` for code with no file.
     pub binary: Option<Binary>,
-    pub has_debug_info: bool,
     /// Why its file or its debug information could not be read.
     pub fault: Option<String>,
 }

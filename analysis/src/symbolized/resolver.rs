@@ -97,10 +97,6 @@ impl<'a> Resolver<'a> {
         Self { module, module_name, binary, built, debug_info, fault, hosts: FxHashMap::default() }
     }
 
-    pub fn has_debug_info(&self) -> bool {
-        self.debug_info.is_some()
-    }
-
     pub fn resolve(&mut self, address: u64, catalogue: &mut Catalogue) -> Place {
         let Some(symbol) = self.binary.and_then(|binary| binary.symbols.at(address)) else {
             let frames = vec![Frame { function: self.nameless(catalogue), location: None }];

@@ -102,22 +102,23 @@ impl<'a> DebugInfo<'a> {
         Ok(frames)
     }
 
-    /// Every function that was inlined into the one at `address`, even if no instruction is its own.
-    pub fn inlined_into(&mut self, address: u64) -> Option<Vec<String>> {
+    /// Every copy that was inlined into the function at `address`, with the file that defines it.
+    pub fn inlined_into(&mut self, address: u64) -> Option<Vec<(String, PathBuf)>> {
         let unit = self.finish(self.context.find_dwarf_and_unit(address))?;
         let mut frames = self.finish(self.context.find_frames(address)).ok()?;
         let host = std::iter::from_fn(|| frames.next().ok()?).last()?.dw_die_offset?;
         let mut entries = unit.entries_at_offset(host).ok()?;
         let depth = entries.next_dfs().ok()??.depth();
-        let mut names = Vec::new();
+        let mut copies = Vec::new();
         while let Some(entry) = entries.next_dfs().ok()?.filter(|entry| entry.depth() > depth) {
             if entry.tag() == gimli::DW_TAG_inlined_subroutine {
-                names.extend(self.declarations.name(unit, entry.offset()));
+                let name = self.declarations.name(unit, entry.offset());
+                let found = name.zip(self.declarations.find(unit, entry.offset()));
+                copies
+                    .extend(found.map(|(name, found)| (function_name(&name), found.position.path)));
             }
         }
-        names.sort();
-        names.dedup();
-        Some(names.iter().map(|name| function_name(name)).collect())
+        Some(copies)
     }
 
     pub fn unit(&self, address: u64) -> Option<Unit> {

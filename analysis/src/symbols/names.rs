@@ -8,7 +8,7 @@ pub fn function_name(symbol: &str) -> String {
         // A C++ name in a namespace can pass for legacy Rust, but has no hash to leave out.
         let short = format!("{rust:#}");
         if !original.starts_with("_ZN") || short.len() < rust.to_string().len() {
-            return short;
+            return without_type_brackets(short);
         }
     }
     demangled_cpp(original).unwrap_or_else(|| original.to_owned())
@@ -17,6 +17,24 @@ pub fn function_name(symbol: &str) -> String {
 /// Whether gcc split this body off its function, whose first lines then call it.
 pub fn is_split_body(symbol: &str) -> bool {
     symbol[without_clone_suffix(symbol).len()..].contains(".part")
+}
+
+/// `app::Image::blur` for `<app::Image>::blur`, which is how the v0 scheme spells a method.
+fn without_type_brackets(name: String) -> String {
+    let Some(rest) = name.strip_prefix('<') else { return name };
+    let mut depth = 0;
+    for (index, character) in rest.char_indices() {
+        match character {
+            '<' => depth += 1,
+            '>' if rest[..index].ends_with('-') => {}
+            '>' if depth == 0 => return format!("{}{}", &rest[..index], &rest[index + 1..]),
+            '>' => depth -= 1,
+            // A trait's method, or one of a slice, a reference or a `dyn`.
+            ' ' | '[' | '(' | '&' | '*' if depth == 0 => break,
+            _ => {}
+        }
+    }
+    name
 }
 
 fn demangled_cpp(symbol: &str) -> Option<String> {
@@ -58,6 +76,18 @@ mod tests {
         let legacy = "_ZN38_$LT$app..Job$u20$as$u20$app..Work$GT$3run17h0123456789abcdefE.llvm.42";
         assert_eq!(function_name(legacy), "<app::Job as app::Work>::run");
         assert_eq!(function_name("_RNvCs1234_3app5plain.cold"), "app::plain");
+    }
+
+    #[test]
+    fn methods_are_spelled_as_in_the_source() {
+        let plain = |name: &str| without_type_brackets(name.to_owned());
+        assert_eq!(
+            plain("<app::Map<u8, fn() -> u8>>::get::<u8>"),
+            "app::Map<u8, fn() -> u8>::get::<u8>"
+        );
+        for kept in ["<app::Job as app::Work>::run", "<[u8]>::len", "<dyn app::Work>::id"] {
+            assert_eq!(plain(kept), kept);
+        }
     }
 
     #[test]

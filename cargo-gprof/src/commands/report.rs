@@ -12,7 +12,7 @@ use gprof_analysis::symbols::Binary;
 use gprof_analysis::text::counted;
 
 use crate::failure::{Failure, Result};
-use crate::output::{self, GnuGprofInput, GprofFlags, ReportOptions, Stream};
+use crate::output::{self, Format, GnuGprofInput, GprofFlags, ReportOptions, Stream};
 use crate::runs::Runs;
 use crate::{console, session};
 
@@ -51,9 +51,7 @@ impl Report {
                 of_run(&runs.latest(1)?[0], options)
             }
             [folder] if folder.is_dir() => of_run(folder, options),
-            [file] if file.extension().is_some_and(|extension| extension == "json") => {
-                of_json(file, options)
-            }
+            [file] if Format::of_file(file) == Some(Format::Json) => of_json(file, options),
             paths => of_files(paths, options),
         }
     }
