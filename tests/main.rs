@@ -1,12 +1,16 @@
 //! End-to-end tests: the built command, with real compilers and build systems.
 
+mod analysis;
+mod bad_input;
 mod cargo;
-mod doctor;
 mod cases;
+mod doctor;
 mod findings;
+mod foreign;
 mod help;
 mod recorder;
 mod reports;
+mod run_folders;
 mod support;
 mod sweep;
 mod toggle;

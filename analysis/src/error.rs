@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::findings::Code;
+use crate::gmon::Layout;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -24,6 +25,8 @@ pub enum Fault {
     Unreadable(#[from] io::Error),
     #[error("cannot write it: {0}")]
     Unwritable(io::Error),
+    #[error("it is in the way, and is not from a run")]
+    InTheWay,
     #[error("it is not a regular file")]
     NotAFile,
     #[error("the file is empty")]
@@ -36,10 +39,12 @@ pub enum Fault {
     CorruptProgram(String),
     #[error("it is not a gmon.out file")]
     NotAGmon,
-    #[error("the file is cut off: it ends at byte {0}, in the middle of a record")]
+    #[error("the file is cut off: it ends at byte {0}, where a record needs more")]
     CutOff(u64),
     #[error("the file is corrupt at byte {offset}: {what}")]
     CorruptGmon { offset: u64, what: String },
+    #[error("it is from a {found} machine, and the program is for a {expected} one")]
+    OtherMachine { found: Layout, expected: Layout },
     #[error("it was sampled at {found}, and what came before it at {expected}")]
     MixedClocks { found: String, expected: String },
     #[error("it was not written by this build of {}: {why}", program.display())]
@@ -72,8 +77,9 @@ impl Fault {
         match self {
             Self::Unreadable(_) | Self::NotAFile => "check the path and its permissions",
             Self::Unwritable(_) => "free some space, or choose another folder with `--out DIR`",
+            Self::InTheWay => "move it, or choose another folder with `--out DIR`",
             Self::TooLarge(_) => "check that it is the right file; real profiles are far smaller",
-            Self::NotAProgram | Self::NotAGmon => {
+            Self::NotAProgram | Self::NotAGmon | Self::OtherMachine { .. } => {
                 "give the ELF file that was built with -pg, and the gmon.out that it wrote"
             }
             Self::CorruptProgram(_) => "copy it again, or rebuild it and run it again",

@@ -9,12 +9,14 @@ use crate::error::{Fault, Result};
 use crate::facts::{Ending, Route, RunFacts};
 use crate::file;
 use crate::findings::{self, Evidence, Finding, Origin};
-use crate::gmon::{Gmon, Sum};
+use crate::gmon::{self, Gmon, Sum};
 use crate::profile::{Profile, View};
 use crate::recording::{Recording, Thread};
+use crate::report::names::elided;
 use crate::symbolized::{Symbolized, symbolize};
 
 const FORMAT_VERSION: u64 = 1;
+const MOST_BYTES: usize = 1 << 30;
 /// Written last, so a folder that has it is whole.
 const RUN_FILE: &str = "run.json";
 const UNFINISHED_RUN_FILE: &str = "run.json.part";
@@ -67,10 +69,13 @@ impl Run {
             let path = folder.join(name);
             write(&path).map_err(|error| Fault::Unwritable(error).in_file(&path))
         };
+        for earlier in [PROGRAM_FILE, GMON_FILE] {
+            let _ = fs::remove_file(folder.join(earlier));
+        }
         if let Some(program) = provenance.modules.first().and_then(|module| module.binary.as_ref())
         {
             // The copy goes first: a program that is newer than its gmon.out looks rebuilt.
-            write(PROGRAM_FILE, &|path| fs::copy(program.path(), path).map(drop))?;
+            write(PROGRAM_FILE, &|path| fs::write(path, &program.bytes))?;
             let gmon = Gmon::from_recording(recording, program).to_bytes(program.layout);
             write(GMON_FILE, &|path| fs::write(path, &gmon))?;
         }
@@ -114,18 +119,17 @@ impl Run {
 
     /// Reads the text of a `run.json`.
     pub fn parse(json: &[u8]) -> Result<Self, Fault> {
-        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-        let run = serde_json::from_slice::<Self>(json);
-        let version = match &run {
-            Ok(run) => Some(run.format_version),
-            Err(_) => {
-                serde_json::from_slice::<Versioned>(json).ok().map(|file| file.format_version)
-            }
-        };
-        if let Some(later) = version.filter(|&version| version > FORMAT_VERSION) {
-            return Err(Fault::LaterVersion(later));
+        if json.len() > MOST_BYTES {
+            return Err(Fault::TooLarge("1 GiB for a run.json"));
         }
-        let run = run.map_err(|error| Fault::CorruptRun(error.to_string()))?;
+        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+        let corrupt = |error: serde_json::Error| Fault::CorruptRun(elided(&error.to_string(), 200));
+        // This pass keeps nothing, so a broken file costs no memory.
+        let Versioned { format_version } = serde_json::from_slice(json).map_err(corrupt)?;
+        if format_version > FORMAT_VERSION {
+            return Err(Fault::LaterVersion(format_version));
+        }
+        let run: Self = serde_json::from_slice(json).map_err(corrupt)?;
         match run.recording.flaw() {
             Some(flaw) => Err(Fault::CorruptRun(flaw.to_owned())),
             None => Ok(run),
@@ -137,26 +141,42 @@ impl Run {
         (folder.join(PROGRAM_FILE), folder.join(GMON_FILE))
     }
 
-    /// Whether a file of this name in a run folder is ours.
-    pub fn owns(name: &std::ffi::OsStr) -> bool {
-        let is_gmon = name.as_encoded_bytes().starts_with(GMON_FILE.as_bytes());
-        is_gmon || [RUN_FILE, UNFINISHED_RUN_FILE, PROGRAM_FILE].iter().any(|ours| name == *ours)
-    }
-
-    /// Marks a folder as a run's, so that what a killed run leaves there may be replaced.
+    /// Sets an earlier run in `folder` aside, to be replaced. Refuses to replace anything else.
     pub fn start_in(folder: &Path) -> Result<()> {
-        let path = folder.join(UNFINISHED_RUN_FILE);
-        fs::write(&path, "").map_err(|error| Fault::Unwritable(error).in_file(&path))
+        let (finished, unfinished) = (folder.join(RUN_FILE), folder.join(UNFINISHED_RUN_FILE));
+        let (program, gmon) = Self::gprof_files(folder);
+        let of_processes = Self::process_files(folder);
+        let was_started = holds_a_run(&finished) || unfinished.exists();
+        let mut needed = [&finished, &program, &gmon].into_iter().chain(&of_processes);
+        if let Some(file) = needed.find(|file| !was_started && file.exists()) {
+            return Err(Fault::InTheWay.in_file(file));
+        }
+        let cleared = of_processes.iter().try_for_each(fs::remove_file);
+        let marked = cleared.and_then(|()| match finished.exists() {
+            true => fs::rename(&finished, &unfinished),
+            false => fs::write(&unfinished, ""),
+        });
+        marked.map_err(|error| Fault::Unwritable(error).in_file(folder))
     }
 
-    pub fn was_started_in(folder: &Path) -> bool {
-        Self::is_in(folder) || folder.join(UNFINISHED_RUN_FILE).exists()
-    }
-
-    /// Removes the folder of a run that could not start, unless there is something else in it.
+    /// For a run that could not start: brings the earlier run back, or removes the empty folder.
     pub fn abandon(folder: &Path) {
-        let _ = fs::remove_file(folder.join(UNFINISHED_RUN_FILE));
-        let _ = fs::remove_dir(folder);
+        let unfinished = folder.join(UNFINISHED_RUN_FILE);
+        if holds_a_run(&unfinished) {
+            let _ = fs::rename(unfinished, folder.join(RUN_FILE));
+        } else {
+            let _ = fs::remove_file(unfinished);
+            let _ = fs::remove_dir(folder);
+        }
+    }
+
+    /// The `gmon.out.PID` files that glibc's runtime has left in a run's folder.
+    pub fn process_files(folder: &Path) -> Vec<PathBuf> {
+        let mut files = gmon::files_in(folder).unwrap_or_default();
+        files.retain(|file| {
+            file.with_extension("").ends_with(GMON_FILE) && gmon::pid_of(file).is_some()
+        });
+        files
     }
 
     /// The processes that have calls or time, in order.
@@ -176,4 +196,8 @@ impl Run {
             ..Profile::new(&self.recording, view)
         }
     }
+}
+
+fn holds_a_run(path: &Path) -> bool {
+    file::map(path).is_ok_and(|json| serde_json::from_slice::<Versioned>(&json).is_ok())
 }

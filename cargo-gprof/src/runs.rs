@@ -36,7 +36,7 @@ impl Runs {
         Ok(target.map_or_else(Self::here, |target| Self::in_target(&target)))
     }
 
-    /// An empty folder for a new run: `out`, or the next number.
+    /// The folder for a new run: `out`, or the next number.
     pub fn create(&self, out: Option<&Path>) -> Result<PathBuf> {
         let Some(out) = out else {
             let folder = self.claim_number(|folder| fs::create_dir(folder));
@@ -44,7 +44,9 @@ impl Runs {
                 .or_cannot(format_args!("make a run folder in {}", self.home.display()))
                 .map_err(choose_another);
         };
-        make_empty(out)?;
+        let made = fs::create_dir_all(out);
+        made.or_cannot(format_args!("write to {}", out.display())).map_err(choose_another)?;
+        Run::start_in(out)?;
         // Only where runs are kept already: `--out` asks for nothing else to be written.
         if let (true, Ok(out)) = (self.home.is_dir(), std::path::absolute(out)) {
             let _ = self.claim_number(|link| std::os::unix::fs::symlink(&out, link));
@@ -116,32 +118,6 @@ impl Runs {
             entries.filter_map(|entry| Some((u64::from(number(&entry)?), entry.path()))).collect();
         numbered.sort();
         numbered
-    }
-}
-
-/// An earlier run in `folder` is replaced. Nothing else in it is touched.
-fn make_empty(folder: &Path) -> Result<()> {
-    let prepared = fs::create_dir_all(folder)
-        .and_then(|()| tempfile::tempfile_in(folder))
-        .and_then(|_| fs::read_dir(folder));
-    let entries = prepared
-        .or_cannot(format_args!("write to {}", folder.display()))
-        .map_err(choose_another)?;
-    let is_ours = |entry: &fs::DirEntry| Run::owns(&entry.file_name());
-    let clashing: Vec<PathBuf> =
-        entries.flatten().filter(is_ours).map(|entry| entry.path()).collect();
-    match clashing.first() {
-        Some(file) if !Run::was_started_in(folder) => Err(choose_another(Failure::new(
-            format_args!("{} is in the way, and is not from a run", file.display()),
-        ))),
-        _ => {
-            for file in &clashing {
-                fs::remove_file(file)
-                    .or_cannot(format_args!("replace {}", file.display()))
-                    .map_err(choose_another)?;
-            }
-            Ok(Run::start_in(folder)?)
-        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! All that is known of a run when its findings are drawn.
 
 use crate::facts::{CargoRoute, Route, RunFacts, Runtime};
-use crate::gmon::Sum;
+use crate::gmon::{Histogram, Sum};
 use crate::profile::FunctionId;
 use crate::recording::Recording;
 use crate::symbolized::{ModuleBuild, Provenance, SiteId, Symbolized};
@@ -60,6 +60,11 @@ impl<'a> Evidence<'a> {
 
     pub fn is_from_glibc(&self) -> bool {
         self.facts().is_none_or(|facts| facts.runtime == Runtime::Glibc)
+    }
+
+    /// Whether the files have another runtime's histogram: firmware's, or that of a stored run.
+    pub fn is_from_other_runtime(&self) -> bool {
+        matches!(self.origin, Origin::Files(sum) if !sum.total.samples.keys().any(Histogram::is_glibcs))
     }
 
     pub fn program(&self) -> Option<&'a Binary> {

@@ -59,7 +59,7 @@ pub(super) fn lossy_counts(evidence: &Evidence) -> Vec<Finding> {
                 findings.push(warning(format!("counts may be off: {}", losses.join("\n")), help));
             }
         }
-        Origin::Files(_) if evidence.run.calls.is_empty() => {}
+        Origin::Files(_) if evidence.run.calls.is_empty() || evidence.is_from_other_runtime() => {}
         Origin::Files(sum) => {
             if sum.program.uses_any(&THREAD_STARTERS) {
                 let (level, verb) = if has_second_root(evidence) {

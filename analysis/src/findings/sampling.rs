@@ -94,7 +94,9 @@ pub(super) fn unsampled_time(evidence: &Evidence) -> Option<Finding> {
 
 pub(super) fn counting_overhead(evidence: &Evidence) -> Option<Finding> {
     let (calls, sampling) = (all_calls(evidence), &evidence.run.sampling);
-    let is_measured = !evidence.is_from_glibc() || sampling.recorder_seconds > 0.0;
+    let is_measured = !evidence.is_from_glibc()
+        || evidence.is_from_other_runtime()
+        || sampling.recorder_seconds > 0.0;
     let seconds =
         if is_measured { sampling.recorder_seconds } else { calls * SECONDS_FOR_A_COUNT[0] };
     let share = seconds / (seconds + evidence.seconds);

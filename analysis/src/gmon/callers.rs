@@ -17,6 +17,8 @@ pub(super) struct Callers<'a> {
     hooks: FxHashMap<u64, u64>,
     /// What the callers' addresses were rounded down to a multiple of.
     grain: u64,
+    /// `gprof -s` keeps only the starts of the two functions.
+    is_summary: bool,
 }
 
 impl<'a> Callers<'a> {
@@ -26,7 +28,14 @@ impl<'a> Callers<'a> {
         let low = gmon.samples.keys().next().map_or(0, |histogram| histogram.low);
         let coarsest = 2 * program.layout.pointer_bytes as u64;
         let bits = gmon.arcs.keys().fold(coarsest, |bits, arc| bits | arc.caller.wrapping_sub(low));
-        Self { program, hooks: hooks.collect(), grain: 1 << bits.trailing_zeros() }
+        let is_start = |address| {
+            program
+                .symbols
+                .at(program.plain_address(address))
+                .is_some_and(|function| function.span.start == program.plain_address(address))
+        };
+        let is_summary = gmon.arcs.keys().all(|arc| is_start(arc.caller) && is_start(arc.callee));
+        Self { program, hooks: hooks.collect(), grain: 1 << bits.trailing_zeros(), is_summary }
     }
 
     /// Whether the function is known to have run. Nothing in the program calls `main`.
@@ -42,6 +51,9 @@ impl<'a> Callers<'a> {
 
     /// An address inside the likeliest call instruction.
     pub fn find(&self, arc: RawArc) -> Option<u64> {
+        if self.is_summary {
+            return Some(self.program.plain_address(arc.caller));
+        }
         let entry = self.program.symbols.at(self.program.plain_address(arc.callee));
         let direct = entry.map(|callee| Call::Direct(callee.span.start));
         let likelihood = |return_address: u64| {

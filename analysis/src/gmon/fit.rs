@@ -20,7 +20,11 @@ pub(super) fn check(gmon: &Gmon, program: &Binary, program_is_newer: bool) -> Fi
     if lies_outside_code(gmon, program) {
         return Fit::Wrong("its addresses lie outside the program's code".to_owned());
     }
+    let has_no_hook = !program.is_static && !program.instrumentation.compiled;
     match (other_size(gmon, program), misplaced_hooks(gmon, program)) {
+        (_, Some(_)) if has_no_hook => {
+            Fit::Wrong("it counts calls, and the program was compiled without -pg".to_owned())
+        }
         (Some(why), Some(_)) => Fit::Wrong(why),
         (Some(why), None) | (None, Some(why)) if program_is_newer => Fit::Wrong(why),
         (Some(why), None) | (None, Some(why)) => Fit::Doubtful(why),

@@ -18,7 +18,7 @@ impl Histogram {
     }
 
     /// Whether it has glibc's shape: two bytes for every four of code, rounded up to a word.
-    pub(super) fn is_glibcs(&self) -> bool {
+    pub(crate) fn is_glibcs(&self) -> bool {
         let size = self.size();
         let (needed, held) = (size / 2, u64::from(self.bins) * 2);
         size > 16

@@ -16,7 +16,7 @@ use std::fmt;
 use crate::error::Fault;
 
 pub use histogram::Histogram;
-pub use sum::{Sum, files_in};
+pub use sum::{Sum, files_in, pid_of};
 
 const MAGIC: &[u8; 4] = b"gmon";
 const VERSION: u64 = 1;
@@ -91,5 +91,22 @@ fn add_to<K: Ord>(sums: &mut BTreeMap<K, u64>, key: K, count: u64) {
 impl fmt::Display for Clock {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "rate {} ({})", self.rate, self.unit)
+    }
+}
+
+impl Layout {
+    /// Every layout that a target can have.
+    pub const ALL: [Self; 4] = [
+        Self { pointer_bytes: 8, big_endian: false },
+        Self { pointer_bytes: 4, big_endian: false },
+        Self { pointer_bytes: 8, big_endian: true },
+        Self { pointer_bytes: 4, big_endian: true },
+    ];
+}
+
+impl fmt::Display for Layout {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let order = if self.big_endian { "big" } else { "little" };
+        write!(formatter, "{}-bit {order}-endian", self.pointer_bytes * 8)
     }
 }

@@ -59,11 +59,9 @@ impl<R: BufRead> Reader<R> {
         self.skip(MAGIC.len() as u64)?;
         match self.number(4)? {
             VERSION => self.skip(12)?,
-            swapped if swapped == VERSION << 24 => {
-                return Err(self.corrupt("its byte order is not the executable's"));
-            }
             version => return Err(self.corrupt(format!("version {version} is unknown"))),
         }
+        self.expect(1)?;
         while self.offset < self.size {
             match self.number(1)? as u8 {
                 TAG_HISTOGRAM => self.gnu_histogram()?,

@@ -5,8 +5,8 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::Gmon;
 use super::fit::{self, Fit};
+use super::{Gmon, Layout};
 use crate::error::{Fault, Result};
 use crate::file;
 use crate::recording::Recording;
@@ -44,8 +44,7 @@ impl<'a> Sum<'a> {
     }
 
     fn try_add(&mut self, path: &Path) -> Result<(), Fault> {
-        let (input, size) = file::open(path)?;
-        let gmon = Gmon::read(BufReader::new(input), size, self.program.layout)?;
+        let gmon = read(path, self.program.layout)?;
         let written = file::modified(path);
         let fit = fit::check(&gmon, self.program, file::modified(&self.program.path) > written);
         let doubt = match fit {
@@ -63,6 +62,23 @@ impl<'a> Sum<'a> {
     }
 }
 
+/// A file from another kind of machine would otherwise pass for a corrupt one.
+fn read(path: &Path, expected: Layout) -> Result<Gmon, Fault> {
+    let read_as = |layout| {
+        let (input, size) = file::open(path)?;
+        Gmon::read(BufReader::new(input), size, layout)
+    };
+    read_as(expected).map_err(|fault| {
+        let fits = |&other: &Layout| {
+            other != expected && read_as(other).is_ok_and(|gmon| gmon.clock.is_some())
+        };
+        Layout::ALL
+            .into_iter()
+            .find(fits)
+            .map_or(fault, |found| Fault::OtherMachine { found, expected })
+    })
+}
+
 /// Every `gmon.out*` in a folder, in the order of their names.
 pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let paths =
@@ -73,4 +89,9 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     });
     paths.sort();
     Ok(paths)
+}
+
+/// The process that wrote a file under `GMON_OUT_PREFIX`.
+pub fn pid_of(file: &Path) -> Option<u32> {
+    file.extension()?.to_str()?.parse().ok()
 }

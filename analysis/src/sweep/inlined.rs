@@ -23,7 +23,7 @@ pub fn inlined_into(program: &Path, profile: &Profile) -> BTreeMap<String, Strin
     ran.sort_by(|one, other| other.self_seconds.total_cmp(&one.self_seconds));
     for host in ran {
         for start in starts.remove(&host.name).unwrap_or_default() {
-            for name in debug_info.inlined_into(start).unwrap_or_default() {
+            for (name, _) in debug_info.inlined_into(start).unwrap_or_default() {
                 hosts.entry(name).or_insert_with(|| host.name.clone());
             }
         }

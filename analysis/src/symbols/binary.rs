@@ -29,7 +29,7 @@ pub struct Binary {
     pub(crate) is_static: bool,
     /// From the first byte that is loaded to `etext`: what glibc's histogram covers.
     pub(crate) profiled_range: Option<Range<u64>>,
-    pub(super) bytes: Mmap,
+    pub(crate) bytes: Mmap,
     pub(super) debug_file: Option<Mmap>,
     architecture: Architecture,
     /// Each with its offset in the file. A debug file has the sections, but not their bytes.

@@ -1,7 +1,5 @@
 //! Finds debug information that is kept outside the program, where gdb would look for it.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
@@ -23,7 +21,7 @@ pub fn separate(elf: &object::File, path: &Path) -> Option<Mmap> {
 /// The file that `dwz` moved shared entries to.
 pub fn supplement(elf: &object::File) -> Option<Mmap> {
     let (name, build_id) = elf.gnu_debugaltlink().ok()??;
-    file::map(as_path(name)).ok().or_else(|| file::map(&build_id_path(build_id)?).ok())
+    file::map(&as_path(name)).ok().or_else(|| file::map(&build_id_path(build_id)?).ok())
 }
 
 /// The package that `dwp` made of a program's `.dwo` files.
@@ -56,6 +54,6 @@ fn by_debug_link(elf: &object::File, path: &Path) -> Option<Mmap> {
         .find(|bytes| crc32fast::hash(bytes) == checksum)
 }
 
-fn as_path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
+fn as_path(bytes: &[u8]) -> PathBuf {
+    String::from_utf8_lossy(bytes).into_owned().into()
 }

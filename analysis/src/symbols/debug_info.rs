@@ -1,6 +1,7 @@
 //! Source lines and inlined frames, from DWARF.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use addr2line::{LookupContinuation, LookupResult, SplitDwarfLoad};
 use gimli::{Dwarf, DwarfPackage, EndianSlice, RunTimeEndian};
 use memmap2::Mmap;
 use object::{Object, ObjectSection};
+use rustc_hash::FxHashMap;
 use typed_arena::Arena;
 
 use super::declaration::{Declarations, Position};
@@ -34,6 +36,8 @@ pub struct DebugInfo<'a> {
     context: addr2line::Context<Reader<'a>>,
     package: Option<DwarfPackage<Reader<'a>>>,
     declarations: Declarations<'a>,
+    /// The compiler's folder for each split unit, which LLVM records only in the program.
+    split_folders: RefCell<FxHashMap<gimli::DwoId, Reader<'a>>>,
 }
 
 /// One function at an address.
@@ -74,7 +78,8 @@ impl<'a> DebugInfo<'a> {
             DwarfPackage::load(|id| storage.section(&package, id.dwo_name()), empty).ok()
         });
         let context = addr2line::Context::from_dwarf(dwarf)?;
-        Ok(Some(Self { binary, storage, context, package, declarations: Declarations::default() }))
+        let (declarations, split_folders) = Default::default();
+        Ok(Some(Self { binary, storage, context, package, declarations, split_folders }))
     }
 
     /// Innermost frame first. The last is the function that the code belongs to.
@@ -131,9 +136,10 @@ impl<'a> DebugInfo<'a> {
         let is_assembly = root.attr_value(gimli::DW_AT_language)
             == Some(gimli::AttributeValue::Language(gimli::DW_LANG_Mips_Assembler));
         let is_c_family = !is_assembly && !producer.contains("rustc");
+        let split_folder = || self.split_folders.borrow().get(&unit.dwo_id?).copied();
         Some(Unit {
             name: text(unit.name),
-            compiled_in: text(unit.comp_dir).into(),
+            compiled_in: text(unit.comp_dir.or_else(split_folder)).into(),
             producer,
             is_c_family,
         })
@@ -160,6 +166,9 @@ impl<'a> DebugInfo<'a> {
     }
 
     fn split_unit(&self, wanted: &SplitDwarfLoad<Reader<'a>>) -> Option<Dwarf<Reader<'a>>> {
+        self.split_folders
+            .borrow_mut()
+            .extend(wanted.comp_dir.map(|folder| (wanted.dwo_id, folder)));
         let packaged = || self.package.as_ref()?.find_cu(wanted.dwo_id, &wanted.parent).ok()?;
         packaged().or_else(|| {
             let folder = wanted.comp_dir.unwrap_or_default();

@@ -140,9 +140,8 @@ fn gmon_files(program: &Binary, paths: &[PathBuf], pid: Option<u32>) -> Result<V
         });
     }
     let Some(pid) = pid else { return Ok(files) };
-    let pid_of = |file: &PathBuf| file.extension()?.to_str()?.parse::<u32>().ok();
-    let pids = files.iter().filter_map(pid_of).collect();
-    files.retain(|file| pid_of(file) == Some(pid));
+    let pids = files.iter().filter_map(|file| gmon::pid_of(file)).collect();
+    files.retain(|file| gmon::pid_of(file) == Some(pid));
     if files.is_empty() { Err(unknown_pid(pid, pids)) } else { Ok(files) }
 }
 

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use gprof_analysis::Fault;
 use gprof_analysis::facts::{Ending, RunFacts};
-use gprof_analysis::gmon::{self, Sum};
+use gprof_analysis::gmon::Sum;
 use gprof_analysis::recording::Recording;
+use gprof_analysis::run_folder::Run;
 use gprof_analysis::symbols::Binary;
 use gprof_analysis::text::counted;
 
@@ -21,7 +22,7 @@ pub fn environment(folder: &Path) -> Vec<(OsString, OsString)> {
 
 /// The files that glibc's runtime has left.
 pub fn files(folder: &Path) -> Vec<PathBuf> {
-    gmon::files_in(folder).unwrap_or_default()
+    Run::process_files(folder)
 }
 
 /// Adds up the files in `folder`. They make way for the run's own `gmon.out`, unless they are

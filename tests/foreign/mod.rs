@@ -1,0 +1,8 @@
+//! Files that people bring from elsewhere: other machines, other runtimes, many processes.
+
+mod debug_info;
+mod layouts;
+mod many_files;
+mod targets;
+
+pub use layouts::GmonBytes;

@@ -1,0 +1,129 @@
+//! Stored runs: where they go, what they outlive, and how long they are kept.
+
+use std::fs;
+
+use crate::analysis::{assert_graph_counts, programs};
+use crate::support::{Report, Scratch, repository};
+
+fn built() -> Scratch {
+    let scratch = programs();
+    scratch.sh("gcc -O1 -g -pg graph.c -o p");
+    scratch
+}
+
+fn entries(scratch: &Scratch, folder: &str) -> Vec<String> {
+    scratch.sh(&format!("ls -v {folder}")).stdout.lines().map(str::to_owned).collect()
+}
+
+#[test]
+fn a_run_outlives_its_program_and_can_be_moved() {
+    let scratch = built();
+    for runtime in ["builtin", "glibc"] {
+        scratch.sh(&format!("cp p q && cargo gprof exec --runtime {runtime} --out run -- ./q"));
+        let before = scratch.report("run");
+        scratch.sh("g++ -pg shapes.cpp -o q");
+        assert_eq!(scratch.report("run").0, before.0);
+        scratch.sh("rm -rf q moved && mv run moved");
+        assert_eq!(scratch.report("moved").0, before.0);
+        assert_graph_counts(&before, 1);
+    }
+}
+
+#[test]
+fn gnu_gprof_reads_a_runs_gmon_out() {
+    let scratch = built();
+    scratch.sh("cargo gprof exec --repeat 2 --out run -- ./p");
+    let flat = scratch.sh("gprof -b -p p run/gmon.out").stdout;
+    let leaf = flat.lines().find(|line| line.ends_with(" leaf")).unwrap();
+    assert_eq!(leaf.split_whitespace().nth(3), Some("60"));
+    assert_graph_counts(&scratch.report("p run/gmon.out"), 2);
+}
+
+#[test]
+fn format_version_1_opens_whole() {
+    let folder = repository("tests/fixtures/run-format-1");
+    let report = Scratch::new().report(&format!("'{}'", folder.join("run").display()));
+    let stored = Report::parse(&fs::read_to_string(folder.join("report.json")).unwrap());
+    assert_graph_counts(&report, 1);
+    for field in ["cpu_seconds", "samples", "total_times", "findings"] {
+        assert_eq!(report.0[field], stored.0[field]);
+    }
+    for function in stored.list("functions") {
+        let now = report.functions(function["name"].as_str().unwrap())[0];
+        for field in ["module", "file", "line", "calls", "self_seconds", "total_seconds", "inlined"]
+        {
+            assert_eq!(now[field], function[field], "{function}");
+        }
+    }
+}
+
+#[test]
+fn report_takes_the_latest_finished_run() {
+    let scratch = built();
+    scratch.try_sh("cargo gprof report").exits_with(1).says("no run").says("cargo gprof exec");
+    scratch.sh("cargo gprof exec -- ./p && cargo gprof exec --repeat 2 -- ./p");
+    // What a killed command leaves.
+    scratch.sh("mkdir gprof-runs/run-3");
+    assert_graph_counts(&scratch.report(""), 2);
+    scratch.sh("cargo gprof exec --repeat 3 --out elsewhere -- ./p");
+    assert_graph_counts(&scratch.report(""), 3);
+    assert!(!scratch.path("gmon.out").exists());
+}
+
+#[test]
+fn runs_at_once_get_a_folder_each() {
+    let scratch = built();
+    scratch.sh("for run in 1 2 3 4; do cargo gprof exec -- ./p & done; wait");
+    assert_eq!(entries(&scratch, "gprof-runs"), ["run-1", "run-2", "run-3", "run-4"]);
+    (1..=4)
+        .for_each(|run| assert_graph_counts(&scratch.report(&format!("gprof-runs/run-{run}")), 1));
+}
+
+#[test]
+fn a_target_folder_keeps_20_runs_and_never_an_out_folder_is_pruned() {
+    let scratch = built();
+    scratch.write("Cargo.toml", "[package]\nname = 'app'\nedition = '2024'\n");
+    scratch.write("src/main.rs", "fn main() {}");
+    scratch.sh("cargo gprof exec -- ./p && cargo gprof exec --out target/gprof/mine -- ./p");
+    scratch.sh("cd target/gprof && for run in $(seq 3 24); do cp -R run-1 run-$run; done");
+    scratch.sh("cargo gprof exec -- ./p");
+    let kept = (6..=25).map(|run| format!("run-{run}"));
+    assert_eq!(
+        entries(&scratch, "target/gprof"),
+        ["mine".to_owned()].into_iter().chain(kept).collect::<Vec<_>>()
+    );
+    assert_graph_counts(&scratch.report("target/gprof/mine"), 1);
+}
+
+#[test]
+fn out_replaces_an_earlier_run_and_nothing_else() {
+    let scratch = built();
+    scratch.write("run/gmon.out.old", "mine");
+    for name in ["gmon.out", "gmon.out.12", "program", "run.json"] {
+        scratch.write(&format!("run/{name}"), "{}");
+        scratch
+            .try_sh("cargo gprof exec --out run -- ./p")
+            .exits_with(1)
+            .says(name)
+            .says("in the way");
+        assert_eq!(scratch.sh(&format!("cat run/{name} && rm run/{name}")).stdout, "{}");
+    }
+    scratch.sh("cargo gprof exec --out run -- ./p && cargo gprof exec --repeat 2 --runtime glibc --out run -- ./p");
+    assert_graph_counts(&scratch.report("run"), 2);
+    assert_eq!(entries(&scratch, "run"), ["gmon.out", "gmon.out.old", "program", "run.json"]);
+}
+
+#[test]
+fn a_program_that_cannot_start_leaves_the_earlier_run_whole() {
+    let scratch = built();
+    scratch.sh("cargo gprof exec --out run -- ./p");
+    for program in ["./missing", "./graph.c"] {
+        scratch
+            .try_sh(&format!("cargo gprof exec --out run -- {program}"))
+            .exits_with(1)
+            .says(program);
+        scratch.try_sh(&format!("cargo gprof exec -- {program}")).exits_with(1);
+    }
+    assert_graph_counts(&scratch.report("run"), 1);
+    assert_eq!(scratch.sh("find gprof-runs -mindepth 1 -type d").stdout, "");
+}
