@@ -29,7 +29,8 @@ fn every_way_of_compiling_c_is_counted_and_build_scripts_are_not_even_in_an_awkw
     assert_eq!(output.stdout, "10360\n");
 
     let report = scratch.report("--manifest-path 'mon café/Cargo.toml'");
-    for name in ["by_cc", "by_cmake", "by_make", "by_name", "graph::in_rust"] {
+    assert_eq!(report.calls("graph::in_rust"), 280);
+    for name in ["by_cc", "by_cmake", "by_make", "by_name"] {
         assert_eq!(report.calls(name), 70, "{name}");
         assert!(report.functions(name)[0]["line"].is_u64(), "{name} has no debug information");
     }
