@@ -125,6 +125,15 @@ fn no_inline_keeps_tail_calls_and_twin_functions_apart() {
 }
 
 #[test]
+fn a_static_or_stripping_link_still_gives_counts() {
+    let scratch = rust_only(TWELVE_CALLS);
+    for flags in ["-Ctarget-feature=+crt-static", "-C link-arg=-s"] {
+        scratch.sh(&format!("RUSTFLAGS='{flags}' cargo gprof run"));
+        assert_eq!(scratch.report("").calls("app::work"), 12, "{flags}");
+    }
+}
+
+#[test]
 fn a_toolchain_that_refuses_rust_counts_still_gives_a_profile() {
     let scratch = rust_only(TWELVE_CALLS);
     write_script(&scratch, "strict", "unset RUSTC_BOOTSTRAP; exec rustc \"$@\"");

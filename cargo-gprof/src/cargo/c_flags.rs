@@ -50,8 +50,10 @@ impl CFlags {
 /// The file that makes SIGINT and SIGTERM write a `gmon.out`, unless the user's
 /// `PROFILE_CLEAN_EXIT` turns it off.
 pub fn clean_exit_source(setting: Option<OsString>) -> Option<&'static str> {
-    let is_on = setting.is_none_or(|value| value != "0");
-    is_on.then_some(gprof_build::CLEAN_EXIT_SOURCE)
+    let means_on = |value: OsString| {
+        ["", "1", "true", "yes", "on"].iter().any(|word| value.eq_ignore_ascii_case(word))
+    };
+    setting.is_none_or(means_on).then_some(gprof_build::CLEAN_EXIT_SOURCE)
 }
 
 /// Compiles it once for `folder`, without `-pg`, and gives the object file.

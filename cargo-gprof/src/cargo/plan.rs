@@ -56,18 +56,18 @@ impl BuildPlan {
 
         let cross_compiler =
             if target == host { Vec::new() } else { compilers.for_cross_target(&host, &target)? };
-        rustc.link_arguments.extend(gprof_build::LINK_FLAGS.iter().map(|&flag| flag.into()));
+        rustc
+            .link_flags
+            .extend(gprof_build::LINK_FLAGS.iter().map(|flag| format!("-Clink-arg={flag}")));
         if let Some(source) = clean_exit {
             let native: Vec<_> = compilers.c.words().iter().map(OsString::from).collect();
             let compiler = if target == host { &native } else { &cross_compiler };
             let object = c_flags::compile_clean_exit(source, compiler, &folder)?;
-            // The object comes after the libraries, and GNU ld does not look back. On AArch64 its
-            // atomics are in libgcc.
-            rustc.link_arguments.extend([
-                object.display().to_string(),
-                "-lc".into(),
-                "-lgcc".into(),
-            ]);
+            // As a library it goes before the C library, which it needs. A link argument would
+            // go after, and GNU ld does not look back.
+            let name = object.file_name().unwrap_or_default().display();
+            rustc.link_flags.push(format!("-Lnative={}", folder.display()));
+            rustc.link_flags.push(format!("-lstatic:+verbatim={name}"));
         }
         let compiler = CompilerPlan {
             flags,
@@ -186,5 +186,5 @@ fn describe(rustc: &RustcPlan, compiler: &CompilerPlan) {
     adding("gcc alone", for_gcc);
     // As for a crate of a release build.
     adding("rustc", &rustc.flags_for(&["rustc", "-Copt-level=3"]));
-    adding("the link", &rustc.link_arguments);
+    adding("rustc when it links a program", &rustc.link_flags);
 }

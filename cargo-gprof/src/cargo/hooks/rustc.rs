@@ -1,7 +1,7 @@
 //! Our `RUSTC_WRAPPER`. Unlike `RUSTFLAGS`, a wrapper adds flags without displacing the user's.
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::process::Command;
 
 use serde::{Deserialize, Serialize};
@@ -19,8 +19,8 @@ pub struct RustcPlan {
     /// Whether `flags` holds some that a stable compiler takes only under `RUSTC_BOOTSTRAP`.
     pub unstable: bool,
     pub opt_level: Option<String>,
-    /// For the linker, when it makes an executable.
-    pub link_arguments: Vec<String>,
+    /// For a crate that is linked into an executable.
+    pub link_flags: Vec<String>,
     /// The user's flags for build scripts and proc-macros, which Cargo withholds when it is given
     /// a `--target`.
     pub host_flags: Vec<String>,
@@ -30,18 +30,20 @@ impl RustcPlan {
     /// `words` is `rustc` and its arguments.
     pub(super) fn command(&self, words: Vec<OsString>) -> Command {
         let wrapper = env::var_os(WRAPPER_VARIABLE).filter(|wrapper| !wrapper.is_empty());
-        let mut command = command_of(wrapper.iter().chain(&words));
+        let start = |words: &[OsString]| command_of(wrapper.iter().chain(words));
         // A build script's probes come through here too. With `RUSTC_BOOTSTRAP` they would find
         // nightly features that the real build then lacks.
         let is_from_build_script = env::var_os("CARGO_CFG_TARGET_ARCH").is_some();
         if is_from_build_script || env::var_os("CARGO_CRATE_NAME").is_none() {
-            return command;
+            return start(&words);
         }
         let arguments: Vec<&str> = words.iter().filter_map(|word| word.to_str()).collect();
         if !arguments.contains(&"--target") {
+            let mut command = start(&words);
             command.args(&self.host_flags);
             return command;
         }
+        let mut command = start(&words.iter().map(|word| harmless(word)).collect::<Vec<_>>());
         if self.unstable {
             command.env("RUSTC_BOOTSTRAP", "1");
         }
@@ -52,7 +54,7 @@ impl RustcPlan {
     fn additions(&self, arguments: &[&str]) -> Vec<String> {
         let mut flags = self.flags_for(arguments);
         if makes_executable(arguments) {
-            flags.extend(self.link_arguments.iter().map(|word| format!("-Clink-arg={word}")));
+            flags.extend_from_slice(&self.link_flags);
         }
         flags
     }
@@ -78,6 +80,23 @@ impl RustcPlan {
         }
         flags
     }
+}
+
+/// `word`, less what makes the linker strip the symbols or fold functions that have one body.
+/// No later flag can undo these with every linker.
+fn harmless(word: &OsStr) -> OsString {
+    let option = word.to_str().and_then(|word| word.split_once('='));
+    let Some((name @ ("link-arg" | "link-args" | "-Clink-arg" | "-Clink-args"), value)) = option
+    else {
+        return word.to_owned();
+    };
+    let is_harmful = |flag: &str| {
+        let flag = flag.strip_prefix("-Wl,").unwrap_or(flag);
+        matches!(flag, "-s" | "--strip-all" | "--strip-debug" | "--icf=all" | "--icf=safe")
+    };
+    // Something must stand in its place, since `-C` may be the word before.
+    let flags = value.split(' ').map(|flag| if is_harmful(flag) { "-g" } else { flag });
+    format!("{name}={}", flags.collect::<Vec<_>>().join(" ")).into()
 }
 
 /// The last value that `-C name=value` or `-Cname=value` gives.
@@ -114,7 +133,7 @@ mod tests {
 
     #[test]
     fn only_executables_are_linked_for_profiling() {
-        let plan = RustcPlan { link_arguments: vec!["-pg".into()], ..RustcPlan::default() };
+        let plan = RustcPlan { link_flags: vec!["-Clink-arg=-pg".into()], ..RustcPlan::default() };
         let links = |line| additions(&plan, line).contains(&"-Clink-arg=-pg".into());
         assert!(links("rustc --crate-type bin") && links("rustc --test"));
         assert!(links("rustc --cfg test"));
