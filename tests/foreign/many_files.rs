@@ -48,6 +48,12 @@ fn gnu_gprofs_own_sum_is_read() {
     let scratch = three_runs();
     scratch.sh("gprof -s p files/*");
     assert_graph_counts(&scratch.report("p gmon.sum"), 3);
+
+    scratch.copy("tests/cases");
+    scratch.sh("gcc -O1 -pg caller_rounding.c -o p && ./p && gprof -s p gmon.out gmon.out");
+    let report = scratch.report("p gmon.sum");
+    assert_eq!([report.arc_calls("used*", "target"), report.arc_calls("idle*", "*")], [32, 0]);
+    assert!(report.finding("stale-profile").is_none());
 }
 
 #[test]

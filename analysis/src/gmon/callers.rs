@@ -3,12 +3,17 @@
 //! Runtimes round that address down, by up to 16 bytes, so it can land in the function before the
 //! real caller, or on an earlier line.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::{Gmon, RawArc};
+use super::{Gmon, Histogram, RawArc};
 use crate::symbols::{Binary, Call, Symbol};
+
+const FINEST_IN_GLIBC: u64 = 4;
+const COARSEST_IN_GLIBC: u64 = 16;
+const LONGEST_SEARCH: usize = 512;
 
 /// What the arcs of one recording tell about the program.
 pub(super) struct Callers<'a> {
@@ -17,8 +22,8 @@ pub(super) struct Callers<'a> {
     hooks: FxHashMap<u64, u64>,
     /// What the callers' addresses were rounded down to a multiple of.
     grain: u64,
-    /// `gprof -s` keeps only the starts of the two functions.
-    is_summary: bool,
+    /// `gprof -s` moves each address back to the start of its line or function.
+    pub is_summary: bool,
 }
 
 impl<'a> Callers<'a> {
@@ -28,14 +33,13 @@ impl<'a> Callers<'a> {
         let low = gmon.samples.keys().next().map_or(0, |histogram| histogram.low);
         let coarsest = 2 * program.layout.pointer_bytes as u64;
         let bits = gmon.arcs.keys().fold(coarsest, |bits, arc| bits | arc.caller.wrapping_sub(low));
+        let grain = 1 << bits.trailing_zeros();
         let is_start = |address| {
-            program
-                .symbols
-                .at(program.plain_address(address))
-                .is_some_and(|function| function.span.start == program.plain_address(address))
+            program.symbols.at(address).is_some_and(|function| function.span.start == address)
         };
-        let is_summary = gmon.arcs.keys().all(|arc| is_start(arc.caller) && is_start(arc.callee));
-        Self { program, hooks: hooks.collect(), grain: 1 << bits.trailing_zeros(), is_summary }
+        let is_summary = gmon.samples.keys().any(Histogram::is_glibcs)
+            && (grain < FINEST_IN_GLIBC || gmon.arcs.keys().all(|arc| is_start(arc.callee)));
+        Self { program, hooks: hooks.collect(), grain, is_summary }
     }
 
     /// Whether the function is known to have run. Nothing in the program calls `main`.
@@ -46,14 +50,16 @@ impl<'a> Callers<'a> {
     /// The return addresses that round to the arc's.
     pub fn window(&self, arc: RawArc) -> Range<u64> {
         let start = self.program.plain_address(arc.caller);
-        start.max(1)..start.saturating_add(self.grain)
+        match self.program.symbols.at(start).filter(|_| self.is_summary) {
+            None => start.max(1)..start.saturating_add(self.grain),
+            Some(caller) if self.ran(caller) => start + 1..caller.span.end.saturating_add(1),
+            // gprof took the rounded address at its word.
+            Some(before) => before.span.end..before.span.end.saturating_add(COARSEST_IN_GLIBC),
+        }
     }
 
     /// An address inside the likeliest call instruction.
     pub fn find(&self, arc: RawArc) -> Option<u64> {
-        if self.is_summary {
-            return Some(self.program.plain_address(arc.caller));
-        }
         let entry = self.program.symbols.at(self.program.plain_address(arc.callee));
         let direct = entry.map(|callee| Call::Direct(callee.span.start));
         let likelihood = |return_address: u64| {
@@ -67,7 +73,10 @@ impl<'a> Callers<'a> {
             let is_certain = call.is_some() && call == direct;
             (is_certain, is_past_hook, call.is_some(), ran, is_to_pointer, caller.is_some())
         };
-        let candidates = self.window(arc).filter(|&end| self.program.has_code_in(end - 1..end));
-        candidates.rev().max_by_key(|&end| likelihood(end)).map(|end| end - 1)
+        let candidates = self
+            .window(arc)
+            .take(LONGEST_SEARCH)
+            .filter(|&end| self.program.has_code_in(end - 1..end));
+        candidates.max_by_key(|&end| (likelihood(end), Reverse(end))).map(|end| end - 1)
     }
 }

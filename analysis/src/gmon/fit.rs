@@ -21,14 +21,17 @@ pub(super) fn check(gmon: &Gmon, program: &Binary, program_is_newer: bool) -> Fi
         return Fit::Wrong("its addresses lie outside the program's code".to_owned());
     }
     let has_no_hook = !program.is_static && !program.instrumentation.compiled;
-    match (other_size(gmon, program), misplaced_hooks(gmon, program)) {
+    let callers = Callers::new(gmon, program);
+    let misplaced = misplaced_hooks(gmon, program).filter(|_| !callers.is_summary);
+    match (other_size(gmon, program), misplaced) {
         (_, Some(_)) if has_no_hook => {
             Fit::Wrong("it counts calls, and the program was compiled without -pg".to_owned())
         }
         (Some(why), Some(_)) => Fit::Wrong(why),
         (Some(why), None) | (None, Some(why)) if program_is_newer => Fit::Wrong(why),
         (Some(why), None) | (None, Some(why)) => Fit::Doubtful(why),
-        (None, None) => impossible_call(gmon, program).map_or(Fit::Good, Fit::Doubtful),
+        (None, None) if callers.is_summary => Fit::Good,
+        (None, None) => impossible_call(gmon, program, &callers).map_or(Fit::Good, Fit::Doubtful),
     }
 }
 
@@ -71,8 +74,7 @@ fn misplaced_hooks(gmon: &Gmon, program: &Binary) -> Option<String> {
 }
 
 /// Functions that only swapped places leave the hooks where they were, but not the calls.
-fn impossible_call(gmon: &Gmon, program: &Binary) -> Option<String> {
-    let callers = Callers::new(gmon, program);
+fn impossible_call(gmon: &Gmon, program: &Binary, callers: &Callers) -> Option<String> {
     let hook_of = |arc: RawArc| program.call_returning_to(program.plain_address(arc.callee));
     let is_impossible = |arc: RawArc, hook: Call| {
         let mut calls =
