@@ -90,9 +90,24 @@ fn deleted_work_is_told_from_inlined_work() {
 }
 
 #[test]
+fn deleted_loops_are_found_when_their_functions_left_no_trace_or_still_print() {
+    let scratch = Scratch::with_cases();
+    for compiler in ["gcc", "clang", "g++ -xc++ -include iostream"] {
+        let report = exec(&scratch, &format!("{compiler} -O2 -g -pg empty_loops.c"), "");
+        assert_says(&report, "optimized-away", "empty_loops.c:8, empty_loops.c:13");
+    }
+}
+
+#[test]
 fn a_program_with_little_to_do_is_not_called_optimized_away() {
     let scratch = Scratch::with_cases();
-    for source in ["short_run.c", "healthy.c -DBLOCKS=1", "healthy.c -DBLOCKS='argc - 1'"] {
+    scratch.write("hello.cpp", "#include <iostream>\nint main() {\n  for (int i = 0; i < 2; i++)\n    std::cout << \"hello\" << std::endl;\n}");
+    for source in [
+        "short_run.c",
+        "healthy.c -DBLOCKS=1",
+        "healthy.c -DBLOCKS='argc - 1'",
+        "hello.cpp -lstdc++",
+    ] {
         let report = exec(&scratch, &format!("gcc -O2 -g -pg {source}"), "");
         assert_eq!(report.warnings(), ["few-samples"], "{source}");
     }

@@ -147,7 +147,8 @@ impl<'a> DebugInfo<'a> {
 
     /// The functions of the source file that `address` is from.
     pub fn outline(&self, address: u64) -> Option<Outline> {
-        Outline::of(self.finish(self.context.find_dwarf_and_unit(address))?).ok()
+        let source = self.unit(address)?.source();
+        Outline::of(self.finish(self.context.find_dwarf_and_unit(address))?, &source).ok()
     }
 
     /// Completes a lookup, with the split units that it asks for.
@@ -183,6 +184,10 @@ impl<'a> DebugInfo<'a> {
 }
 
 impl Unit {
+    pub fn source(&self) -> PathBuf {
+        self.compiled_in.join(&self.name)
+    }
+
     /// The last `-O` flag. Only gcc records its flags; without one, it does not optimize.
     pub fn optimization(&self) -> Option<&str> {
         let last = self.gcc_flags()?.filter(|flag| flag.starts_with("-O")).last();

@@ -116,7 +116,7 @@ impl<'a> Declarations<'a> {
     }
 }
 
-fn file_path(unit: UnitRef<Reader>, index: u64) -> Option<PathBuf> {
+pub(super) fn file_path(unit: UnitRef<Reader>, index: u64) -> Option<PathBuf> {
     let header = unit.line_program.as_ref()?.header();
     let file = header.file(index)?;
     // Folder 0 is the compiler's own, which comes first anyway.

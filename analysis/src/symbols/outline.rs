@@ -1,10 +1,12 @@
 //! Which functions a source file defines, and which of them its optimized code still uses.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use gimli::{AttributeValue, DebuggingInformationEntry, UnitRef};
 
 use super::debug_info::Reader;
+use super::declaration::{Declarations, MOST_LINKS, file_path};
 
 /// From the debug information of one unit. Names are as the source spells them.
 #[derive(Debug, Default)]
@@ -13,6 +15,10 @@ pub struct Outline {
     pub uses: BTreeMap<String, BTreeSet<String>>,
     /// The functions that the compiler inlined, whether or not any of that code is left.
     pub inlined: BTreeSet<String>,
+    /// Where each function is defined.
+    pub files: BTreeMap<String, PathBuf>,
+    /// The lines of the unit's own source file that have instructions.
+    pub lines_with_code: BTreeSet<u64>,
     /// Compilers describe calls only when they optimize.
     pub describes_calls: bool,
 }
@@ -20,8 +26,10 @@ pub struct Outline {
 type Entry<'a> = DebuggingInformationEntry<Reader<'a>>;
 
 impl Outline {
-    pub(super) fn of(unit: UnitRef<Reader>) -> gimli::Result<Self> {
-        let mut outline = Self::default();
+    pub(super) fn of(unit: UnitRef<Reader>, source: &Path) -> gimli::Result<Self> {
+        let mut outline =
+            Self { lines_with_code: lines_with_code(unit, source)?, ..Self::default() };
+        let mut declarations = Declarations::default();
         let mut function = String::new();
         let mut entries = unit.entries();
         while let Some(entry) = entries.next_dfs()? {
@@ -29,6 +37,10 @@ impl Outline {
                 gimli::DW_TAG_subprogram if !entry.has_attr(gimli::DW_AT_declaration) => {
                     function = name(unit, entry).unwrap_or_default();
                     outline.add_definition(&function, entry);
+                    let declared = declarations.find(unit, entry.offset());
+                    outline
+                        .files
+                        .extend(declared.map(|found| (function.clone(), found.position.path)));
                     continue;
                 }
                 gimli::DW_TAG_call_site | gimli::DW_TAG_GNU_call_site => name(unit, entry),
@@ -66,6 +78,25 @@ impl Outline {
     }
 }
 
+fn lines_with_code(unit: UnitRef<Reader>, source: &Path) -> gimli::Result<BTreeSet<u64>> {
+    let mut lines = BTreeSet::new();
+    let Some(mut rows) = unit.line_program.clone().map(|program| program.rows()) else {
+        return Ok(lines);
+    };
+    let mut last: Option<gimli::LineRow> = None;
+    while let Some((_, &row)) = rows.next_row()? {
+        // gcc leaves a row of no length for a statement that it deleted.
+        let has_length =
+            |last: &gimli::LineRow| !last.end_sequence() && last.address() < row.address();
+        let own = last
+            .replace(row)
+            .filter(has_length)
+            .filter(|last| file_path(unit, last.file_index()).as_deref() == Some(source));
+        lines.extend(own.and_then(|last| last.line()).map(u64::from));
+    }
+    Ok(lines)
+}
+
 fn has_code<'a>(unit: UnitRef<Reader<'a>>, entry: &Entry<'a>) -> bool {
     unit.die_ranges(entry)
         .is_ok_and(|ranges| ranges.flatten().take(64).any(|range| range.begin < range.end))
@@ -81,8 +112,7 @@ fn name<'a>(unit: UnitRef<Reader<'a>>, entry: &Entry<'a>) -> Option<String> {
             _ => None,
         }
     };
-    let chain =
-        std::iter::successors(Some(entry.clone()), origin).take(super::declaration::MOST_LINKS);
+    let chain = std::iter::successors(Some(entry.clone()), origin).take(MOST_LINKS);
     let name = chain.filter_map(|entry| entry.attr_value(gimli::DW_AT_name)).next()?;
     Some(unit.attr_string(name).ok()?.to_string_lossy().into_owned())
 }
