@@ -8,6 +8,7 @@ mod doctor;
 mod findings;
 mod foreign;
 mod help;
+mod install;
 mod recorder;
 mod reports;
 mod run_folders;
