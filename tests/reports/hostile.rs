@@ -95,8 +95,8 @@ fn hostile_text_stays_text_for_every_reader_of_a_file() {
     assert!(svg_text(&scratch, "flames.svg").contains(&format!("{frame} (")));
     assert!(svg_text(&scratch, "a.svg").contains("\n</script><"));
 
-    let annotated = scratch.sh("callgrind_annotate --auto=no --tree=calling a.callgrind");
-    assert_eq!(annotated.prints(&format!("{SHOWN} (6x)")).stderr, "");
+    let annotated = scratch.sh("callgrind_annotate --auto=no a.callgrind");
+    assert_eq!(annotated.prints(&format!("{SHOWN}/work.c:{SHOWN} [work]")).stderr, "");
     scratch.sh("cargo-gprof report run -o a.pb.gz && cargo-gprof report run -o a.pdf");
     assert!(decoded_pprof(&scratch, "a.pb.gz").contains("string_table: \"</script><img src=x"));
     assert_eq!(row(&printed(&scratch, "a.json"), "src=x")[0], "work");

@@ -9,10 +9,10 @@ use crate::report::html::Page;
 use crate::report::style::{BAD, FAINT, GOOD, PLAIN, STRONG};
 use crate::report::table::{Cell, Kind, Table, wrapped};
 use crate::report::{figures, findings, markdown, summary};
-use crate::text::{counted, grouped, printable};
+use crate::text::{counted, printable};
 
-/// A list of violations is cut to this many.
-const MOST_VIOLATIONS: usize = 20;
+/// The functions that are named for each gate. JSON has them all.
+const MOST_VIOLATIONS: usize = 10;
 
 /// What every format of a diff is given.
 #[derive(Clone, Copy, Debug)]
@@ -137,7 +137,8 @@ impl DiffReport<'_> {
         let item = |text: &String| format!("- {}", markdown::paragraph(text));
         let mut blocks = vec![format!("### Changes in {}\n", markdown::code(&self.program()))];
         if let Some((verdict, reasons)) = self.verdict() {
-            blocks.extend([format!("**{verdict}**\n"), reasons.iter().map(item).collect()]);
+            let reasons = reasons.iter().map(|reason| format!("- {}\n", markdown::code(reason)));
+            blocks.extend([format!("**{verdict}**\n"), reasons.collect()]);
         }
         blocks.push(markdown::findings(&self.diff.findings()));
         for Section { heading, table, remark } in self.sections(self.top.or(Some(markdown::ROWS))) {
@@ -178,9 +179,21 @@ impl DiffReport<'_> {
     }
 
     fn reasons(&self) -> Vec<String> {
-        let (shown, rest) = self.violations.split_at(self.violations.len().min(MOST_VIOLATIONS));
-        let rest = (!rest.is_empty()).then(|| format!("and {} more", grouped(rest.len() as u64)));
-        shown.iter().map(|violation| violation.message.clone()).chain(rest).collect()
+        let mut reasons = Vec::new();
+        for of_gate in self.violations.chunk_by(|one, next| one.gate == next.gate) {
+            let (functions, whole): (Vec<_>, Vec<_>) =
+                of_gate.iter().partition(|it| it.function.is_some());
+            let shown = whole.iter().chain(functions.iter().take(MOST_VIOLATIONS));
+            reasons.extend(shown.map(|violation| violation.message.clone()));
+            if let more @ 1.. = functions.len().saturating_sub(MOST_VIOLATIONS) {
+                reasons.push(format!(
+                    "and {} over {}",
+                    counted(more as u64, "more function"),
+                    of_gate[0].gate
+                ));
+            }
+        }
+        reasons
     }
 
     fn program(&self) -> String {
