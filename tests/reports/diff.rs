@@ -52,6 +52,15 @@ fn functions_are_matched_across_a_rebuild_that_moves_them() {
 }
 
 #[test]
+fn a_narrowed_report_is_compared_only_with_its_like() {
+    let scratch = built();
+    scratch.sh("cargo-gprof exec --hide leaf -o baseline.json -- ./work 1");
+    let diff = "cargo-gprof diff baseline.json --fail-on calls=0%";
+    scratch.try_sh(diff).exits_with(1).says("baseline.json was made with --hide leaf");
+    scratch.sh(&format!("{diff} --hide leaf")).prints("Passed");
+}
+
+#[test]
 fn static_functions_of_one_name_stay_apart() {
     let [old, new] = [[100, 900], [900, 100]].map(|[first, second]| {
         let mut report = invented(&[("main", 1, 0.0), ("step", first, 0.0), ("step", second, 0.0)]);

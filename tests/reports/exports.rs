@@ -129,6 +129,8 @@ fn top_focus_and_hide_apply_to_every_format() {
                 text.contains("heavy") || (format, flags) == ("graph", "--top 1"),
                 "{format} {flags}"
             );
+            let owns_up = format == "folded" || text.contains("--focus");
+            assert!(owns_up || !flags.starts_with("--focus"), "{format} passes for a whole run");
             assert_eq!(has_light(&text), is_whole, "{format} {flags}:\n{text}");
         }
     }

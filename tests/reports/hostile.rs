@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use regex::bytes::{NoExpand, Regex};
 
 use super::browser::Browser;
-use super::{built, decoded_pprof, on_terminal, printed, row, svg_text};
+use super::{built, decoded_pprof, on_terminal, printed, svg_text};
 use crate::support::{Scratch, run};
 
 const HOSTILE: &[u8] =
@@ -99,7 +99,7 @@ fn hostile_text_stays_text_for_every_reader_of_a_file() {
     assert_eq!(annotated.prints(&format!("{SHOWN}/work.c:{SHOWN} [work]")).stderr, "");
     scratch.sh("cargo-gprof report run -o a.pb.gz && cargo-gprof report run -o a.pdf");
     assert!(decoded_pprof(&scratch, "a.pb.gz").contains("string_table: \"</script><img src=x"));
-    assert_eq!(row(&printed(&scratch, "a.json"), "src=x")[0], "work");
+    assert_eq!(printed(&scratch, "a.json"), printed(&scratch, "run"));
 }
 
 #[test]

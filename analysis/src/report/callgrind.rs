@@ -36,7 +36,7 @@ pub fn render(report: &Report) -> String {
     }
 
     let notes = (report.findings.iter().map(findings::headline))
-        .chain(summary::estimate(profile).map(str::to_owned))
+        .chain(summary::caveats(profile))
         .chain(flat::remark(report))
         .chain(shown.iter().any(|function| function.calls.is_none()).then(|| UNCOUNTED.to_owned()));
     format!(

@@ -15,7 +15,10 @@ const TITLE_COLUMNS: usize = 80;
 pub fn render(report: &Report) -> String {
     let profile = report.profile;
     let estimated = stacks::estimate(profile).map_or("", |_| " (estimated stacks)");
-    let remarks = [summary::totals(profile) + "."].into_iter().chain(flat::remark(report));
+    let remarks = [summary::totals(profile) + "."]
+        .into_iter()
+        .chain(summary::view(profile))
+        .chain(flat::remark(report));
     let remarks = remarks.chain(report.findings.iter().map(findings::label));
 
     let mut colours = colours(profile);

@@ -7,8 +7,7 @@ use super::source_text::SourceTexts;
 use super::style::FAINT;
 use super::table::{Cell, Kind, Table};
 use super::{Report, figures, summary};
-use crate::findings::{Code, Finding, Level};
-use crate::profile::{Function, Line, Profile};
+use crate::profile::{Line, Profile};
 
 pub fn render(report: &Report, texts: &SourceTexts) -> String {
     let profile = report.profile;
@@ -61,23 +60,5 @@ pub(crate) fn without_lines(profile: &Profile) -> Option<String> {
     let share = profile.share(profile.cpu_seconds - on_lines);
     (share >= 0.0005).then(|| {
         format!("{} of the time is in code without line information.", figures::percent(share))
-    })
-}
-
-/// The warning that a view by lines needs when the profiled code has no debug information.
-pub fn lack_of_lines(profile: &Profile) -> Option<Finding> {
-    let is_blind = |function: &&Function| function.location.is_none() && function.calls.is_some();
-    let blind: Vec<&Function> = profile.functions.iter().filter(is_blind).collect();
-    let share = profile.share(blind.iter().map(|function| function.self_seconds).sum());
-    let no_lines = profile.lines.is_empty() && !profile.functions.is_empty();
-    (no_lines || share > 0.5).then(|| Finding {
-        code: Code::NoSymbols,
-        level: Level::Warning,
-        message: format!(
-            "{} has no debug information for its hottest code, so there are no lines to show for it",
-            summary::program(profile)
-        ),
-        help: "compile with `-g` and do not strip the program, or use `--format flat`".to_owned(),
-        functions: blind.iter().take(5).map(|function| function.name.clone()).collect(),
     })
 }

@@ -20,7 +20,7 @@ pub fn render(report: &Report) -> String {
     ];
     blocks.extend(report.threads.then(|| table(&threads::table(report))));
     blocks.extend(left_out.as_deref().map(paragraph));
-    blocks.extend(summary::estimate(profile).map(paragraph));
+    blocks.extend(summary::caveats(profile).map(|caveat| paragraph(&caveat)));
     joined(blocks)
 }
 

@@ -41,6 +41,17 @@ pub fn totals(profile: &Profile) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
+/// The caveat for a profile that is not the plain view of a whole run.
+pub(crate) fn view(profile: &Profile) -> Option<String> {
+    let flags = shell_command(profile.view.iter().map(|word| printable(word)));
+    (!flags.is_empty()).then(|| format!("Made with {flags}."))
+}
+
+/// What the reader must know to take the figures rightly.
+pub(crate) fn caveats(profile: &Profile) -> impl Iterator<Item = String> {
+    view(profile).into_iter().chain(estimate(profile).map(str::to_owned))
+}
+
 /// The caveat for total times that were not measured.
 pub(crate) fn estimate(profile: &Profile) -> Option<&'static str> {
     let estimated = profile.sampling.total_times == TotalTimes::Estimated;
@@ -73,7 +84,7 @@ pub(crate) fn framed(
         text += "\n";
         text += body;
     }
-    let remarks = remarks.into_iter().chain(estimate(profile).map(str::to_owned));
+    let remarks = remarks.into_iter().chain(caveats(profile));
     let remarks: String = remarks.map(|remark| wrapped(&remark, FAINT, width)).collect();
     if remarks.is_empty() { text } else { text + "\n" + &remarks }
 }

@@ -12,7 +12,6 @@ use crate::text::{counted, printable};
 
 /// The functions listed under a thread, unless `--top` asks for fewer.
 const FUNCTIONS_EACH: usize = 5;
-const LATER: u32 = u32::MAX;
 
 /// What one thread did.
 pub(crate) struct ThreadTime<'a> {
@@ -46,7 +45,7 @@ pub(crate) fn times(profile: &Profile) -> Vec<ThreadTime<'_>> {
 pub(crate) fn label(thread: &Thread) -> String {
     match (thread.tid, thread.name.as_str()) {
         (0, _) => "all threads".to_owned(),
-        (LATER, _) => "later threads".to_owned(),
+        (Thread::LATER, _) => "later threads".to_owned(),
         (tid, "") => format!("thread {tid}"),
         (tid, name) => format!("{name} (thread {tid})"),
     }
@@ -56,7 +55,7 @@ pub(crate) fn label(thread: &Thread) -> String {
 fn process_label(pid: u32) -> String {
     match pid {
         0 => "all processes".to_owned(),
-        LATER => "later processes".to_owned(),
+        Thread::LATER => "later processes".to_owned(),
         _ => format!("process {pid}"),
     }
 }

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use gprof_analysis::diff::{Diff, DiffReport, Gate, Measure, Side};
-use gprof_analysis::profile::{Inlined, View};
+use gprof_analysis::profile::View;
 use gprof_analysis::report::{json, summary};
 use gprof_analysis::run_folder::Run;
+use gprof_analysis::text::shell_command;
 
 use crate::failure::{Failure, GATE_TRIPPED, Result};
 use crate::output::{self, Destination, Format, ReportOptions, Stream};
@@ -57,8 +58,7 @@ impl Compare {
             return Err(Failure::usage("`diff` has no `--pid`, since two runs share no process")
                 .help("save each with `report --pid N -o FILE.json`, and compare those"));
         }
-        let (old, new) = self.paths()?;
-        let (old, new) = (self.side(&old)?, self.side(&new)?);
+        let [old, new] = self.sides(&self.paths()?)?;
         self.require_comparable(&old, &new)?;
 
         let diff = Diff::of(&old, &new, |name| {
@@ -94,15 +94,15 @@ impl Compare {
         Ok(GATE_TRIPPED)
     }
 
-    fn paths(&self) -> Result<(PathBuf, PathBuf)> {
+    fn paths(&self) -> Result<[PathBuf; 2]> {
         if let Some(both) = self.old.clone().zip(self.new.clone()) {
-            return Ok(both);
+            return Ok(both.into());
         }
         let runs = Runs::find(self.manifest_path.as_deref(), self.target_dir.as_deref())?;
         let latest = runs.latest(2)?;
         let is_latest = |old: &&PathBuf| old.canonicalize().ok() == latest[0].canonicalize().ok();
         match self.old.as_ref().or(latest.get(1)).filter(|old| !is_latest(old)) {
-            Some(old) => Ok((old.clone(), latest[0].clone())),
+            Some(old) => Ok([old.clone(), latest[0].clone()]),
             None => Err(Failure::new(format_args!(
                 "there is no second run to compare {} with",
                 session::from_here(&latest[0]).display()
@@ -111,19 +111,21 @@ impl Compare {
         }
     }
 
-    fn side(&self, path: &Path) -> Result<Side> {
+    /// Whole runs, unless a saved report is narrowed in the way that our flags ask for.
+    fn sides(&self, [old, new]: &[PathBuf; 2]) -> Result<[Side; 2]> {
+        let asked = self.options.view();
+        let read = |view: &View| Ok::<_, Failure>([self.side(old, view)?, self.side(new, view)?]);
+        let whole = read(&View { inlined: asked.inlined, ..View::default() })?;
+        if view_of(&whole[0]) == view_of(&whole[1]) { Ok(whole) } else { read(&asked) }
+    }
+
+    fn side(&self, path: &Path, view: &View) -> Result<Side> {
         let label = session::from_here(path).display().to_string();
-        let inlined = self.options.inlined.unwrap_or_default();
         let (profile, findings) = if path.is_dir() {
             let run = Run::open(path)?;
-            (run.profile(&View { inlined, ..View::default() }), run.findings)
-        } else if inlined == Inlined::Own {
-            json::read(path)?
+            (run.profile(view), run.findings)
         } else {
-            return Err(Failure::usage(format_args!(
-                "{label} has no stacks, which --inlined needs"
-            ))
-            .help("give two run folders, or save both reports with that `--inlined`"));
+            json::read(path)?
         };
         if json::is_cut(&profile) {
             return Err(Failure::new(format_args!(
@@ -134,8 +136,16 @@ impl Compare {
         Ok(Side { label, profile, findings: self.options.unsilenced(&findings) })
     }
 
-    /// A gate that has nothing to measure must not pass.
+    /// Unlike profiles would show false changes, and a gate with nothing to measure would pass.
     fn require_comparable(&self, old: &Side, new: &Side) -> Result<()> {
+        if view_of(old) != view_of(new) {
+            let [one, other] = [old, new].map(|side| match &side.profile.view[..] {
+                [] => format!("{} shows a whole run", side.label),
+                flags => format!("{} was made with {}", side.label, shell_command(flags)),
+            });
+            return Err(Failure::new(format_args!("{one}, but {other}"))
+                .help("make both with the same flags; a run folder takes those of `diff`"));
+        }
         let [old_unit, new_unit] = [old, new].map(|side| &side.profile.sampling.unit);
         if old_unit != new_unit {
             return Err(Failure::new(format_args!(
@@ -155,4 +165,9 @@ impl Compare {
             _ => Ok(()),
         }
     }
+}
+
+/// The flags that narrowed a profile, without the one that no two runs can share.
+fn view_of(side: &Side) -> Vec<&[String]> {
+    side.profile.view.chunks(2).filter(|flag| flag[0] != "--pid").collect()
 }

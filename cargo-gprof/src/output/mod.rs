@@ -10,7 +10,7 @@ mod viewer;
 
 use std::io::Write;
 
-use gprof_analysis::findings::{Code, Finding};
+use gprof_analysis::findings::{Code, Finding, missing_lines};
 use gprof_analysis::profile::Profile;
 use gprof_analysis::report::{
     Report, annotate, callgrind, dot, findings, flamegraph, flat, folded, graph, html, json, lines,
@@ -38,7 +38,7 @@ pub fn present(
     let mut findings = findings.to_vec();
     let is_explained = findings.iter().any(|finding| finding.code == Code::NoSymbols);
     if matches!(format, Format::Lines | Format::Annotate) && !is_explained {
-        findings.extend(lines::lack_of_lines(profile));
+        findings.extend(missing_lines(profile));
     }
     let findings = &options.unsilenced(&findings);
     let (top, width) = (destination.top(), destination.width());

@@ -65,7 +65,7 @@ fn caption(report: &Report, drawing: &Drawing) -> String {
             counted(arcs as u64, "arc"),
         ));
     }
-    lines.extend(summary::estimate(profile).map(str::to_owned));
+    lines.extend(summary::caveats(profile));
     lines.extend(report.findings.iter().map(findings::headline));
     let lines = lines.iter().flat_map(|line| super::table::broken(line, CAPTION_COLUMNS));
     lines.map(|line| escaped(&line) + "\\l").collect::<String>() + " \\l"

@@ -8,7 +8,7 @@ use super::figures::{self, in_seconds, time_with_unit};
 use super::source_text::SourceTexts;
 use super::{Report, flat, stacks, summary, threads};
 use crate::profile::Profile;
-use crate::text::grouped;
+use crate::text::{grouped, shell_command};
 
 pub use page::Page;
 pub(crate) use page::escaped;
@@ -52,6 +52,7 @@ fn headline_figures(profile: &Profile) -> Vec<(&'static str, String)> {
         ("Samples", Some(grouped(profile.samples))),
         ("Spent counting", (recorder > 0.0).then(|| time_with_unit(profile, recorder))),
         ("Total times", summary::estimate(profile).map(|_| "estimated".to_owned())),
+        ("Made with", Some(shell_command(&profile.view)).filter(|flags| !flags.is_empty())),
     ];
     figures.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
 }

@@ -28,6 +28,8 @@ pub struct Document {
     schema: u64,
     #[serde(default)]
     command: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    view: Vec<String>,
     cpu_seconds: f64,
     #[serde(default)]
     wall_seconds: Option<f64>,
@@ -130,6 +132,7 @@ impl Document {
         Self {
             schema: SCHEMA,
             command: profile.command.clone(),
+            view: profile.view.clone(),
             cpu_seconds: profile.cpu_seconds + 0.0,
             wall_seconds: profile.wall_seconds,
             recorder_seconds: profile.sampling.recorder_seconds,

@@ -93,6 +93,7 @@ impl Document {
         let mut sources = Sources::of(self.sources);
         let mut profile = Profile {
             command: self.command,
+            view: self.view,
             sampling: Sampling {
                 rate: self.sample_rate,
                 unit: self.unit,

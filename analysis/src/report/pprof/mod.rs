@@ -58,6 +58,7 @@ impl<'a> Builder<'a> {
                 proto::ValueType { kind: self.string(kind), unit: self.string(unit) }
             });
         let comments = (report.findings.iter().map(findings::headline))
+            .chain(summary::view(profile))
             .chain(stacks::estimate(profile).map(str::to_owned))
             .chain(flat::remark(report));
         let file = self.string(&summary::program(profile));
