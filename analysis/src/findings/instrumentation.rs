@@ -109,7 +109,7 @@ pub(super) fn parts(evidence: &Evidence) -> Vec<Finding> {
             }
             Level::Warning => "add `-pg -g` to that code's compile, or build it with `PROFILE=1`",
             Level::Note => {
-                "its time is right; for its counts too, build it from source with `-pg -g`"
+                "its time is right; prebuilt C gets counts if you build it from source with `-pg -g`, and assembly never does"
             }
         };
         Some(Finding {
