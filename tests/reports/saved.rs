@@ -97,7 +97,7 @@ fn a_bad_report_is_refused_with_its_name_and_its_fault() {
         refused(fault);
     }
     scratch.sh("truncate -s 10G bad.json");
-    refused("past the limit of 128 MiB");
+    refused("past the limit of 64 MiB");
     scratch.sh("rm bad.json && mkfifo bad.json");
     refused("not a regular file");
 }

@@ -16,7 +16,8 @@ use crate::profile::{
 };
 use crate::recording::Sampling;
 
-const MOST_BYTES: usize = 128 << 20;
+/// Room for about 80,000 functions. A file this large is still refused within 200 MB if corrupt.
+const MOST_BYTES: usize = 64 << 20;
 /// Far beyond any run, and small enough that no sum overflows.
 const MOST_SECONDS: f64 = 1e19;
 /// The row that holds the time of the functions that `--top` left out.
@@ -24,7 +25,8 @@ const OMITTED: &str = "[left out by --top]";
 
 /// The profile has no stacks and no threads, since the report does not keep them.
 pub fn read(path: &Path) -> Result<(Profile, Vec<Finding>), Error> {
-    contents(path).and_then(|bytes| parse(&bytes)).map_err(|fault| fault.in_file(path))
+    let document = contents(path).and_then(|bytes| parse(&bytes));
+    document.and_then(Document::into_profile).map_err(|fault| fault.in_file(path))
 }
 
 /// Whether `profile` was read from a report that `--top` had cut short.
@@ -35,10 +37,10 @@ pub fn is_cut(profile: &Profile) -> bool {
 fn contents(path: &Path) -> Result<Mmap, Fault> {
     Some(file::map(path)?)
         .filter(|bytes| bytes.len() <= MOST_BYTES)
-        .ok_or(Fault::TooLarge("128 MiB for a JSON report"))
+        .ok_or(Fault::TooLarge("64 MiB for a JSON report"))
 }
 
-pub(super) fn parse(bytes: &[u8]) -> Result<(Profile, Vec<Finding>), Fault> {
+fn parse(bytes: &[u8]) -> Result<Document, Fault> {
     #[derive(Deserialize)]
     struct Outline {
         schema: Option<u64>,
@@ -53,7 +55,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<(Profile, Vec<Finding>), Fault> {
     let outline: Outline = serde_json::from_slice(bytes).map_err(corrupt)?;
     match outline.schema {
         Some(SCHEMA) if outline.cpu_seconds.is_some() => {
-            serde_json::from_slice::<Document>(bytes).map_err(corrupt)?.into_profile()
+            serde_json::from_slice(bytes).map_err(corrupt)
         }
         Some(later @ 2..) => Err(Fault::LaterSchema(later)),
         _ => Err(Fault::NotAReport),
