@@ -56,11 +56,12 @@ impl Diff<'_> {
         findings.map(told).collect()
     }
 
-    /// `old: baseline.json (app: 0.820s CPU, …)`, and the same for the new side.
+    /// `old: baseline.json (app input.txt, 205 samples)`, and the same for the new side.
     fn introductions(&self) -> [String; 2] {
         [("old", self.old), ("new", self.new)].map(|(age, side)| {
-            let (title, totals) = (summary::title(&side.profile), summary::totals(&side.profile));
-            format!("{age}: {} ({title}: {totals})", side.label)
+            let (title, samples) =
+                (summary::title(&side.profile), counted(side.profile.samples, "sample"));
+            format!("{age}: {} ({title}, {samples})", side.label)
         })
     }
 

@@ -62,6 +62,10 @@ pub fn present(
             let place = if destination.is_watched() { parts.len() } else { 0 };
             parts.insert(place, findings::render(findings).into_bytes());
         }
+        if destination.stream() == Some(Stream::Stderr) {
+            // A blank line sets the report off from the program's own output.
+            parts.insert(0, Vec::new());
+        }
         contents = parts.join(&b'\n');
     }
     destination.write(contents)?;

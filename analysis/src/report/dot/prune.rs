@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
 
-use crate::profile::{Arc, FunctionId, Profile};
+use crate::profile::{Arc, Function, FunctionId, Profile};
 use crate::report::Report;
 use crate::report::flat::has_figures;
 use crate::report::graph::by_total_time;
@@ -15,6 +15,8 @@ use crate::report::startup::Startup;
 const NODES: usize = 36;
 /// In a graph that must be pruned, less than this share of the time earns no place.
 const LEAST_SHARE: f64 = 0.005;
+/// Below this, a function without counts is a stray sample or two.
+const STRAY_SHARE: f64 = 0.015;
 /// What earns a detour to a function from other than its main caller.
 const DETOUR_SHARE: f64 = 0.02;
 const EDGES_FOR_EACH_NODE: usize = 2;
@@ -78,8 +80,11 @@ fn candidates(profile: &Profile, links: &Links, top: Option<usize>) -> Vec<Funct
     if top.is_some_and(|top| top >= functions.len()) {
         return ranked;
     }
-    let with_figures = ranked.iter().copied().filter(|&id| has_figures(&functions[id]));
-    let is_worthy = links.with_callers(with_figures.collect());
+    let is_stray = |it: &Function| {
+        top.is_none() && it.calls.is_none() && profile.share(it.total_seconds) < STRAY_SHARE
+    };
+    let matters = |&id: &FunctionId| has_figures(&functions[id]) && !is_stray(&functions[id]);
+    let is_worthy = links.with_callers(ranked.iter().copied().filter(matters).collect());
     ranked.retain(|&id| is_worthy[id] && !startup.has(id));
     ranked
 }

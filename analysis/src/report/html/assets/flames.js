@@ -67,8 +67,7 @@ export class FlameGraph {
   constructor(choose) {
     this.#choose = choose;
     const kind = data.stacksAreEstimated ? "Estimated from the call graph." : "Click a frame to zoom.";
-    byId("flame-note").textContent =
-      this.#all[0].time > 0 ? kind : "No time was sampled.";
+    byId("flame-note").textContent = this.#all[0].time > 0 ? kind : "No time was sampled.";
     this.#window.addEventListener("click", (event) => this.#enter(this.#drawn.get(event.target)));
     this.#window.addEventListener("mousemove", (event) =>
       showTooltip(this.#drawn.get(event.target), event.clientX, event.clientY),

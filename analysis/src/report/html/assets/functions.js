@@ -22,7 +22,8 @@ const ORDERS = {
 
 export class FunctionTable {
   #window = byId("function-window");
-  #sorted = functions.slice(0, data.listed);
+  /** Of those with no self time, the ones that time passed through come first. */
+  #sorted = functions.slice(0, data.listed).sort((a, b) => Math.sign(b.total) - Math.sign(a.total));
   #shown = this.#sorted;
   #firstDrawn = 0;
   /** @type {(func: Func) => boolean} */
