@@ -9,13 +9,24 @@ enum {
     MOST_EARLY_CALLS = 1024,
 };
 
-THREAD_LOCAL struct arc_table *this_table;
+/* A table with one empty place, so that the hooks need not test for a thread that has none. */
+static const u64 no_table[(TABLE_ARCS + ARC_SIZE) / sizeof(u64)];
+static THREAD_LOCAL const void *this_table = no_table;
 
 /* Calls from before our constructor: `ifunc` resolvers, which run while the loader relocates. */
 static struct {
     u64 caller, callee;
 } early_calls[MOST_EARLY_CALLS];
 static u64 early_call_count;
+
+long table_offset(void) {
+    return (u64)&this_table - thread_pointer();
+}
+
+struct arc_table *use_table(struct arc_table *table) {
+    this_table = table ? (const void *)table : no_table;
+    return table;
+}
 
 static u64 capacity(const struct arc_table *table) {
     return table->mask / ARC_SIZE + 1;
@@ -33,12 +44,12 @@ static struct arc_table *grow(struct thread *thread) {
     table->length = places + OVERHANG;
     table->mask = (places - 1) * ARC_SIZE;
     publish(&control->new_tables, table, reference);
-    return this_table = thread->table = table;
+    return thread->table = use_table(table);
 }
 
 /* The place that holds `wanted`, or else an empty one; NULL if the table is too full. */
 static struct arc *find(struct arc_table *table, const struct arc *wanted) {
-    u64 hash = ((wanted->caller << HASH_SHIFT) + wanted->callee) * HASH_FACTOR >> 32;
+    u64 hash = wanted->caller * wanted->callee * HASH_FACTOR >> 32;
     struct arc *arc = &table->arcs[(hash & table->mask) / ARC_SIZE];
     for (; arc->callee; arc++)
         if (arc->caller == wanted->caller && (arc->callee & ~ARC_RETIRED) == wanted->callee &&

@@ -24,19 +24,14 @@ mcount:
     mov x10, x30
     mov x30, x9
     .cfi_restore x30
-    /* First, since the loader may call us before it has relocated us. */
-    adrp x11, wiped_on_fork
-    ldr w11, [x11, #:lo12:wiped_on_fork]
-    cmp w11, #HOOK_COUNTING
-    b.ne 4f
-    adrp x11, :gottprel:this_table
-    ldr x11, [x11, #:gottprel_lo12:this_table]
+    adrp x14, wiped_on_fork
+    ldr x11, [x14, #:lo12:wiped_on_fork + GATE_TABLE_OFFSET]
+    cbz x11, 4f
     mrs x12, tpidr_el0
     ldr x11, [x12, x11]
-    cbz x11, 5f
-    add x12, x9, x10, lsl #HASH_SHIFT
-    ldr x13, =HASH_FACTOR
-    mul x12, x12, x13
+    ldr x12, =HASH_FACTOR
+    mul x12, x12, x10
+    mul x12, x12, x9
     ldr x13, [x11, #TABLE_MASK]
     and x12, x13, x12, lsr #32
     add x11, x11, x12
@@ -53,8 +48,8 @@ mcount:
     ret
 3:  add x11, x11, #ARC_SIZE
     cbnz x13, 1b
-    b 5f
-4:  cmp w11, #HOOK_OFF
+4:  ldr w11, [x14, #:lo12:wiped_on_fork + GATE_MODE]
+    cmp w11, #HOOK_OFF
     b.ne 5f
     ret
 

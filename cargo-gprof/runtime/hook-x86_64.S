@@ -4,64 +4,52 @@
  * flags, and the stack may be misaligned. Its own return address stands for the callee.
  *   mcount      runs after the callee has set up its frame: the caller is at 8(%rbp).
  *   __fentry__  runs first of all: the caller is the next word on the stack.
- * One `incq` counts the call, so a signal handler on the same thread cannot lose it. */
+ * One `addq` counts the call, so a signal handler on the same thread cannot lose it. */
 #include "layout.h"
 
 #if defined(__x86_64__)
 
-.macro save register
-    push \register
-    .cfi_adjust_cfa_offset 8
-.endm
-
-.macro restore register
-    pop \register
-    .cfi_adjust_cfa_offset -8
-.endm
-
-/* `caller` is an operand that holds once two registers are saved. */
+/* `caller` is the operand that holds the callee's own return address. */
 .macro hook name, caller
     .globl \name
     .type \name, @function
     .p2align 6
 \name:
     .cfi_startproc
-    save %rax
-    save %rcx
-    /* First, since the loader may call us before it has relocated us. */
-    cmpl $HOOK_COUNTING, wiped_on_fork(%rip)
-    jne 4f
-    mov this_table@gottpoff(%rip), %rcx
-    mov %fs:(%rcx), %rcx
+    /* In the red zone, which signals spare. */
+    mov %rax, -8(%rsp)
+    mov %rcx, -16(%rsp)
+    mov wiped_on_fork + GATE_TABLE_OFFSET(%rip), %rcx
     test %rcx, %rcx
-    jz 5f
-    mov \caller, %rax
-    shl $HASH_SHIFT, %rax
-    add 16(%rsp), %rax
-    imul hash_factor(%rip), %rax
+    jz 4f
+    mov %fs:(%rcx), %rcx
+    imul $HASH_FACTOR, \caller, %rax
+    imul (%rsp), %rax
     shr $32, %rax
     and TABLE_MASK(%rcx), %rax
     add %rcx, %rax
 1:  mov \caller, %rcx
     cmp %rcx, TABLE_ARCS + ARC_CALLER(%rax)
     jne 3f
-    mov 16(%rsp), %rcx
+    mov (%rsp), %rcx
     cmp %rcx, TABLE_ARCS + ARC_CALLEE(%rax)
     jne 3f
-    incq TABLE_ARCS + ARC_CALLS(%rax)
-2:  .cfi_remember_state
-    restore %rcx
-    restore %rax
+    addq $1, TABLE_ARCS + ARC_CALLS(%rax)
+2:  mov -8(%rsp), %rax
+    mov -16(%rsp), %rcx
     ret
-    .cfi_restore_state
 3:  cmpq $0, TABLE_ARCS + ARC_CALLEE(%rax)
     lea ARC_SIZE(%rax), %rax
     jne 1b
-4:  cmpl $HOOK_OFF, wiped_on_fork(%rip)
+4:  cmpl $HOOK_OFF, wiped_on_fork + GATE_MODE(%rip)
     je 2b
-5:  mov \caller, %rax
-    mov 16(%rsp), %rcx
+    mov \caller, %rax
+    mov (%rsp), %rcx
+    sub $16, %rsp
+    .cfi_adjust_cfa_offset 16
     call call_count_slowly
+    add $16, %rsp
+    .cfi_adjust_cfa_offset -16
     jmp 2b
     .cfi_endproc
     .size \name, . - \name
@@ -69,7 +57,7 @@
 
     .text
     hook mcount, 8(%rbp)
-    hook __fentry__, 24(%rsp)
+    hook __fentry__, 8(%rsp)
 
     .globl _mcount
     .type _mcount, @function
@@ -79,7 +67,8 @@
     .type call_count_slowly, @function
 call_count_slowly:
     .cfi_startproc
-    save %rbp
+    push %rbp
+    .cfi_adjust_cfa_offset 8
     .cfi_offset %rbp, -16
     mov %rsp, %rbp
     .cfi_def_cfa_register %rbp
@@ -99,11 +88,6 @@ call_count_slowly:
     ret
     .cfi_endproc
     .size call_count_slowly, . - call_count_slowly
-
-    .section .rodata
-    .p2align 3
-hash_factor:
-    .quad HASH_FACTOR
 
 #endif
 

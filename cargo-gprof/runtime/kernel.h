@@ -33,6 +33,16 @@ static inline long kernel_call(long number, long a, long b, long c, long d, long
 #endif
 }
 
+static inline u64 thread_pointer(void) {
+    u64 pointer;
+#if defined(__x86_64__)
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+#else
+    __asm__("mrs %0, tpidr_el0" : "=r"(pointer));
+#endif
+    return pointer;
+}
+
 static inline bool failed(long result) {
     return (unsigned long)result > -4096ul;
 }

@@ -11,8 +11,12 @@
 #define ARC_CALLEE 8
 #define ARC_CALLS 16
 #define ARC_SIZE 32
-#define HASH_SHIFT 13
-#define HASH_FACTOR 0x9e3779b97f4a7c15
+/* An arc's place comes from the upper half of caller * callee * HASH_FACTOR. */
+#define HASH_FACTOR 0x61c88647
+
+/* What they know of `wiped_on_fork`, which they may read before the loader has relocated us. */
+#define GATE_TABLE_OFFSET 0
+#define GATE_MODE 8
 
 /* Values of `hook_mode`. A forked child finds it wiped to zero. */
 #define HOOK_NOT_SET_UP 0

@@ -27,11 +27,15 @@ enum { LARGEST_PAGE_BYTES = 64 << 10 };
 #endif
 union {
     struct {
+        /* 0 unless the mode is HOOK_COUNTING, so that one load tells the hooks both. */
+        long table_offset;
         int hook_mode;
         enum { UNLOCKED, LOCKED, CONTENDED } lock;
     };
     char page[LARGEST_PAGE_BYTES];
 } wiped_on_fork __attribute__((aligned(LARGEST_PAGE_BYTES)));
+
+_Static_assert(offsetof(__typeof__(wiped_on_fork), hook_mode) == GATE_MODE, "the hooks rely on it");
 
 void lock(void) {
     if (__atomic_exchange_n(&wiped_on_fork.lock, LOCKED, __ATOMIC_ACQUIRE) == UNLOCKED) return;
@@ -48,7 +52,9 @@ void update_hook_mode(void) {
     int mode = process.paused      ? HOOK_OFF
                : process.unloading ? HOOK_CHECKING_MODULES
                                    : HOOK_COUNTING;
+    long offset = mode == HOOK_COUNTING ? table_offset() : 0;
     __atomic_store_n(&wiped_on_fork.hook_mode, mode, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&wiped_on_fork.table_offset, offset, __ATOMIC_SEQ_CST);
 }
 
 static void identify_process(void) {
@@ -83,6 +89,7 @@ void leave(u64 mask) {
 
 static void after_fork_in_child(void) {
     /* For kernels before 4.14 and for qemu-user, which do not wipe it. */
+    wiped_on_fork.table_offset = 0;
     wiped_on_fork.hook_mode = HOOK_NOT_SET_UP;
     wiped_on_fork.lock = UNLOCKED;
     leave(enter());

@@ -80,7 +80,10 @@ void forget_other_threads(void);
 
 /* arcs.c. These want the lock. */
 
-extern THREAD_LOCAL struct arc_table *this_table;
+/* Where, from the thread pointer, the hooks find the thread's table. */
+long table_offset(void);
+/* Points this thread's hooks at `table`, which may be NULL, and gives it back. */
+struct arc_table *use_table(struct arc_table *table);
 void count_early_calls(void);
 void retire_arcs(u32 module);
 

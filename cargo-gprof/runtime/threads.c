@@ -81,7 +81,7 @@ static struct thread *reserve_thread(void) {
 static void move_in(struct thread *thread) {
     thread->tid = KERNEL(gettid);
     this_thread = thread;
-    this_table = thread->table;
+    use_table(thread->table);
     /* A sample must not need room on the program's stack, which may be tiny. */
     stack_t installed;
     if (!KERNEL(sigaltstack, NULL, &installed) && installed.ss_flags & SS_DISABLE)
@@ -110,7 +110,7 @@ void adopt_unknown_thread(u64 mask) {
 
 void forget_other_threads(void) {
     first_thread = NULL;
-    this_table = NULL;
+    use_table(NULL);
     if (!this_thread) return;
     enqueue(this_thread);
     this_thread->table = NULL;
