@@ -43,8 +43,17 @@ fn stacks_are_walked_through_libc_signal_handlers_and_generated_code() {
 #[test]
 fn another_architecture_falls_back_to_glibc() {
     let scratch = built_by("arm-linux-gnueabihf-gcc", "worker");
-    record(&scratch, "qemu-arm -L /usr/arm-linux-gnueabihf ./worker 5");
+    record(&scratch, "qemu-arm -L /usr/arm-linux-gnueabihf ./worker 5 100");
     let report = scratch.report("run");
     assert_eq!(report.calls("tick"), 5);
     assert!(report.finding("basic-runtime").is_some());
+    assert_eq!(report.finding("lossy-counts"), None);
+}
+
+#[test]
+fn a_program_for_another_machine_is_refused_with_advice() {
+    let scratch = built("worker");
+    // No emulator is registered for this machine number.
+    scratch.sh(r"printf '\376\177' | dd of=worker bs=1 seek=18 conv=notrunc");
+    scratch.try_sh(&format!("{RECORD} -- ./worker")).exits_with(1).says("qemu-user");
 }

@@ -63,6 +63,17 @@ fn start(scratch: &Scratch, ending: &str) -> Child {
 }
 
 #[test]
+fn a_program_that_is_replaced_while_it_runs_keeps_its_profile() {
+    for runtime in ["builtin", "glibc"] {
+        let scratch = built("endings");
+        scratch.sh(&format!("{RECORD} --runtime {runtime} -- ./endings replaced"));
+        let report = scratch.report("run");
+        assert_eq!(report.calls("work"), 4, "{runtime}");
+        assert_eq!(report.functions("work")[0]["module"], "endings");
+    }
+}
+
+#[test]
 fn ctrl_c_keeps_the_profile() {
     let scratch = built("endings");
     let mut command = start(&scratch, "forever");

@@ -1,8 +1,9 @@
 //! What an executable's headers say about how it can be recorded.
 
 use std::fs::{File, Metadata};
+use std::os::fd::IntoRawFd;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use object::read::elf::{ElfFile, FileHeader, ProgramHeader};
 use object::{Architecture, Object, ObjectSymbol, ReadCache, ReadRef};
@@ -17,6 +18,12 @@ pub struct FileIdentity {
     pub modified_nanoseconds: u64,
 }
 
+impl FileIdentity {
+    pub fn is_at(self, path: &Path) -> bool {
+        path.metadata().is_ok_and(|metadata| Self::from(metadata) == self)
+    }
+}
+
 impl From<Metadata> for FileIdentity {
     fn from(metadata: Metadata) -> Self {
         let modified =
@@ -27,6 +34,11 @@ impl From<Metadata> for FileIdentity {
             modified_nanoseconds: modified as u64,
         }
     }
+}
+
+/// A path that leads to `file` until we exit, even if it is deleted.
+pub fn lasting_path(file: File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.into_raw_fd()).into()
 }
 
 /// An ELF file.

@@ -41,16 +41,13 @@ pub fn record(
     let recorder = (options.runtime != Some(Runtime::Glibc))
         .then(|| Recorder::new(subject.target()?, &subject.path, launch));
     let Some(Ok(mut recorder)) = recorder else {
-        supervisor.run(
-            &mut command(launch, &subject, environment),
-            streams,
-            &mut std::thread::sleep,
-        )?;
+        let mut command = command(launch, &subject, environment);
+        supervisor.run(&mut command, streams, &mut std::thread::sleep)?;
         let fallback = recorder.and_then(Result::err);
         // A script has no profiler, but what it starts may.
         let mut started = [&subject.path].into_iter().chain(&supervisor.executables);
         let program = started.find(|path| has_profiler(path)).unwrap_or(&subject.path);
-        return collect_from_glibc(folder, program, fallback, supervisor.facts);
+        return collect_from_glibc(folder, &subject, program, fallback, supervisor.facts);
     };
     environment.extend(recorder.environment(launch));
     let mut nap = |longest| recorder.drain_and_nap(longest);
@@ -63,7 +60,7 @@ pub fn record(
     if !recorder.has_counts()
         && let Some((program, reason)) = unreached(&subject, &recorder, &executables, &gmon_files)
     {
-        return collect_from_glibc(folder, &program, Some(reason), facts);
+        return collect_from_glibc(folder, &subject, &program, Some(reason), facts);
     }
     facts.losses.extend(unrecorded(recorder.not_loadable(), &gmon_files));
     gmon_files.iter().for_each(|file| drop(std::fs::remove_file(file)));
@@ -115,11 +112,17 @@ fn unrecorded(not_loadable: &[PathBuf], gmon_files: &[PathBuf]) -> Option<String
 
 fn collect_from_glibc(
     folder: &Path,
+    subject: &Subject,
     program: &Path,
     fallback: Option<String>,
     facts: RunFacts,
 ) -> Result<(Recording, RunFacts)> {
     let mut facts = RunFacts { runtime: Runtime::Glibc, fallback, ..facts };
-    let recording = glibc::collect(folder, program, &mut facts)?;
+    facts.most_threads = facts.most_threads.saturating_sub(subject.emulator_threads());
+    let former = subject.former_file().filter(|_| program == subject.path);
+    let mut recording = glibc::collect(folder, former.as_deref().unwrap_or(program), &mut facts)?;
+    if let (Some(module), Some(name)) = (recording.modules.first_mut(), program.file_name()) {
+        module.name = name.to_string_lossy().into_owned();
+    }
     Ok((recording, facts))
 }

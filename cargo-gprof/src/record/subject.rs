@@ -1,12 +1,13 @@
 //! Which file a launch profiles, and whether the recorder can get into it.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use object::Architecture;
 
 use super::builtin::{Machine, Target};
-use super::executable::Executable;
+use super::executable::{Executable, lasting_path};
 use crate::launch::Launch;
 
 pub struct Subject {
@@ -14,6 +15,8 @@ pub struct Subject {
     pub path: PathBuf,
     /// `None` for a script.
     executable: Option<Executable>,
+    /// Since it may be rebuilt or deleted during the run.
+    held: Option<File>,
     is_under_qemu: bool,
     /// The first word of the user's runner.
     runner: Option<PathBuf>,
@@ -31,8 +34,10 @@ impl Subject {
             let is_bare_name = launch.program.components().count() == 1;
             on_path.filter(|_| is_bare_name).unwrap_or_else(|| folder.join(&launch.program))
         });
+        let executable = Executable::inspect(&path);
         Self {
-            executable: Executable::inspect(&path),
+            held: executable.as_ref().and_then(|_| File::open(&path).ok()),
+            executable,
             path,
             is_under_qemu: guest.is_some() || launch.runner.iter().any(|word| is_qemu(word)),
             runner: launch.runner.first().map(PathBuf::from),
@@ -64,6 +69,17 @@ impl Subject {
     /// Whether it is for another machine, and no emulator or runner is named.
     pub fn needs_binfmt(&self) -> bool {
         self.machine() != Machine::HOST && !self.is_under_qemu && self.runner.is_none()
+    }
+
+    /// qemu-user has one of its own.
+    pub fn emulator_threads(&self) -> usize {
+        usize::from(self.is_under_qemu)
+    }
+
+    /// Where the file that ran can be read, if it is no longer at its path.
+    pub fn former_file(&self) -> Option<PathBuf> {
+        let is_gone = !self.executable.as_ref()?.identity.is_at(&self.path);
+        self.held.as_ref().filter(|_| is_gone)?.try_clone().ok().map(lasting_path)
     }
 
     fn is_static(&self) -> bool {

@@ -247,6 +247,10 @@ fn spawn(command: &mut Command) -> Result<i32> {
             }
             ErrorKind::NotFound => failure.help("check the name, and build the program first"),
             ErrorKind::PermissionDenied => failure.help("it must be a file that you may execute"),
+            _ if error.raw_os_error() == Some(libc::ENOEXEC) => failure.help(
+                "it is for another machine: copy it there, or start it through qemu-user, \
+                 which Cargo takes as `target.TRIPLE.runner`",
+            ),
             _ => failure,
         }
     })

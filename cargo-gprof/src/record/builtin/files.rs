@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::os::fd::IntoRawFd;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
@@ -11,7 +10,7 @@ use gprof_analysis::recording::{Address, Module};
 use rustc_hash::FxHashMap;
 
 use super::layout::{self, MODULE_NOT_LOADABLE, MODULE_RECORDER, MODULE_VDSO, ModuleRecord};
-use crate::record::executable::FileIdentity;
+use crate::record::executable::{FileIdentity, lasting_path};
 
 /// Indices of the code that is in no file of the program's. [`Address::module`] is such an index
 /// until the recording is assembled.
@@ -47,11 +46,8 @@ impl CodeFile {
 
     pub fn module(&self) -> Module {
         let is_in_place = self.identity.is_some_and(|then| open_if(&self.path, then).is_some());
-        // The descriptor stays open until we exit, so that the symbols can be read through it.
-        let through_descriptor =
-            |file: File| format!("/proc/self/fd/{}", file.into_raw_fd()).into();
         let path =
-            if is_in_place { Some(self.path.clone()) } else { self.open().map(through_descriptor) };
+            if is_in_place { Some(self.path.clone()) } else { self.open().map(lasting_path) };
         Module { name: self.name(), path }
     }
 }
@@ -122,7 +118,7 @@ impl Files {
                 };
                 let (path, identity) = match identity.inode {
                     0 => look_up(&process, start).unwrap_or((path, None)),
-                    _ if is_at(&path, identity) => (path, Some(identity)),
+                    _ if identity.is_at(&path) => (path, Some(identity)),
                     _ => look_up(&process, start)
                         .filter(|(_, found)| *found == Some(identity))
                         .unwrap_or((path, Some(identity))),
@@ -156,12 +152,8 @@ impl Files {
     }
 }
 
-fn is_at(path: &Path, identity: FileIdentity) -> bool {
-    path.metadata().is_ok_and(|metadata| FileIdentity::from(metadata) == identity)
-}
-
 fn open_if(path: &Path, identity: FileIdentity) -> Option<File> {
-    is_at(path, identity).then(|| File::open(path).ok())?
+    identity.is_at(path).then(|| File::open(path).ok())?
 }
 
 /// Finds the file at `address` in a process whose own path for it leads nowhere: it was relative
