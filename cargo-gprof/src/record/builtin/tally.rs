@@ -13,7 +13,6 @@ use super::layout::{self, ARC_RETIRED, Arc, ArcTable, Sample};
 /// recording grow with time.
 const PROCESSES_KEPT_APART: usize = 256;
 const THREADS_KEPT_APART: usize = 1024;
-const LATER: u32 = u32::MAX;
 
 /// All that the processes of one executable did.
 #[derive(Default)]
@@ -40,17 +39,17 @@ impl Program {
         if self.pids.len() < PROCESSES_KEPT_APART {
             self.pids.insert(pid);
         }
-        if self.pids.contains(&pid) { pid } else { LATER }
+        if self.pids.contains(&pid) { pid } else { Thread::LATER }
     }
 
     /// The pid and tid to file a sample under.
     fn thread(&mut self, sample: &Sample) -> (u32, u32) {
         let ids = (self.process(sample.pid.load(Relaxed)), sample.tid.load(Relaxed));
-        let has_room = ids.0 != LATER && self.thread_names.len() < THREADS_KEPT_APART;
+        let has_room = ids.0 != Thread::LATER && self.thread_names.len() < THREADS_KEPT_APART;
         let (ids, name) = if has_room || self.thread_names.contains_key(&ids) {
             (ids, layout::text(&sample.thread_name))
         } else {
-            ((ids.0, LATER), Vec::new())
+            ((ids.0, Thread::LATER), Vec::new())
         };
         self.thread_names.insert(ids, name);
         ids
