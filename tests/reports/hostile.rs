@@ -56,6 +56,7 @@ fn assert_plain(text: &str) {
 #[test]
 fn hostile_text_stays_text_in_a_terminal() {
     let scratch = hostile();
+    let style = regex::Regex::new("\x1b\\[[0-9;]*m").unwrap();
     let formats = ["flat --threads", "graph", "lines", "annotate"];
     let commands =
         formats.map(|format| format!("report run --source-dir sources --format {format}"));
@@ -64,7 +65,7 @@ fn hostile_text_stays_text_in_a_terminal() {
         assert!(piped.contains(SHOWN), "{piped}");
         assert_plain(&piped);
         let styled = on_terminal(&scratch, 200, &format!("cargo-gprof {command}"));
-        assert_plain(&regex::Regex::new("\x1b\\[[0-9;]*m").unwrap().replace_all(&styled, ""));
+        assert_plain(&style.replace_all(&styled, ""));
     }
     let failed = scratch.try_sh("cargo-gprof diff run more --fail-on calls=0% -o diff.json");
     assert_plain(&failed.exits_with(3).says(&format!("{SHOWN}: 6 -> 9 calls")).stderr);
