@@ -19,6 +19,10 @@ const HOST_ROOM: usize = 16;
 /// The least that is kept for names when columns are dealt out to tables.
 const NAME_ROOM: usize = 20;
 
+/// The rows above the functions. Without the time spent on counting, a level with many calls would
+/// look faster than it was.
+const HEADINGS: [&str; 4] = ["verdict", "CPU time", "more for counting", "functions counted"];
+
 pub const LEGEND: &str = "A function's figures are its calls, and its share of that level's time.";
 
 /// In sentences, commands stand in backticks.
@@ -62,7 +66,7 @@ impl Outline {
 }
 
 fn tables(sweep: &Sweep, rows: &[Row], width: Option<usize>) -> Vec<Table> {
-    let mut labels = ["verdict", "CPU time", "functions counted"].map(Cell::new).to_vec();
+    let mut labels = HEADINGS.map(Cell::new).to_vec();
     for (index, row) in rows.iter().enumerate() {
         let is_twin =
             |(at, other): (usize, &Row)| at != index && other.function.name == row.function.name;
@@ -96,7 +100,7 @@ fn table(labels: &[Cell], columns: &[(String, Vec<Cell>)]) -> Table {
     let titles = columns.iter().map(|(title, _)| (title.as_str(), Kind::Figure));
     let mut table = Table::new(&[("", Kind::Name)].into_iter().chain(titles).collect::<Vec<_>>());
     for (index, label) in labels.iter().enumerate() {
-        if index == 3 {
+        if index == HEADINGS.len() {
             table.push([]);
         }
         let cells = columns.iter().map(|(_, cells)| cells.get(index).cloned().unwrap_or_default());
@@ -120,7 +124,11 @@ fn cells(sweep: &Sweep, column: Column, rows: &[Row]) -> Vec<Cell> {
     let Some(trial) = column.attempt.trial() else { return vec![verdict] };
     let profile = &trial.profile;
     let with_counts = profile.functions.iter().filter(|function| function.calls > Some(0)).count();
-    let figures = [time(profile, profile.cpu_seconds), grouped(with_counts as u64)].map(Cell::new);
+    // glibc's runtime does not tell its own time apart.
+    let counting = Some(profile.sampling.recorder_seconds).filter(|&seconds| seconds > 0.0);
+    let counting = counting.map_or(UNKNOWN.to_owned(), |seconds| time(profile, seconds));
+    let figures =
+        [time(profile, profile.cpu_seconds), counting, grouped(with_counts as u64)].map(Cell::new);
     let fates = rows.iter().map(|row| fate_cell(row.fate(trial), trial));
     [verdict].into_iter().chain(figures).chain(fates).collect()
 }
@@ -131,7 +139,7 @@ fn fate_cell(fate: Fate, trial: &Trial) -> Cell {
             let was_sampled = trial.profile.cpu_seconds > 0.0;
             let figure = if was_sampled { percent(share) } else { UNKNOWN.to_owned() };
             let style = if share >= 0.05 { heat(share) } else { PLAIN };
-            Cell::new(format!("{} {figure:>6}", calls(count))).styled(style)
+            Cell::new(format!("{} {:>7}", calls(count), format!("({figure})"))).styled(style)
         }
         Fate::Inlined { into } => {
             Cell::new(format!("inlined into {}", shortened(&[into], HOST_ROOM)[0])).styled(FAINT)
@@ -194,9 +202,8 @@ fn differences(sweep: &Sweep) -> Vec<String> {
         sentences
             .push(format!("The exit status differs: {title} {own}, but {reference} {expected}."));
     }
-    let streams: [(&str, fn(Behaviour) -> u32); 2] =
-        [("stdout", |behaviour| behaviour.stdout), ("stderr", |behaviour| behaviour.stderr)];
-    for (stream, checksum) in streams {
+    for (index, stream) in ["stdout", "stderr"].into_iter().enumerate() {
+        let checksum = |behaviour: Behaviour| [behaviour.stdout, behaviour.stderr][index];
         let differing: Vec<_> =
             known.iter().filter(|(.., own)| checksum(*own) != checksum(expected)).collect();
         let (Some((_, first, _)), Some(base)) = (differing.first(), level.attempt.trial()) else {

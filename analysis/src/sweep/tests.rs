@@ -84,7 +84,7 @@ fn deleted_work_gets_no_retry_and_its_functions_are_gone() {
     assert!(!sweep.is_worth_a_retry(&sweep.levels[1].attempt));
     let text = plain(&sweep, None);
     let row = text.lines().find(|line| line.starts_with("work")).unwrap();
-    assert_eq!(row.split_whitespace().collect::<Vec<_>>(), ["work", "1,000", "90.0%", "gone"]);
+    assert_eq!(row.split_whitespace().collect::<Vec<_>>(), ["work", "1,000", "(90.0%)", "gone"]);
 }
 
 #[test]
