@@ -135,11 +135,13 @@ fn cells(sweep: &Sweep, column: Column, rows: &[Row]) -> Vec<Cell> {
 
 fn fate_cell(fate: Fate, trial: &Trial) -> Cell {
     match fate {
+        Fate::Present { calls: count, .. } if trial.profile.cpu_seconds == 0.0 => {
+            Cell::new(calls(count))
+        }
         Fate::Present { calls: count, share } => {
-            let was_sampled = trial.profile.cpu_seconds > 0.0;
-            let figure = if was_sampled { percent(share) } else { UNKNOWN.to_owned() };
             let style = if share >= 0.05 { heat(share) } else { PLAIN };
-            Cell::new(format!("{} {:>7}", calls(count), format!("({figure})"))).styled(style)
+            let share = format!("({})", percent(share));
+            Cell::new(format!("{} {share:>7}", calls(count))).styled(style)
         }
         Fate::Inlined { into } => {
             Cell::new(format!("inlined into {}", shortened(&[into], HOST_ROOM)[0])).styled(FAINT)

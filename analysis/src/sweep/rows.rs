@@ -7,7 +7,7 @@ use crate::profile::{Function, Profile};
 use crate::symbolized::is_toolchains;
 
 /// Below this share at every level, a function matters only if it is the user's and was counted.
-const NOTICEABLE: f64 = 0.01;
+const NOTICEABLE: f64 = 0.05;
 /// How much time beneath a function weighs against time in it.
 const WEIGHT_OF_TOTAL: f64 = 0.1;
 
