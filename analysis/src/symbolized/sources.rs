@@ -1,5 +1,6 @@
 //! The source files of a run: their short names, and whether they can be trusted later.
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
@@ -35,6 +36,8 @@ pub(super) struct Sources {
     sources: Vec<Source>,
     /// Under every spelling that was seen.
     ids: FxHashMap<std::ffi::OsString, SourceId>,
+    /// The folders that compilers ran in, and that hold the sources which they compiled.
+    projects: BTreeSet<PathBuf>,
 }
 
 impl Sources {
@@ -49,6 +52,9 @@ impl Sources {
             let path = without_dots(&position.path);
             let id = *self.ids.entry(path.clone().into()).or_insert_with(|| {
                 let (name, edition) = (short_name(&path, compiled_in), edition(&path, built));
+                if compiled_in.join(&name) == path && compiled_in.components().count() > 1 {
+                    self.projects.insert(compiled_in.to_owned());
+                }
                 self.sources.push(Source { name, path, edition });
                 self.sources.len() - 1
             });
@@ -60,6 +66,14 @@ impl Sources {
 
     /// Files whose short names are the same get their whole paths.
     pub fn finish(mut self) -> Vec<Source> {
+        // Cargo compiles Rust from the workspace's root, but C from its package's.
+        for source in &mut self.sources {
+            let mut holders =
+                self.projects.iter().filter(|project| source.path.starts_with(project));
+            if let Some(outermost) = holders.next() {
+                source.name = short_name(&source.path, outermost);
+            }
+        }
         let mut uses = FxHashMap::<String, usize>::default();
         self.sources.iter().for_each(|source| *uses.entry(source.name.clone()).or_default() += 1);
         for source in self.sources.iter_mut().filter(|source| uses[&source.name] > 1) {
@@ -105,6 +119,19 @@ fn edition(path: &Path, built: Option<SystemTime>) -> Edition {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_workspaces_files_are_all_named_from_its_root() {
+        let mut sources = Sources::default();
+        for (path, compiled_in) in
+            [("/w/s/app/c/work.c", "/w/s/app"), ("/w/s/app/src/main.rs", "/w/s")]
+        {
+            let position = Position { path: path.into(), line: 1, column: 0 };
+            sources.locate(&position, compiled_in.as_ref(), None);
+        }
+        let names: Vec<_> = sources.finish().into_iter().map(|source| source.name).collect();
+        assert_eq!(names, ["app/c/work.c", "app/src/main.rs"]);
+    }
 
     #[test]
     fn names_leave_out_what_every_path_of_a_project_shares() {
