@@ -16,7 +16,7 @@ fn the_demo_profiles_rust_and_c_without_a_warning() {
     let scratch = Scratch::new();
     scratch.sh(&format!(
         "here=$PWD && cd '{}' && cargo-gprof {arguments} --locked --target-dir \"$here/target\" \
-         -o \"$here/demo.json\" --deny-warnings --allow mostly-waiting",
+         -o \"$here/demo.json\" --deny-warnings",
         repository("").display()
     ));
     let report = Report::parse(&scratch.read("demo.json"));

@@ -72,7 +72,7 @@ pub fn instrument(build: &mut cc::Build) -> &mut cc::Build {
 
 /// Whether this is a profiled build: `PROFILE` is on, and the target has `-pg`.
 ///
-/// Use it for code that `cc` does not build:
+/// Use it for code that `cc` does not build, and add [`GCC_COMPILE_FLAGS`] if gcc builds that:
 ///
 /// ```no_run
 /// let mut make = std::process::Command::new("make");

@@ -3,10 +3,10 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
-use std::path::{Path, PathBuf};
+use std::path::{Display, Path, PathBuf};
 
-use crate::console;
 use crate::failure::{OrFail, Result};
+use crate::{console, session};
 
 /// A file that `init` wants to exist.
 pub struct NewFile {
@@ -64,8 +64,6 @@ pub fn replace(path: &Path, text: &str) -> Result<()> {
     write().or_cannot(format_args!("write {}", shown(path)))
 }
 
-/// A path as the user would type it here.
-pub fn shown(path: &Path) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    path.strip_prefix(here).unwrap_or(path).display().to_string()
+pub fn shown(path: &Path) -> Display<'_> {
+    session::from_here(path).display()
 }
