@@ -83,7 +83,9 @@ fn without_arguments(name: &str) -> String {
     let mut depth = 0;
     let mut previous = ' ';
     for character in name.chars() {
-        let follows_name = previous.is_alphanumeric() || matches!(previous, '_' | '>' | ')' | ':');
+        let follows_name = previous.is_alphanumeric()
+            || matches!(previous, '_' | '>' | ')' | ':')
+            || (character == '(' && ends_with_operator(&kept));
         match character {
             '<' | '(' if depth > 0 => depth += 1,
             '<' | '(' if follows_name && !kept.ends_with("operator") => {
@@ -102,6 +104,10 @@ fn without_arguments(name: &str) -> String {
         previous = character;
     }
     if depth == 0 { kept } else { name.to_owned() }
+}
+
+fn ends_with_operator(name: &str) -> bool {
+    name.trim_end_matches(|symbol: char| symbol.is_ascii_punctuation()).ends_with("operator")
 }
 
 /// `<Vec<…> as Drop>::drop` becomes `Vec<…>::drop`.
@@ -165,10 +171,10 @@ mod tests {
             abbreviated("app::sort::by_key::<fn() -> u32, String>", 20),
             "sort::by_key::<…>"
         );
-        assert_eq!(
-            abbreviated("geo::operator<<(std::ostream&, geo::Point)", 20),
-            "geo::operator<<(…)"
-        );
+        for operator in ["<<", "<", "+=", "[]", "()", "->"] {
+            let name = format!("geo::operator{operator}(std::ostream&, geo::Point)");
+            assert_eq!(abbreviated(&name, 20), format!("geo::operator{operator}(…)"));
+        }
     }
 
     #[test]
