@@ -18,13 +18,10 @@ Examples:
 /// Exact call counts and a call graph for Rust and C, without root
 #[derive(Parser)]
 #[command(name = "cargo-gprof", bin_name = "cargo gprof", version, max_term_width = 100)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_subcommands = defaults::with_opt_out)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// Ignore [package.metadata.gprof] and [workspace.metadata.gprof]
-    #[arg(long, global = true)]
-    no_defaults: bool,
 }
 
 #[derive(Subcommand)]
@@ -75,8 +72,5 @@ pub fn parse() -> Result<Cli> {
         words.remove(1);
     }
     let given = Cli::command().get_matches_from(&words);
-    if !given.get_flag("no_defaults") {
-        words = defaults::apply(&Cli::command(), &given, words)?;
-    }
-    Ok(Cli::parse_from(words))
+    Ok(Cli::parse_from(defaults::apply(&Cli::command(), &given, words)?))
 }

@@ -18,8 +18,9 @@ use crate::failure::{Failure, Result};
 use crate::output::Format;
 
 const SUBCOMMANDS: [&str; 8] = ["run", "test", "bench", "build", "exec", "report", "sweep", "diff"];
+const OPT_OUT: &str = "no-defaults";
 /// These say where the defaults are, or whether to read them.
-const NOT_KEYS: [&str; 3] = ["manifest-path", "no-defaults", "help"];
+const NOT_KEYS: [&str; 3] = ["manifest-path", OPT_OUT, "help"];
 /// Keys that would mean something else to the other subcommands that have the flag.
 const NARROW_KEYS: [(&str, &[&str]); 11] = [
     ("bin", &["run", "build", "sweep"]),
@@ -60,12 +61,22 @@ struct Setting<'a> {
     manifest: PathBuf,
 }
 
+/// Gives `--no-defaults` to a subcommand that has defaults.
+pub fn with_opt_out(subcommand: Command) -> Command {
+    let flag = Arg::new(OPT_OUT)
+        .long(OPT_OUT)
+        .action(ArgAction::SetTrue)
+        .help_heading(None)
+        .help("Ignore [package.metadata.gprof] and [workspace.metadata.gprof]");
+    if SUBCOMMANDS.contains(&subcommand.get_name()) { subcommand.arg(flag) } else { subcommand }
+}
+
 /// `words`, a valid command line, with the project's defaults added.
 pub fn apply(cli: &Command, given: &ArgMatches, mut words: Vec<OsString>) -> Result<Vec<OsString>> {
-    let Some((name, given)) = given.subcommand().filter(|(name, _)| SUBCOMMANDS.contains(name))
-    else {
+    let (name, given) = given.subcommand().expect("clap requires a subcommand");
+    if !SUBCOMMANDS.contains(&name) || given.get_flag(OPT_OUT) {
         return Ok(words);
-    };
+    }
     let manifest_path = given.try_get_one::<PathBuf>("manifest_path").ok().flatten().cloned();
     // A subcommand that needs the project will say what is wrong with it.
     let options = CargoOptions { manifest_path, ..CargoOptions::default() };

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use clap::Args;
 use gprof_analysis::run_folder::Run;
 
 use crate::cargo;
@@ -14,6 +15,23 @@ const KEPT: usize = 20;
 /// A folder with no finished run may be in use by another command until it is this old.
 const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 24 * 3600);
 const PREFIX: &str = "run-";
+
+/// The flags that lead a subcommand which builds nothing to a project's runs.
+#[derive(Args)]
+pub struct RunsOptions {
+    /// The Cargo.toml of the project whose runs are meant
+    #[arg(long, value_name = "PATH")]
+    manifest_path: Option<PathBuf>,
+    /// Its target folder
+    #[arg(long, value_name = "DIR")]
+    target_dir: Option<PathBuf>,
+}
+
+impl RunsOptions {
+    pub fn find(&self) -> Result<Runs> {
+        Runs::find(self.manifest_path.as_deref(), self.target_dir.as_deref())
+    }
+}
 
 /// The numbered run folders in one place. A link with a number stands for an `--out` folder.
 pub struct Runs {
@@ -34,6 +52,11 @@ impl Runs {
     pub fn find(manifest_path: Option<&Path>, target_dir: Option<&Path>) -> Result<Self> {
         let target = cargo::target_directory(manifest_path, target_dir)?;
         Ok(target.map_or_else(Self::here, |target| Self::in_target(&target)))
+    }
+
+    /// The folder that holds them. In a Cargo project, the profiled builds are there too.
+    pub fn home(&self) -> &Path {
+        &self.home
     }
 
     /// The folder for a new run: `out`, or the next number.

@@ -11,7 +11,7 @@ use gprof_analysis::text::shell_command;
 
 use crate::failure::{Failure, GATE_TRIPPED, Result};
 use crate::output::{self, Destination, Format, ReportOptions, Stream};
-use crate::runs::Runs;
+use crate::runs::RunsOptions;
 use crate::{console, session};
 
 pub const EXAMPLES: &str = "\
@@ -40,12 +40,8 @@ pub struct Compare {
     /// Exit with 3 if a function or the whole program grows by more, as in calls=5%,time=20%
     #[arg(long, value_name = "LIMITS", value_delimiter = ',')]
     fail_on: Vec<Gate>,
-    /// The Cargo.toml of the project whose runs are meant
-    #[arg(long, value_name = "PATH")]
-    manifest_path: Option<PathBuf>,
-    /// Its target folder
-    #[arg(long, value_name = "DIR")]
-    target_dir: Option<PathBuf>,
+    #[command(flatten)]
+    runs: RunsOptions,
     #[command(flatten)]
     options: ReportOptions,
 }
@@ -98,8 +94,7 @@ impl Compare {
         if let Some(both) = self.old.clone().zip(self.new.clone()) {
             return Ok(both.into());
         }
-        let runs = Runs::find(self.manifest_path.as_deref(), self.target_dir.as_deref())?;
-        let latest = runs.latest(2)?;
+        let latest = self.runs.find()?.latest(2)?;
         let is_latest = |old: &&PathBuf| old.canonicalize().ok() == latest[0].canonicalize().ok();
         match self.old.as_ref().or(latest.get(1)).filter(|old| !is_latest(old)) {
             Some(old) => Ok([old.clone(), latest[0].clone()]),

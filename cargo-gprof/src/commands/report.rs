@@ -13,7 +13,7 @@ use gprof_analysis::text::counted;
 
 use crate::failure::{Failure, Result};
 use crate::output::{self, Format, GnuGprofInput, GprofFlags, ReportOptions, Stream};
-use crate::runs::Runs;
+use crate::runs::RunsOptions;
 use crate::{console, session};
 
 pub const EXAMPLES: &str = "\
@@ -29,12 +29,8 @@ pub struct Report {
     /// A run folder, a JSON report, or a program with its gmon.out files or their folder [default: the latest run]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The Cargo.toml of the project whose latest run is meant
-    #[arg(long, value_name = "PATH")]
-    manifest_path: Option<PathBuf>,
-    /// Its target folder
-    #[arg(long, value_name = "DIR")]
-    target_dir: Option<PathBuf>,
+    #[command(flatten)]
+    runs: RunsOptions,
     #[command(flatten)]
     options: ReportOptions,
     #[command(flatten)]
@@ -46,10 +42,7 @@ impl Report {
         let options = &ReportOptions { gprof_flags: self.gprof_flags, ..self.options };
         options.check()?;
         match &self.paths[..] {
-            [] => {
-                let runs = Runs::find(self.manifest_path.as_deref(), self.target_dir.as_deref())?;
-                of_run(&runs.latest(1)?[0], options)
-            }
+            [] => of_run(&self.runs.find()?.latest(1)?[0], options),
             [folder] if folder.is_dir() => of_run(folder, options),
             [file] if Format::of_file(file) == Some(Format::Json) => of_json(file, options),
             paths => of_files(paths, options),
