@@ -6,6 +6,7 @@ pub mod facts;
 mod file;
 pub mod findings;
 pub mod gmon;
+mod ordered;
 pub mod profile;
 pub mod recording;
 pub mod report;

@@ -24,6 +24,12 @@ use cli::{Cli, Command};
 use failure::Result;
 
 fn main() -> ExitCode {
+    // glibc visits each block in its fast bins a second time, which slows reports on huge programs.
+    // SAFETY: takes no pointer, and no other thread is running.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_MXFAST, 0)
+    };
     let outcome = cargo::hooks::intercept().unwrap_or_else(|| dispatch(cli::parse()?.command));
     ExitCode::from(outcome.unwrap_or_else(|failure| {
         console::failure(&failure);

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::selection::{self, SelectedCalls, Selection};
 use super::{Arc, Frame, Function, FunctionId, Line, LineCall, Profile, Stack, View};
+use crate::ordered::OrderedMap;
 use crate::symbolized::Symbolized;
 
 /// The figures of a function, an arc, a line or a line's call.
@@ -18,10 +19,10 @@ struct Figures {
 
 #[derive(Default)]
 struct Tally {
-    functions: FxHashMap<FunctionId, Figures>,
-    arcs: FxHashMap<(FunctionId, FunctionId), Figures>,
-    lines: FxHashMap<Frame, Figures>,
-    line_calls: FxHashMap<(Frame, FunctionId), Figures>,
+    functions: OrderedMap<FunctionId, Figures>,
+    arcs: OrderedMap<(FunctionId, FunctionId), Figures>,
+    lines: OrderedMap<Frame, Figures>,
+    line_calls: OrderedMap<(Frame, FunctionId), Figures>,
     stacks_billed: usize,
 }
 
@@ -120,7 +121,7 @@ impl Tally {
     ) -> (Vec<Function>, Vec<FunctionId>) {
         let mut rows: Vec<(FunctionId, Figures)> =
             self.functions.iter().map(|(&id, &figures)| (id, figures)).collect();
-        rows.sort_unstable_by(|(one_id, one), (other_id, other)| {
+        rows.sort_by(|(one_id, one), (other_id, other)| {
             (other.self_seconds.total_cmp(&one.self_seconds))
                 .then(other.calls.cmp(&one.calls))
                 .then(other.total_seconds.total_cmp(&one.total_seconds))

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::resolver::{Catalogue, Kind, Place, Resolver};
 use super::{Calls, ModuleBuild, Provenance, Sampled, SiteId, Symbolized};
+use crate::ordered::{OrderedMap, OrderedSet};
 use crate::profile::{Frame, FunctionId};
 use crate::recording::{Address, CountedArc, Recording, SampledStack};
 use crate::symbols::{Binary, Storage};
@@ -35,13 +36,13 @@ pub(crate) fn symbolize(recording: &Recording) -> (Symbolized, Provenance) {
     let mut sites = Sites::default();
     let calls = builder.calls(&recording.arcs, &mut sites);
     let stacks = builder.stacks(&recording.stacks, &mut sites);
-    let Catalogue { functions, builds, sources, .. } = builder.catalogue;
+    let Catalogue { functions, builds, sources } = builder.catalogue;
     let symbolized = Symbolized {
         sampling: recording.sampling.clone(),
         threads: recording.threads.clone(),
         sources: sources.finish(),
-        functions,
-        sites: sites.all,
+        functions: functions.into_iter().map(|(identity, ..)| identity).collect(),
+        sites: sites.0.into_iter().collect(),
         calls,
         stacks,
     };
@@ -51,7 +52,7 @@ pub(crate) fn symbolize(recording: &Recording) -> (Symbolized, Provenance) {
 fn addresses_by_module(recording: &Recording) -> Vec<Vec<u64>> {
     let in_arcs = recording.arcs.iter().flat_map(|arc| arc.caller.iter().chain([&arc.callee]));
     let in_stacks = recording.stacks.iter().flat_map(|stack| &stack.frames);
-    let distinct: FxHashSet<&Address> = in_arcs.chain(in_stacks).collect();
+    let distinct: OrderedSet<Address> = in_arcs.chain(in_stacks).copied().collect();
     let mut by_module = vec![Vec::new(); recording.modules.len()];
     distinct.into_iter().for_each(|address| by_module[address.module].push(address.in_module));
     by_module.iter_mut().for_each(|addresses| addresses.sort_unstable());
@@ -61,23 +62,17 @@ fn addresses_by_module(recording: &Recording) -> Vec<Vec<u64>> {
 #[derive(Default)]
 struct Builder {
     catalogue: Catalogue,
-    places: FxHashMap<Address, Place>,
+    places: OrderedMap<Address, Place>,
 }
 
 #[derive(Default)]
-struct Sites {
-    all: Vec<Vec<Frame>>,
-    ids: FxHashMap<Vec<Frame>, SiteId>,
-}
+struct Sites(OrderedSet<Vec<Frame>>);
 
 impl Sites {
     /// `None` for no frames.
     fn id(&mut self, frames: &[Frame]) -> Option<SiteId> {
-        if !frames.is_empty() && !self.ids.contains_key(frames) {
-            self.ids.insert(frames.to_vec(), self.all.len());
-            self.all.push(frames.to_vec());
-        }
-        self.ids.get(frames).copied()
+        let known = self.0.get_index_of(frames);
+        known.or_else(|| (!frames.is_empty()).then(|| self.0.insert_full(frames.to_vec()).0))
     }
 }
 

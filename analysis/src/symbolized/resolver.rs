@@ -10,6 +10,7 @@ use super::provenance::FunctionBuild;
 use super::sources::Sources;
 use crate::error::Fault;
 use crate::file;
+use crate::ordered::OrderedSet;
 use crate::profile::{Frame, FunctionId, Location};
 use crate::symbols::{
     Binary, DebugFrame, DebugInfo, Position, Storage, Symbol, function_name, is_split_body,
@@ -18,11 +19,10 @@ use crate::symbols::{
 /// The functions and sources of all modules.
 #[derive(Default)]
 pub(super) struct Catalogue {
-    pub functions: Vec<Identity>,
+    /// Each with its module, and the object file of a static function.
+    pub functions: OrderedSet<(Identity, usize, Option<usize>)>,
     pub builds: Vec<FunctionBuild>,
     pub sources: Sources,
-    /// With the module, and the object file of a static function.
-    ids: FxHashMap<(Identity, usize, Option<usize>), FunctionId>,
 }
 
 /// What is at an address.
@@ -61,18 +61,16 @@ impl Catalogue {
         object_file: Option<usize>,
         build: FunctionBuild,
     ) -> FunctionId {
-        *self.ids.entry((identity, build.module, object_file)).or_insert_with_key(
-            |(identity, ..)| {
-                self.functions.push(identity.clone());
-                self.builds.push(build);
-                self.functions.len() - 1
-            },
-        )
+        let (id, is_new) = self.functions.insert_full((identity, build.module, object_file));
+        if is_new {
+            self.builds.push(build);
+        }
+        id
     }
 
     /// Whether two rows are one function of the source, inlined or not.
     pub fn are_one(&self, one: FunctionId, other: FunctionId) -> bool {
-        let (one, other) = (&self.functions[one], &self.functions[other]);
+        let (one, other) = (&self.functions[one].0, &self.functions[other].0);
         // A static C++ function has its parameters in its symbol only.
         let stems = [one, other].map(|function| function.name.split('(').next());
         one.location == other.location && stems[0] == stems[1]

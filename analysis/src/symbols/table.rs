@@ -74,6 +74,9 @@ impl SymbolTable {
         let is_clone = |symbol: &Symbol| without_clone_suffix(&symbol.name) != symbol.name;
         let (clones, originals): (Vec<_>, Vec<_>) =
             self.symbols.iter_mut().partition(|symbol| is_clone(symbol));
+        if clones.is_empty() {
+            return;
+        }
         let originals: FxHashSet<_> =
             originals.iter().map(|symbol| (symbol.name.as_str(), symbol.object_file)).collect();
         for clone in clones {
@@ -131,14 +134,17 @@ impl SymbolTable {
     }
 
     pub fn at(&self, address: u64) -> Option<&Symbol> {
-        self.within(address..address.saturating_add(1)).first()
+        self.ending_after(address).first().filter(|symbol| symbol.span.start <= address)
     }
 
     /// The functions that overlap `span`.
     pub fn within(&self, span: Range<u64>) -> &[Symbol] {
-        let rest =
-            &self.symbols[self.symbols.partition_point(|symbol| symbol.span.end <= span.start)..];
+        let rest = self.ending_after(span.start);
         &rest[..rest.partition_point(|symbol| symbol.span.start < span.end)]
+    }
+
+    fn ending_after(&self, address: u64) -> &[Symbol] {
+        &self.symbols[self.symbols.partition_point(|symbol| symbol.span.end <= address)..]
     }
 
     pub fn all(&self) -> &[Symbol] {
