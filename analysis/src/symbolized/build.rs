@@ -71,8 +71,10 @@ struct Sites(OrderedSet<Vec<Frame>>);
 impl Sites {
     /// `None` for no frames.
     fn id(&mut self, frames: &[Frame]) -> Option<SiteId> {
-        let known = self.0.get_index_of(frames);
-        known.or_else(|| (!frames.is_empty()).then(|| self.0.insert_full(frames.to_vec()).0))
+        if frames.is_empty() {
+            return None;
+        }
+        Some(self.0.get_index_of(frames).unwrap_or_else(|| self.0.insert_full(frames.to_vec()).0))
     }
 }
 

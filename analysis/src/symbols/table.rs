@@ -74,9 +74,6 @@ impl SymbolTable {
         let is_clone = |symbol: &Symbol| without_clone_suffix(&symbol.name) != symbol.name;
         let (clones, originals): (Vec<_>, Vec<_>) =
             self.symbols.iter_mut().partition(|symbol| is_clone(symbol));
-        if clones.is_empty() {
-            return;
-        }
         let originals: FxHashSet<_> =
             originals.iter().map(|symbol| (symbol.name.as_str(), symbol.object_file)).collect();
         for clone in clones {
