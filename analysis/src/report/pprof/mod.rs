@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::ticks::Ticks;
 use super::{Report, findings, flat, labels, stacks, summary, threads};
+use crate::ordered::OrderedSet;
 use crate::profile::{Frame, Profile};
 use crate::text::printable;
 
@@ -21,6 +22,7 @@ pub fn render(report: &Report) -> Vec<u8> {
     builder.describe(report);
     builder.add_time(report);
     builder.add_calls(report);
+    builder.message.strings = builder.strings.into_iter().collect();
     let mut file = GzEncoder::new(Vec::new(), Compression::fast());
     let written = file.write_all(&builder.message.encode_to_vec());
     written.and_then(|()| file.finish()).expect("writing to memory cannot fail")
@@ -30,7 +32,7 @@ struct Builder<'a> {
     profile: &'a Profile,
     names: Vec<String>,
     message: proto::Profile,
-    strings: FxHashMap<String, u64>,
+    strings: OrderedSet<String>,
     locations: FxHashMap<Frame, u64>,
     /// pprof keeps the file with the function, so one with lines in two files has two entries.
     functions: FxHashMap<(usize, Option<usize>), u64>,
@@ -42,7 +44,7 @@ impl<'a> Builder<'a> {
             profile,
             names: labels::distinct(profile),
             message: proto::Profile::default(),
-            strings: FxHashMap::default(),
+            strings: OrderedSet::default(),
             locations: FxHashMap::default(),
             functions: FxHashMap::default(),
         };
@@ -143,10 +145,6 @@ impl<'a> Builder<'a> {
     }
 
     fn string(&mut self, text: &str) -> u64 {
-        let strings = &mut self.message.strings;
-        *self.strings.entry(printable(text).into_owned()).or_insert_with_key(|text| {
-            strings.push(text.clone());
-            strings.len() as u64 - 1
-        })
+        self.strings.insert_full(printable(text).into_owned()).0 as u64
     }
 }
