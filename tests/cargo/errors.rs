@@ -29,12 +29,13 @@ fn the_binary_is_chosen_as_cargo_run_chooses_it() {
 #[test]
 fn a_compiler_error_looks_as_it_does_under_cargo() {
     let scratch = rust_only("fn main() { let x: u8 = \"text\"; }");
-    let cargos = scratch.try_sh("cargo run --release").exits_with(101).stderr;
+    // In a home shared with other tests, Cargo may say that it waits for their lock.
+    let errors = |words: &str| {
+        scratch.try_sh(&format!("CARGO_HOME=\"$PWD/home\" cargo {words}")).exits_with(101).stderr
+    };
+    let cargos = errors("run --release");
     for subcommand in ["run", "build"] {
-        assert_eq!(
-            scratch.try_sh(&format!("cargo gprof {subcommand}")).exits_with(101).stderr,
-            cargos
-        );
+        assert_eq!(errors(&format!("gprof {subcommand}")), cargos);
     }
 }
 
