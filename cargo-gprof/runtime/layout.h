@@ -1,7 +1,12 @@
-/* The memory that the recorder shares with the command. src/record/builtin/layout.rs mirrors it.
+/* The memory that the recorder shares with the command.
  *
  * There are three kinds of System V segment: one control block, one pool of sample slots, and a
- * heap whose segments double in size and are attached when first needed. */
+ * heap whose segments double in size and are attached when first needed.
+ *
+ * build/layout.rs translates this file into the command's Rust, so it keeps to plain forms:
+ *   #define   one line, a string or a u64
+ *   enum      all with values (sizes, usize in Rust) or all without (tags, u32)
+ *   struct    members of char, the integer types below and other structs, and arrays of them */
 #pragma once
 
 /* What the hooks know of an arc table. */
@@ -28,8 +33,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+typedef uint8_t u8;
+typedef uint16_t u16;
 typedef uint32_t u32;
 typedef uint64_t u64;
+typedef int32_t i32;
+typedef int64_t i64;
 
 #define CONTROL_VARIABLE "CARGO_GPROF_RECORDER"
 
@@ -144,7 +153,4 @@ _Static_assert(offsetof(struct arc_table, arcs) == TABLE_ARCS, "the hooks rely o
 _Static_assert(offsetof(struct arc, callee) == ARC_CALLEE, "the hooks rely on it");
 _Static_assert(offsetof(struct arc, calls) == ARC_CALLS, "the hooks rely on it");
 _Static_assert(sizeof(struct arc) == ARC_SIZE, "the hooks rely on it");
-_Static_assert(sizeof(struct control) == 8408, "layout.rs relies on it");
-_Static_assert(sizeof(struct module_record) == 80, "layout.rs relies on it");
-_Static_assert(sizeof(struct sample) == 129128, "layout.rs relies on it");
 #endif

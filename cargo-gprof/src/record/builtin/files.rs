@@ -112,9 +112,9 @@ impl Files {
             _ => {
                 let process = PathBuf::from(format!("/proc/{}", record.pid.load(Relaxed)));
                 let identity = FileIdentity {
-                    device: record.device.load(Relaxed),
-                    inode: record.inode.load(Relaxed),
-                    modified_nanoseconds: record.modified_nanoseconds.load(Relaxed),
+                    device: record.identity.device.load(Relaxed),
+                    inode: record.identity.inode.load(Relaxed),
+                    modified_nanoseconds: record.identity.modified_nanoseconds.load(Relaxed),
                 };
                 let (path, identity) = match identity.inode {
                     0 => look_up(&process, start).unwrap_or((path, None)),

@@ -1,5 +1,7 @@
 //! Builds the recorder for the machine that the command will run on, and lists its sources, from
-//! which the command builds a cross target's.
+//! which the command builds a cross target's. Translates the layout that the two share.
+
+mod layout;
 
 use std::path::PathBuf;
 use std::{env, fs};
@@ -25,6 +27,9 @@ fn main() {
     let entry = |name| format!("({name:?}, include_str!({:?})),", runtime.join(name));
     let entries: String = names.iter().map(entry).collect();
     fs::write(out.join("recorder-sources.rs"), format!("&[{entries}]")).unwrap();
+
+    let header = fs::read_to_string(runtime.join("layout.h")).unwrap();
+    fs::write(out.join("layout.rs"), layout::translate(&header)).unwrap();
 
     let library = out.join("recorder.so");
     let target = |part| env::var(format!("CARGO_CFG_TARGET_{part}")).unwrap();
