@@ -1,6 +1,8 @@
 //! Our errors, and the exit statuses.
 
 use std::fmt::Display;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 
 use gprof_analysis::findings::Code;
 
@@ -39,6 +41,14 @@ impl Failure {
 
     pub fn help(self, next_step: impl Display) -> Self {
         Self { help: Some(next_step.to_string()), ..self }
+    }
+}
+
+/// For a tool that has explained its own failure.
+pub fn require_success(status: ExitStatus) -> Result<()> {
+    match status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()) {
+        0 => Ok(()),
+        status => Err(Failure::already_reported(status as u8)),
     }
 }
 

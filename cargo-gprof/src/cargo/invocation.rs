@@ -1,28 +1,26 @@
 //! Runs Cargo according to a plan, and learns what it built or would have run.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::BufReader;
-use std::path::Path;
 use std::process::{Command, Stdio};
 
 use cargo_metadata::{Artifact, Message};
 use gprof_analysis::text::shell_command;
-use tempfile::NamedTempFile;
 
-use super::hooks::journal::{self, Entry};
-use super::project::{cannot_start_cargo, cargo, require_success};
+use super::hooks::runner::{self, Request};
+use super::project::{cannot_start_cargo, cargo};
 use super::{BuildPlan, Verb, hooks};
 use crate::console;
-use crate::failure::{OrFail, Result};
+use crate::failure::{OrFail, Result, require_success};
 use crate::launch::Launch;
+use crate::toolchain::{Journal, shim};
 
 impl BuildPlan {
     /// Builds, and gives all that Cargo made or found fresh.
     pub fn build(&self) -> Result<Vec<Artifact>> {
-        let journal = NamedTempFile::new().or_cannot("create a temporary file")?;
-        let mut command = self.command(Verb::Build, journal.path());
+        let mut command = self.command(Verb::Build);
+        let refusals = Journal::attach(&mut command, shim::JOURNAL)?;
         command.arg("--message-format=json-render-diagnostics").stdout(Stdio::piped());
         self.show(&command);
         let mut cargo = command.spawn().map_err(cannot_start_cargo)?;
@@ -34,14 +32,15 @@ impl BuildPlan {
         });
         let artifacts = artifacts.collect();
         require_success(cargo.wait().or_cannot("wait for Cargo")?)?;
-        note_refusals(&journal::read(journal.path())?);
+        shim::note_refusals(&refusals.read()?);
         Ok(artifacts)
     }
 
     /// Builds, and gives the programs that `cargo VERB -- ARGUMENTS` would run.
     pub fn launches(&self, verb: Verb, arguments: &[OsString]) -> Result<Vec<Launch>> {
-        let journal = NamedTempFile::new().or_cannot("create a temporary file")?;
-        let mut command = self.command(verb, journal.path());
+        let mut command = self.command(verb);
+        let refusals = Journal::attach(&mut command, shim::JOURNAL)?;
+        let requests = Journal::<Request>::attach(&mut command, runner::JOURNAL)?;
         if verb == Verb::Test && !self.options.names_targets() {
             // The default selection, less the doctests.
             command.arg("--tests");
@@ -54,12 +53,8 @@ impl BuildPlan {
         require_success(command.status().map_err(cannot_start_cargo)?)?;
 
         let runner = self.settings.runner(&self.target)?;
-        let entries = journal::read(journal.path())?;
-        note_refusals(&entries);
-        let requested = entries.into_iter().filter_map(|entry| match entry {
-            Entry::Request(request) => Some(Launch::from(request)),
-            Entry::Refusal(_) => None,
-        });
+        shim::note_refusals(&refusals.read()?);
+        let requested = requests.read()?.into_iter().map(Launch::from);
         let launches = requested.map(|launch| Launch {
             environment: self.without_our_changes(launch.environment, &command),
             runner: runner.clone(),
@@ -69,7 +64,7 @@ impl BuildPlan {
         Ok(launches.collect())
     }
 
-    fn command(&self, verb: Verb, journal: &Path) -> Command {
+    fn command(&self, verb: Verb) -> Command {
         let profile = self.options.profile_for(verb);
         let mut command = Command::new(cargo());
         command.arg(verb.to_string()).args(self.options.passed_on()).args(self.options.manner());
@@ -91,7 +86,6 @@ impl BuildPlan {
                 command.args(setting(&format!("env.{name}.value"), value));
             }
         }
-        command.env(journal::VARIABLE, journal);
         // The rustc hook tells Cargo's own calls by these, so they must not be inherited.
         command.env_remove("CARGO_CFG_TARGET_ARCH").env_remove("CARGO_CRATE_NAME");
         // The user's stdin is for the program.
@@ -134,19 +128,6 @@ impl BuildPlan {
         let words = [command.get_program()].into_iter().chain(command.get_args());
         let words = shell_command(words.map(OsStr::to_string_lossy));
         console::status("Running", format_args!("`{words}`"));
-    }
-}
-
-fn note_refusals(entries: &[Entry]) {
-    let mut files: BTreeMap<&[String], BTreeSet<&str>> = BTreeMap::new();
-    for entry in entries {
-        if let Entry::Refusal(refusal) = entry {
-            files.entry(&refusal.flags).or_default().insert(&refusal.file);
-        }
-    }
-    for (flags, files) in files {
-        let (flags, files) = (shell_command(flags), Vec::from_iter(files).join(", "));
-        console::note(format_args!("built without `{flags}`, which would not compile: {files}"));
     }
 }
 

@@ -6,7 +6,6 @@
 //!
 //! Cargo stays in charge of what is built and run. We only stand before its tools: see [`hooks`].
 
-pub mod c_flags;
 pub mod compilers;
 pub mod hooks;
 mod invocation;
@@ -15,18 +14,8 @@ mod plan;
 mod project;
 mod rust_flags;
 mod settings;
-pub mod toolbox;
-
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 pub use options::{BuildOptions, CargoOptions, OPT_LEVELS, Verb};
 pub use plan::{BuildPlan, require_profiling_support, target_variable};
 pub use project::{Project, is_cargo_installed, target_directory};
 pub use settings::Settings;
-
-/// A short name that changes when `value` does.
-fn fingerprint(value: impl Hash) -> String {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    format!("{:010x}", hasher.finish() >> 24)
-}

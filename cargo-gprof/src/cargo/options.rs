@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use clap::builder::PossibleValuesParser;
 use clap::{ArgAction, Args};
 
+use crate::toolchain::CFlags;
+
 /// What `--opt-level` and `--levels` accept: the levels that Rust and C have in common.
 pub const OPT_LEVELS: [&str; 6] = ["0", "1", "2", "3", "s", "z"];
 
@@ -228,6 +230,10 @@ pub struct BuildOptions {
 }
 
 impl BuildOptions {
+    pub fn c_flags(&self) -> CFlags {
+        CFlags::choose(self.opt_level.as_deref(), self.no_inline)
+    }
+
     /// The flags that would give these options again.
     pub fn repeated(&self) -> Vec<String> {
         let mut words = valued("--opt-level", self.opt_level.as_ref());

@@ -6,14 +6,13 @@ use std::path::PathBuf;
 use gprof_analysis::facts::CargoRoute;
 use gprof_analysis::text::shell_command;
 
-use super::c_flags::{self, CFlags};
 use super::compilers::Compilers;
 use super::hooks::{self, CompilerPlan, RustcPlan};
 use super::settings::Settings;
-use super::toolbox::Toolbox;
-use super::{BuildOptions, CargoOptions, Project, Verb, fingerprint, rust_flags};
+use super::{BuildOptions, CargoOptions, Project, Verb, rust_flags};
 use crate::console;
 use crate::failure::{Failure, OrFail, Result};
+use crate::toolchain::{CFlags, Shim, Toolbox, clean_exit, fingerprint};
 
 /// A build that is ready for Cargo.
 pub struct BuildPlan {
@@ -39,12 +38,12 @@ impl BuildPlan {
         let target = named_target.clone().unwrap_or_else(|| host.clone());
         require_profiling_support(&target)?;
         let compilers = Compilers::find(&settings, &target)?;
-        let flags = CFlags::choose(build);
+        let flags = build.c_flags();
         let mut rustc = rust_flags::choose(&settings, build);
         if named_target.is_none() {
             rustc.host_flags = settings.rustflags(&host)?;
         }
-        let clean_exit = c_flags::clean_exit_source(settings.variable("PROFILE_CLEAN_EXIT"));
+        let clean_exit = clean_exit::source(settings.variable("PROFILE_CLEAN_EXIT"));
 
         // Cargo cannot see what a wrapper adds, and many build scripts do not watch `CC`. So
         // builds that differ in any of it must not share a folder.
@@ -52,7 +51,7 @@ impl BuildPlan {
         let key = fingerprint((version, &target, &compilers, &flags, &rustc, clean_exit));
         let folder = project.builds_directory().join(format!("{}{key}", label(build)));
         project.create_target_directory()?;
-        let toolbox = Toolbox::create(&folder.join("tools"))?;
+        let toolbox = Toolbox::create(&folder.join("tools"), hooks::COMPILER)?;
 
         let cross_compiler =
             if target == host { Vec::new() } else { compilers.for_cross_target(&host, &target)? };
@@ -62,7 +61,7 @@ impl BuildPlan {
         if let Some(source) = clean_exit {
             let native: Vec<_> = compilers.c.words().iter().map(OsString::from).collect();
             let compiler = if target == host { &native } else { &cross_compiler };
-            let object = c_flags::compile_clean_exit(source, compiler, &folder)?;
+            let object = clean_exit::compile(source, compiler, &folder)?;
             // As a library it goes before the C library, which it needs. A link argument would
             // go after, and GNU ld does not look back.
             let name = object.file_name().unwrap_or_default().display();
@@ -70,13 +69,13 @@ impl BuildPlan {
             rustc.link_flags.push(format!("-lstatic:+verbatim={name}"));
         }
         let compiler = CompilerPlan {
-            flags,
-            stand_ins: toolbox.folder().to_owned(),
+            shim: Shim { flags, stand_ins: toolbox.folder().to_owned() },
             host_output: folder.clone(),
             target_output: folder.join(&target),
         };
-        toolbox.instruct(hooks::RUSTC, &rustc)?;
-        toolbox.instruct(hooks::COMPILER, &compiler)?;
+        toolbox.install(hooks::RUSTC, &rustc)?;
+        toolbox.install(hooks::COMPILER, &compiler)?;
+        toolbox.install(hooks::RUNNER, &())?;
 
         let mut environment = hook_environment(&toolbox, &compilers, &settings, &target)?;
         environment.extend(toggle_environment(build));
@@ -181,7 +180,7 @@ fn describe(rustc: &RustcPlan, compiler: &CompilerPlan) {
     let adding = |tool: &str, flags: &[String]| {
         console::status("Adding", format_args!("to {tool}: {}", shell_command(flags)));
     };
-    let CFlags { counting, for_gcc, tuning } = &compiler.flags;
+    let CFlags { counting, for_gcc, tuning } = &compiler.shim.flags;
     adding("C and C++", &[&counting[..], tuning].concat());
     adding("gcc alone", for_gcc);
     // As for a crate of a release build.

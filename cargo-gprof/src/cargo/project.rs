@@ -2,14 +2,13 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, Stdio};
 
 use cargo_metadata::Metadata;
 
 use super::CargoOptions;
-use crate::failure::{Failure, OrFail, Result};
+use crate::failure::{Failure, OrFail, Result, require_success};
 
 /// Tells backup tools, and `cargo clean`, that a folder holds only what can be made again.
 const CACHE_TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n";
@@ -107,14 +106,6 @@ pub fn is_cargo_installed() -> bool {
 pub fn cannot_start_cargo(error: std::io::Error) -> Failure {
     Failure::new(format_args!("cannot start Cargo: {error}"))
         .help("install Rust from https://rustup.rs, or use `cargo-gprof exec -- PROGRAM`")
-}
-
-/// Cargo has explained its own failure.
-pub fn require_success(status: ExitStatus) -> Result<()> {
-    match status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()) {
-        0 => Ok(()),
-        status => Err(Failure::already_reported(status as u8)),
-    }
 }
 
 fn find_manifest(named: Option<&Path>) -> Result<Option<PathBuf>> {

@@ -5,9 +5,10 @@ use std::ffi::OsString;
 
 use gprof_analysis::text::shell_command;
 
-use crate::cargo::compilers::{Compiler, Compilers};
+use crate::cargo::compilers::Compilers;
 use crate::cargo::{self, Settings, require_profiling_support, target_variable};
 use crate::failure::{Failure, Result};
+use crate::toolchain::Compiler;
 
 /// How a Rust target starts; Debian's name for that processor; and QEMU's.
 const PROCESSORS: [(&str, &str, &str); 9] = [

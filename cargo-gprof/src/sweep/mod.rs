@@ -9,11 +9,12 @@ use std::path::{Path, PathBuf};
 
 use gprof_analysis::sweep::{self, Attempt, Behaviour, Level, Sweep, Trial, checksum};
 
-use crate::cargo::{BuildOptions, toolbox};
+use crate::cargo::BuildOptions;
 use crate::failure::{Failure, OrFail, Result};
 use crate::output::ReportOptions;
 use crate::record::{RecordOptions, Streams, was_interrupted};
 use crate::runs::Runs;
+use crate::toolchain::toolbox;
 use crate::{console, session};
 
 pub use sources::Sources;

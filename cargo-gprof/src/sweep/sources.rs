@@ -8,10 +8,9 @@ use gprof_analysis::text::shell_command;
 
 use super::subject::run_step;
 use crate::cargo::BuildOptions;
-use crate::cargo::c_flags::{self, CFlags};
-use crate::cargo::compilers::Compiler;
 use crate::failure::{Failure, Result};
 use crate::launch::command_of;
+use crate::toolchain::{Compiler, clean_exit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
@@ -62,11 +61,11 @@ impl Sources {
 
         let has_cxx = self.files.iter().any(|(_, kind)| *kind == Kind::Cxx);
         let kind = if has_cxx { Kind::Cxx } else { Kind::C };
-        if let Some(source) = c_flags::clean_exit_source(env::var_os("PROFILE_CLEAN_EXIT")) {
+        if let Some(source) = clean_exit::source(env::var_os("PROFILE_CLEAN_EXIT")) {
             // `-m32` and the like must reach it, and `-x c` suits a C++ compiler too.
             let words = [compiler(kind)?, machine_flags(kind)?, vec!["-xc".into()]].concat();
             let words: Vec<OsString> = words.into_iter().map(OsString::from).collect();
-            inputs.push(c_flags::compile_clean_exit(source, &words, &self.scratch)?);
+            inputs.push(clean_exit::compile(source, &words, &self.scratch)?);
         }
         let name = self.files[0].0.file_stem().unwrap_or_default();
         let program = self.scratch.join("bin").join(name);
@@ -123,7 +122,7 @@ fn machine_flags(kind: Kind) -> Result<Vec<String>> {
 
 /// The user's flags, and then ours.
 fn flags(kind: Kind, options: &BuildOptions) -> Result<Vec<String>> {
-    let ours = CFlags::choose(options);
+    let ours = options.c_flags();
     Ok([users_flags(kind)?, ours.counting_with(command_of(compiler(kind)?)), ours.tuning].concat())
 }
 

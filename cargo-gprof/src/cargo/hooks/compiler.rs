@@ -1,32 +1,18 @@
-//! Stands before a C or C++ compiler and puts our flags last.
-//!
-//! `CFLAGS` would not do: a Makefile may add `-fomit-frame-pointer` after it, which `-pg` rejects,
-//! and the `cmake` crate takes `-g` and `-O` out of it.
+//! Keeps the C compilers' shim away from code that only runs during the build.
 
 use std::env;
 use std::ffi::OsString;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::journal::{self, Entry, Refusal};
-use super::{cannot_start, hand_over};
-use crate::cargo::c_flags::CFlags;
-use crate::cargo::project::require_success;
 use crate::failure::Result;
-use crate::launch::command_of;
+use crate::toolchain::Shim;
 
-const SOURCE_EXTENSIONS: [&str; 8] = ["c", "cc", "cp", "cpp", "cxx", "c++", "C", "CPP"];
-const ASSEMBLY_EXTENSIONS: [&str; 4] = ["s", "S", "sx", "asm"];
-
-/// What to add to the compiler calls of one build.
+/// What to add to the compiler calls of one Cargo build.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct CompilerPlan {
-    pub flags: CFlags,
-    /// The folder that we put first on the `PATH`.
-    pub stand_ins: PathBuf,
+    pub shim: Shim,
     /// Where Cargo builds what runs during the build. It has our own target's folder inside.
     pub host_output: PathBuf,
     pub target_output: PathBuf,
@@ -35,53 +21,7 @@ pub struct CompilerPlan {
 impl CompilerPlan {
     /// `words` is the real compiler and its arguments.
     pub(super) fn compile(&self, words: &[OsString]) -> Result<()> {
-        if self.is_for_the_host() || !compiles_library_code(words) {
-            return hand_over(self.unchanged(words));
-        }
-        let counting = self.flags.counting_with(self.unchanged(words));
-        let all = [&counting[..], &self.flags.tuning].concat();
-        // Without a named file the source may come from stdin, which can be read only once.
-        let Some(source) = file_with(&SOURCE_EXTENSIONS, words) else {
-            let mut command = self.unchanged(words);
-            command.args(all);
-            return hand_over(command);
-        };
-
-        // One file that insists on `-O0`, or whose assembly needs the frame pointer's register,
-        // must not cost the whole profile. If all fail, the user sees the error of their own flags.
-        let mut outcome = self.attempt(words, &all)?;
-        let retries = [(&self.flags.tuning, &counting[..]), (&all, &["-g".to_owned()])];
-        for (refused, flags) in retries.into_iter().filter(|(refused, _)| !refused.is_empty()) {
-            if matches!(outcome.status.code(), Some(0) | None) {
-                break;
-            }
-            outcome = self.attempt(words, flags)?;
-            if outcome.status.success() {
-                let file = source.file_name().unwrap_or_default().to_string_lossy().into_owned();
-                let refused = refused.iter().filter(|flag| !flags.contains(flag)).cloned();
-                // A launcher may have cleared the environment, which is no reason to fail.
-                let _ =
-                    journal::append(&Entry::Refusal(Refusal { flags: refused.collect(), file }));
-            }
-        }
-        let _ = io::stdout().write_all(&outcome.stdout);
-        let _ = io::stderr().write_all(&outcome.stderr);
-        require_success(outcome.status)
-    }
-
-    fn attempt(&self, words: &[OsString], flags: &[String]) -> Result<Output> {
-        let mut command = self.unchanged(words);
-        let outcome = command.args(flags).stdin(Stdio::inherit()).output();
-        outcome.map_err(|error| cannot_start(&command, &error))
-    }
-
-    fn unchanged(&self, words: &[OsString]) -> Command {
-        let mut command = command_of(words);
-        // From here on `gcc` must be the real one, also for a `ccache gcc`.
-        let path = env::var_os("PATH").unwrap_or_default();
-        let others = env::split_paths(&path).filter(|folder| *folder != self.stand_ins);
-        command.env("PATH", env::join_paths(others).unwrap_or_default());
-        command
+        if self.is_for_the_host() { self.shim.pass(words) } else { self.shim.compile(words) }
     }
 
     /// Whether this is the C of a build script's or proc-macro's dependency.
@@ -89,47 +29,5 @@ impl CompilerPlan {
         env::var_os("OUT_DIR").map(PathBuf::from).is_some_and(|folder| {
             folder.starts_with(&self.host_output) && !folder.starts_with(&self.target_output)
         })
-    }
-}
-
-fn file_with<'a>(extensions: &[&str], words: &'a [OsString]) -> Option<&'a Path> {
-    let is_listed =
-        |found: &std::ffi::OsStr| extensions.iter().any(|extension| found == *extension);
-    words.iter().map(Path::new).find(|path| path.extension().is_some_and(is_listed))
-}
-
-/// A call that links an executable makes a generator or a configure test. With `-pg` it would drop
-/// a `gmon.out` into the package's source folder.
-fn compiles_library_code(words: &[OsString]) -> bool {
-    let has = |flag: &str| words.iter().any(|word| word == flag);
-    let has_file = |extensions| file_with(extensions, words).is_some();
-    if has_file(&SOURCE_EXTENSIONS) {
-        has("-c") || has("-S") || has("-shared")
-    } else {
-        // Clang warns that `-pg` is of no use to the assembler, which `-Werror` makes fatal.
-        has("-c") && !has_file(&ASSEMBLY_EXTENSIONS)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn gets_flags(line: &str) -> bool {
-        compiles_library_code(&line.split(' ').map(OsString::from).collect::<Vec<_>>())
-    }
-
-    #[test]
-    fn objects_and_shared_libraries_get_our_flags() {
-        for line in ["cc -c a.c", "c++ -o a.o -c a.cpp", "cc -shared a.c", "cc -c @arguments"] {
-            assert!(gets_flags(line), "{line}");
-        }
-    }
-
-    #[test]
-    fn generators_links_queries_and_assembly_do_not() {
-        for line in ["cc gen.c -o gen", "cc -shared a.o", "cc -E a.c", "cc -v", "cc -c vm.S"] {
-            assert!(!gets_flags(line), "{line}");
-        }
     }
 }

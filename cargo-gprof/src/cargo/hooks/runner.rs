@@ -6,14 +6,28 @@ use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::journal::{self, Entry, Request};
+use serde::{Deserialize, Serialize};
+
 use crate::failure::{OrFail, Result};
 use crate::launch::Launch;
+use crate::toolchain::Journal;
+
+/// Names the journal of [`Request`]s.
+pub const JOURNAL: &str = "CARGO_GPROF_REQUESTS";
+
+/// A program that Cargo asked its runner to start.
+#[derive(Serialize, Deserialize)]
+pub struct Request {
+    command: Vec<OsString>,
+    /// The whole of it.
+    environment: Vec<(OsString, OsString)>,
+    folder: OsString,
+}
 
 pub(super) fn write_down(command: Vec<OsString>) -> Result<()> {
     let folder = env::current_dir().or_cannot("find the current folder")?.into();
     let environment = env::vars_os().collect();
-    journal::append(&Entry::Request(Request { command, environment, folder }))
+    Journal::append(JOURNAL, &Request { command, environment, folder })
 }
 
 impl From<Request> for Launch {

@@ -3,6 +3,7 @@
 //! Another run may be using the same folder, so every file appears whole or not at all.
 
 use std::fs::{self, Permissions};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{env, io};
@@ -10,8 +11,7 @@ use std::{env, io};
 use gprof_analysis::text::shell_command;
 use serde::Serialize;
 
-use super::compilers::Compiler;
-use super::{fingerprint, hooks};
+use super::compiler::Compiler;
 use crate::failure::{OrFail, Result};
 
 /// What build systems look for beside a compiler, under the compiler's own prefix.
@@ -19,18 +19,14 @@ const COMPANIONS: [&str; 4] = ["ar", "ranlib", "strip", "nm"];
 
 pub struct Toolbox {
     folder: PathBuf,
+    /// The hook that the stand-ins call.
+    compiler_hook: &'static str,
 }
 
 impl Toolbox {
-    pub fn create(folder: &Path) -> Result<Self> {
-        let creating = format_args!("create {}", folder.display());
-        fs::create_dir_all(folder).or_cannot(creating)?;
-        let toolbox = Self { folder: plain_alias(folder).unwrap_or_else(|| folder.to_owned()) };
-        let us = env::current_exe().or_cannot("find our own executable")?;
-        for hook in [hooks::RUSTC, hooks::COMPILER, hooks::RUNNER] {
-            put_link(&toolbox.hook(hook), &us).or_cannot(creating)?;
-        }
-        Ok(toolbox)
+    pub fn create(folder: &Path, compiler_hook: &'static str) -> Result<Self> {
+        fs::create_dir_all(folder).or_cannot(format_args!("create {}", folder.display()))?;
+        Ok(Self { folder: plain_alias(folder).unwrap_or_else(|| folder.to_owned()), compiler_hook })
     }
 
     /// Goes first on the build's `PATH`.
@@ -42,9 +38,12 @@ impl Toolbox {
         self.folder.join(name)
     }
 
-    pub fn instruct(&self, hook: &str, plan: &impl Serialize) -> Result<()> {
+    /// Puts a hook in place, with its instructions beside it.
+    pub fn install(&self, hook: &str, plan: &impl Serialize) -> Result<()> {
         let path = self.hook(hook).with_extension("json");
         let writing = format_args!("write {}", path.display());
+        let us = env::current_exe().or_cannot("find our own executable")?;
+        put_link(&self.hook(hook), &us).or_cannot(writing)?;
         put_file(&path, &serde_json::to_string_pretty(plan).or_cannot(writing)?, 0o644)
             .or_cannot(writing)
     }
@@ -54,7 +53,7 @@ impl Toolbox {
         self.put_stand_in(&self.folder.join(name), &Compiler::named(name))
     }
 
-    /// A new value for `variable`. It is one word, because some crates pass on no more than that,
+    /// A new value for `variable`. It is one word, because some builds pass on no more than that,
     /// and it has the compiler's name, because they go by that too.
     pub fn wrap(&self, variable: &str, compiler: &Compiler) -> Result<PathBuf> {
         let name = compiler.program().file_name().unwrap_or_default().to_string_lossy();
@@ -72,7 +71,7 @@ impl Toolbox {
     }
 
     fn put_stand_in(&self, path: &Path, compiler: &Compiler) -> Result<()> {
-        let hook = self.hook(hooks::COMPILER).to_string_lossy().into_owned();
+        let hook = self.hook(self.compiler_hook).to_string_lossy().into_owned();
         let command = shell_command([&hook].into_iter().chain(compiler.words()));
         put_file(path, &format!("#!/bin/sh\nexec {command} \"$@\"\n"), 0o755)
             .or_cannot(format_args!("write {}", path.display()))
@@ -94,7 +93,7 @@ fn plain_alias(folder: &Path) -> Option<PathBuf> {
     (is_plain(&alias) && put_link(&alias, folder).is_ok()).then_some(alias)
 }
 
-/// An unchanged file is left alone: Cargo and CMake watch the times of their tools.
+/// An unchanged file is left alone: build systems watch the times of their tools.
 pub fn put_file(path: &Path, text: &str, mode: u32) -> io::Result<()> {
     if fs::read_to_string(path).is_ok_and(|old| old == text) {
         return Ok(());
@@ -120,4 +119,11 @@ pub fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::R
     let new = staging.path().join("new");
     make(&new)?;
     fs::rename(new, path)
+}
+
+/// A short name that changes when `value` does.
+pub fn fingerprint(value: impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    format!("{:010x}", hasher.finish() >> 24)
 }

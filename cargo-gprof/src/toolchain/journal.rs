@@ -1,0 +1,46 @@
+//! How hooks tell the command that started the build what they met.
+
+use std::env;
+use std::fs::{self, File};
+use std::io::Write;
+use std::marker::PhantomData;
+use std::process::Command;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
+
+use crate::failure::{Failure, OrFail, Result};
+
+/// A file of entries that lasts for one command of ours.
+pub struct Journal<Entry> {
+    file: NamedTempFile,
+    entries: PhantomData<Entry>,
+}
+
+impl<Entry: Serialize + DeserializeOwned> Journal<Entry> {
+    /// An empty journal, which the hooks under `build` find through `variable`.
+    pub fn attach(build: &mut Command, variable: &str) -> Result<Self> {
+        let file = NamedTempFile::new().or_cannot("create a temporary file")?;
+        build.env(variable, file.path());
+        Ok(Self { file, entries: PhantomData })
+    }
+
+    /// Each entry is one write, so that those of parallel hooks do not mix.
+    pub fn append(variable: &str, entry: &Entry) -> Result<()> {
+        let path = env::var_os(variable)
+            .ok_or_else(|| Failure::new("this hook works only under `cargo gprof`"))?;
+        let action = "write to the build's journal";
+        let entry = serde_json::to_vec(entry).or_cannot(action)?;
+        let mut file = File::options().append(true).open(path).or_cannot(action)?;
+        file.write_all(&entry).or_cannot(action)
+    }
+
+    /// Oldest first.
+    pub fn read(&self) -> Result<Vec<Entry>> {
+        let action = "read the build's journal";
+        let bytes = fs::read(self.file.path()).or_cannot(action)?;
+        let entries = serde_json::Deserializer::from_slice(&bytes).into_iter();
+        entries.collect::<serde_json::Result<_>>().or_cannot(action)
+    }
+}
