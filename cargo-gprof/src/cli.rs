@@ -35,6 +35,9 @@ pub enum Command {
     /// Profile each of a Cargo project's benchmark programs
     #[command(after_help = commands::run::BENCH_EXAMPLES)]
     Bench(commands::run::Harness),
+    /// Profile a whole `cargo nextest run`, with all its tests added up
+    #[command(after_help = commands::nextest::EXAMPLES)]
+    Nextest(commands::nextest::Nextest),
     /// Build a Cargo project for profiling, and print the program's path
     #[command(after_help = commands::build::EXAMPLES)]
     Build(commands::build::Build),
@@ -70,6 +73,11 @@ pub fn parse() -> Result<Cli> {
     let mut words: Vec<OsString> = std::env::args_os().collect();
     if words.get(1).is_some_and(|word| word == "gprof") {
         words.remove(1);
+    }
+    if words.get(1).is_some_and(|word| word == "nextest") {
+        let ours = Cli::command().find_subcommand("nextest").expect("it is defined above").clone();
+        let arguments = words.split_off(2);
+        words.extend(commands::nextest::sort_arguments(ours, arguments));
     }
     let given = Cli::command().get_matches_from(&words);
     Ok(Cli::parse_from(defaults::apply(&Cli::command(), &given, words)?))

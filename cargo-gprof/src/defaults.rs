@@ -17,7 +17,8 @@ use crate::cargo::{CargoOptions, Project, is_cargo_installed};
 use crate::failure::{Failure, Result};
 use crate::output::Format;
 
-const SUBCOMMANDS: [&str; 8] = ["run", "test", "bench", "build", "exec", "report", "sweep", "diff"];
+const SUBCOMMANDS: [&str; 9] =
+    ["run", "test", "bench", "nextest", "build", "exec", "report", "sweep", "diff"];
 const OPT_OUT: &str = "no-defaults";
 /// These say where the defaults are, or whether to read them.
 const NOT_KEYS: [&str; 3] = ["manifest-path", OPT_OUT, "help"];
@@ -25,15 +26,15 @@ const NOT_KEYS: [&str; 3] = ["manifest-path", OPT_OUT, "help"];
 const NARROW_KEYS: [(&str, &[&str]); 11] = [
     ("bin", &["run", "build", "sweep"]),
     ("example", &["run", "build", "sweep"]),
-    ("test", &["test"]),
+    ("test", &["test", "nextest"]),
     ("bench", &["bench"]),
-    ("lib", &["test", "bench"]),
-    ("bins", &["test", "bench", "build"]),
-    ("examples", &["test", "bench", "build"]),
-    ("tests", &["test"]),
+    ("lib", &["test", "nextest", "bench"]),
+    ("bins", &["test", "nextest", "bench", "build"]),
+    ("examples", &["test", "nextest", "bench", "build"]),
+    ("tests", &["test", "nextest"]),
     ("benches", &["bench"]),
-    ("all-targets", &["test", "bench"]),
-    ("output", &["run", "test", "bench", "exec", "report"]),
+    ("all-targets", &["test", "nextest", "bench"]),
+    ("output", &["run", "test", "nextest", "bench", "exec", "report"]),
 ];
 /// Flags that answer one question, so that giving any of them outranks the defaults of all.
 const RIVALS: [&[&str]; 2] = [

@@ -11,6 +11,8 @@ pub struct Launch {
     /// A lasting copy to name in reports, if `program` is a temporary file.
     pub kept_at: Option<PathBuf>,
     pub arguments: Vec<OsString>,
+    /// The command to name in reports, if this one is full of our own arguments.
+    pub shown_as: Option<Vec<OsString>>,
     /// Set on top of our own environment.
     pub environment: Vec<(OsString, OsString)>,
     /// Where it starts, if not in our own folder.
@@ -24,11 +26,10 @@ pub struct Launch {
 impl Launch {
     /// The program and its arguments, for showing.
     pub fn command(&self) -> Vec<String> {
-        let arguments = self.arguments.iter().map(OsString::as_os_str);
-        let words = [self.kept_at.as_ref().unwrap_or(&self.program).as_os_str()]
-            .into_iter()
-            .chain(arguments);
-        words.map(|word| word.to_string_lossy().into_owned()).collect()
+        let program = self.kept_at.as_ref().unwrap_or(&self.program);
+        let started = || [&[program.into()], &self.arguments[..]].concat();
+        let words = self.shown_as.clone().unwrap_or_else(started);
+        words.iter().map(|word| word.to_string_lossy().into_owned()).collect()
     }
 }
 

@@ -44,6 +44,7 @@ fn dispatch(command: Command) -> Result<u8> {
         Command::Run(run) => run.execute(),
         Command::Test(test) => test.execute(Verb::Test),
         Command::Bench(bench) => bench.execute(Verb::Bench),
+        Command::Nextest(nextest) => nextest.execute(),
         Command::Sweep(sweep) => sweep.execute(),
         Command::Build(build) => build.execute(),
         Command::Exec(exec) => exec.execute(),

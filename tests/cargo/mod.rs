@@ -4,6 +4,7 @@ mod defaults;
 mod errors;
 mod harnesses;
 mod manners;
+mod nextest;
 mod reach;
 
 use crate::support::Scratch;

@@ -64,12 +64,12 @@ impl BuildPlan {
         Ok(launches.collect())
     }
 
-    fn command(&self, verb: Verb) -> Command {
+    pub(super) fn command(&self, verb: Verb) -> Command {
         let profile = self.options.profile_for(verb);
         let mut command = Command::new(cargo());
-        command.arg(verb.to_string()).args(self.options.passed_on()).args(self.options.manner());
+        command.args(self.options.command_line(verb));
         // Only with a `--target` does Cargo keep build scripts and proc-macros apart.
-        command.args(["--profile", profile, "--target", &self.target]);
+        command.args(["--target", &self.target]);
         command.arg("--target-dir").arg(&self.folder);
         if let Some(level) = &self.build.opt_level {
             // The hooks see to every compile. This tells build scripts, and Cargo's own summary.
@@ -117,7 +117,7 @@ impl BuildPlan {
         restored.filter(|(name, value)| env::var_os(name).as_ref() != Some(value)).collect()
     }
 
-    fn show(&self, command: &Command) {
+    pub(super) fn show(&self, command: &Command) {
         if self.options.verbose == 0 {
             return;
         }

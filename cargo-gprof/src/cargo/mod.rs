@@ -9,12 +9,14 @@
 pub mod compilers;
 pub mod hooks;
 mod invocation;
+mod nextest;
 mod options;
 mod plan;
 mod project;
 mod rust_flags;
 mod settings;
 
+pub use nextest::require_nextest;
 pub use options::{BuildOptions, CargoOptions, OPT_LEVELS, Verb};
 pub use plan::{BuildPlan, require_profiling_support, target_variable};
 pub use project::{Project, is_cargo_installed, target_directory};

@@ -18,6 +18,7 @@ pub enum Verb {
     Run,
     Test,
     Bench,
+    Nextest,
 }
 
 impl fmt::Display for Verb {
@@ -27,6 +28,7 @@ impl fmt::Display for Verb {
             Self::Run => "run",
             Self::Test => "test",
             Self::Bench => "bench",
+            Self::Nextest => "nextest",
         })
     }
 }
@@ -158,7 +160,7 @@ impl CargoOptions {
     pub fn profile_for(&self, verb: Verb) -> &str {
         match (&self.profile, self.dev, verb) {
             (Some(name), ..) => name,
-            (None, true, Verb::Test) => "test",
+            (None, true, Verb::Test | Verb::Nextest) => "test",
             (None, true, _) => "dev",
             (None, false, Verb::Bench) => "bench",
             (None, false, _) => "release",
@@ -175,7 +177,6 @@ impl CargoOptions {
             ("--test", &self.test),
             ("--bench", &self.bench),
             ("--features", &self.features),
-            ("--config", &self.config),
         ];
         let mut words = Vec::new();
         for (flag, values) in lists {
@@ -186,6 +187,16 @@ impl CargoOptions {
             ("--workspace", self.workspace),
             ("--all-features", self.all_features),
             ("--no-default-features", self.no_default_features),
+        ]));
+        words.extend(self.for_any_subcommand());
+        words
+    }
+
+    /// Those of them that choose nothing to build.
+    pub fn for_any_subcommand(&self) -> Vec<String> {
+        let settings = self.config.iter().flat_map(|setting| valued("--config", Some(setting)));
+        let mut words: Vec<String> = settings.collect();
+        words.extend(switches([
             ("--locked", self.locked),
             ("--offline", self.offline),
             ("--frozen", self.frozen),
@@ -195,11 +206,22 @@ impl CargoOptions {
         words
     }
 
-    /// The flags that change how Cargo works, but not what it builds.
-    pub fn manner(&self) -> Vec<String> {
-        let mut words = valued("--jobs", self.jobs.as_ref());
-        words.extend(switches([("--quiet", self.quiet)]));
-        words.extend((0..self.verbose).map(|_| "--verbose".to_owned()));
+    /// The words that have `verb` build what these flags choose, in the manner that they ask for.
+    pub fn command_line(&self, verb: Verb) -> Vec<String> {
+        let name = verb.to_string();
+        let (start, [profile, jobs, quiet, verbose]): (&[&str], _) = match verb {
+            Verb::Nextest => (
+                &[&name, "list"],
+                ["--cargo-profile", "--build-jobs", "--cargo-quiet", "--cargo-verbose"],
+            ),
+            _ => (&[&name], ["--profile", "--jobs", "--quiet", "--verbose"]),
+        };
+        let mut words: Vec<String> = start.iter().map(|&word| word.to_owned()).collect();
+        words.extend(self.passed_on());
+        words.extend(self.jobs.iter().map(|count| format!("{jobs}={count}")));
+        words.extend(switches([(quiet, self.quiet)]));
+        words.extend((0..self.verbose).map(|_| verbose.to_owned()));
+        words.extend(valued(profile, Some(self.profile_for(verb))));
         words
     }
 

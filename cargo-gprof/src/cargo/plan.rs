@@ -22,6 +22,7 @@ pub struct BuildPlan {
     pub(super) target: String,
     /// Cargo's target folder for this build alone.
     pub(super) folder: PathBuf,
+    pub(super) toolbox: Toolbox,
     /// What we set for Cargo and its build scripts, and take back for the program.
     pub(super) environment: Vec<(String, OsString)>,
     /// Empty for this machine's own target.
@@ -76,6 +77,7 @@ impl BuildPlan {
         toolbox.install(hooks::RUSTC, &rustc)?;
         toolbox.install(hooks::COMPILER, &compiler)?;
         toolbox.install(hooks::RUNNER, &())?;
+        toolbox.install(hooks::TEST, &())?;
 
         let mut environment = hook_environment(&toolbox, &compilers, &settings, &target)?;
         environment.extend(toggle_environment(build));
@@ -94,6 +96,7 @@ impl BuildPlan {
             settings,
             target,
             folder,
+            toolbox,
             environment,
             cross_compiler,
         })

@@ -7,6 +7,7 @@ pub mod diff;
 pub mod doctor;
 pub mod exec;
 pub mod init;
+pub mod nextest;
 pub mod report;
 pub mod run;
 pub mod sweep;

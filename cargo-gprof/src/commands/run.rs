@@ -55,15 +55,15 @@ pub struct Harness {
 }
 
 #[derive(Args)]
-struct Options {
+pub(super) struct Options {
     #[command(flatten)]
-    cargo: CargoOptions,
+    pub cargo: CargoOptions,
     #[command(flatten)]
-    build: BuildOptions,
+    pub build: BuildOptions,
     #[command(flatten)]
-    record: RecordOptions,
+    pub record: RecordOptions,
     #[command(flatten)]
-    report: ReportOptions,
+    pub report: ReportOptions,
 }
 
 impl Run {

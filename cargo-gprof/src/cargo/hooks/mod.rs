@@ -6,6 +6,7 @@
 mod compiler;
 pub mod runner;
 mod rustc;
+mod test;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -19,6 +20,7 @@ pub use rustc::{RustcPlan, WRAPPER_VARIABLE};
 pub const RUSTC: &str = "cargo-gprof-rustc";
 pub const COMPILER: &str = "cargo-gprof-cc";
 pub const RUNNER: &str = "cargo-gprof-runner";
+pub const TEST: &str = "cargo-gprof-test";
 
 /// Does a hook's work and gives its exit status; `None` if we were not started as a hook.
 pub fn intercept() -> Option<Result<u8>> {
@@ -30,6 +32,7 @@ pub fn intercept() -> Option<Result<u8>> {
         RUSTC => plan(link).and_then(|plan: RustcPlan| hand_over(plan.command(command))),
         COMPILER => plan(link).and_then(|plan: CompilerPlan| plan.compile(&command)),
         RUNNER => runner::write_down(command),
+        TEST => test::start(&command),
         _ => return None,
     };
     Some(outcome.map(|()| 0))

@@ -1,0 +1,106 @@
+//! `cargo gprof nextest`.
+
+use std::ffi::OsString;
+
+use clap::{Args, Command};
+use gprof_analysis::facts::{CargoRoute, Route, Runtime};
+
+use super::run::Options;
+use crate::cargo::{BuildPlan, Project, Verb, require_nextest};
+use crate::failure::{Failure, Result};
+use crate::runs::Runs;
+use crate::{console, session};
+
+pub const EXAMPLES: &str = "\
+Flags that are not listed here go to `cargo nextest run`, and so does -j. --profile is Cargo's
+profile, and -P is nextest's.
+
+Examples:
+  cargo gprof nextest
+  cargo gprof nextest --workspace -E 'test(parse)' --no-fail-fast -o tests.html";
+
+/// nextest's names for those of Cargo's flags that we have too.
+const SYNONYMS: [(&str, &str); 5] = [
+    ("--cargo-profile", "--profile"),
+    ("--build-jobs", "--jobs"),
+    ("--cargo-quiet", "--quiet"),
+    ("--cargo-verbose", "--verbose"),
+    ("--all", "--workspace"),
+];
+
+#[derive(Args)]
+pub struct Nextest {
+    /// nextest's own filters and flags
+    #[arg(value_name = "ARGS", allow_hyphen_values = true)]
+    arguments: Vec<OsString>,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Nextest {
+    pub fn execute(self) -> Result<u8> {
+        let Options { cargo, build, record, report, .. } = &self.options;
+        if record.runtime == Some(Runtime::Glibc) {
+            return Err(Failure::usage("a gmon.out of glibc's cannot add up several programs")
+                .help("leave `--runtime glibc` out, or use `cargo gprof test`"));
+        }
+        let project = Project::require(cargo)?;
+        report.check()?;
+        require_nextest()?;
+        let plan = BuildPlan::new(&project, cargo, build)?;
+        let suite = plan.suite(&self.arguments)?;
+
+        let route = Route::Cargo(self.route(&plan));
+        let runs = Runs::in_target(&project.target_directory);
+        let (_, status) =
+            session::profile_and_present(&suite.launch, &route, &runs, record, report)?;
+        if !suite.has_run_a_test() {
+            console::warning("no test ran, so this is a profile of nextest itself");
+        }
+        Ok(status)
+    }
+
+    /// Advice puts `--` before a program's arguments, where nextest takes none of its flags.
+    fn route(&self, plan: &BuildPlan) -> CargoRoute {
+        let mut parts = self.arguments.splitn(2, |word| word == "--");
+        let flags = parts.next().unwrap_or_default();
+        let mut route = plan.route(Verb::Nextest, parts.next().unwrap_or_default());
+        route.cargo_flags.extend(flags.iter().map(|word| word.to_string_lossy().into_owned()));
+        route
+    }
+}
+
+/// Puts the flags that `ours` defines first, then `--` and all the other words. clap alone would
+/// give nextest everything from its first word on.
+pub fn sort_arguments(mut ours: Command, words: Vec<OsString>) -> Vec<OsString> {
+    ours.build();
+    let (mut kept, mut passed) = (Vec::new(), vec![OsString::from("--")]);
+    let mut words = words.into_iter().peekable();
+    words.next_if(|word| word == "run");
+    while let Some(word) = words.next_if(|word| word != "--") {
+        match own_flag(&ours, &word.to_string_lossy()) {
+            Some((flag, lacks_value)) => {
+                kept.push(flag.map_or(word, OsString::from));
+                kept.extend(words.next_if(|_| lacks_value));
+            }
+            None => passed.push(word),
+        }
+    }
+    kept.into_iter().chain(passed).chain(words).collect()
+}
+
+/// If `word` is a flag of ours: our spelling where that differs, and whether its value comes next.
+fn own_flag(ours: &Command, word: &str) -> Option<(Option<String>, bool)> {
+    let length = if word.starts_with("--") { word.find('=').unwrap_or(word.len()) } else { 2 };
+    let (name, value) = word.split_at_checked(length)?;
+    let synonym = SYNONYMS.iter().find(|(theirs, _)| *theirs == name).map(|(_, ours)| *ours);
+    let flag = ours.get_arguments().find(|flag| {
+        let long = flag.get_long().map(|long| format!("--{long}"));
+        let short = flag.get_short().map(|short| format!("-{short}"));
+        [long, short].iter().flatten().any(|spelling| spelling == synonym.unwrap_or(name))
+    });
+    // For nextest these are the number of tests at once.
+    let flag = flag.filter(|_| !matches!(name, "-j" | "--jobs"))?;
+    let needs_value = flag.get_num_args().is_some_and(|values| values.min_values() > 0);
+    Some((synonym.map(|name| format!("{name}{value}")), needs_value && value.is_empty()))
+}

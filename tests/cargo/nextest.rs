@@ -1,0 +1,48 @@
+//! `nextest` adds a whole suite up in one run.
+
+use super::{TWELVE_CALLS, mixed, rust_only, write_script};
+
+#[test]
+fn a_suite_is_added_up_and_keeps_its_filters_and_exit_status() {
+    let scratch = mixed();
+    let counts = |run: &str| ["c_step", "*::main"].map(|name| scratch.report(run).calls(name));
+
+    scratch.sh("cargo gprof nextest").says("2 passed");
+    // One `main` for each test: listing the tests is no part of the profile.
+    assert_eq!(counts(""), [33, 2]);
+    assert!(scratch.report("").finding("not-instrumented").is_none());
+
+    let mingled = "cargo gprof nextest run -E 'test(unit)' --out unit -j 1 --cargo-profile release";
+    assert!(!scratch.sh(mingled).stderr.contains("Compiling"));
+    assert_eq!(counts("unit"), [11, 1]);
+    scratch.sh("cargo gprof nextest --repeat 2 -- --skip unit");
+    assert_eq!(counts(""), [44, 2]);
+
+    scratch.try_sh("FAIL=1 cargo gprof nextest --no-fail-fast").exits_with(100);
+    assert_eq!(counts(""), [22, 2]);
+    scratch.try_sh("cargo gprof nextest no_such_test").exits_with(4).says("no test ran");
+    assert!(!scratch.sh("cargo gprof test").stderr.contains("Compiling"));
+}
+
+#[test]
+fn tests_start_through_the_users_runner_and_see_none_of_the_builds_variables() {
+    let test = r#"#[test] fn environment() {
+        let set = ["PROFILE", "RUSTC_WRAPPER", "RUNNER", "GIVEN"].map(|name| std::env::var(name).is_ok());
+        assert_eq!(set, [false, false, true, true]);
+        (0..12).for_each(work);
+    }"#;
+    let scratch = rust_only(&format!("{TWELVE_CALLS}\n{test}"));
+    write_script(&scratch, "runner", "RUNNER=1 exec \"$@\"");
+    let host = scratch.sh("rustc --print host-tuple").stdout.trim().to_owned();
+    let runner = format!("--config \"target.{host}.runner='./runner'\"");
+    scratch.sh(&format!("cargo gprof nextest {runner} --config \"env.GIVEN='1'\""));
+    assert_eq!(scratch.report("").calls("app::work"), 12);
+}
+
+#[test]
+fn without_nextest_the_way_to_get_it_is_said() {
+    let scratch = rust_only(TWELVE_CALLS);
+    write_script(&scratch, "bare", "[ \"$1\" != nextest ] || exit 101; exec cargo \"$@\"");
+    let output = scratch.try_sh("CARGO=$PWD/bare cargo-gprof nextest");
+    output.exits_with(1).says("cargo install --locked cargo-nextest");
+}
