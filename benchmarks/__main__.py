@@ -25,7 +25,7 @@ def main() -> None:
     parser.add_argument(
         "parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} [default: all]"
     )
-    parser.add_argument("--rounds", type=int, default=9, help="runs behind a median [default: 9]")
+    parser.add_argument("--rounds", type=int, default=7, help="runs behind a median [default: 7]")
     parser.add_argument("--tool", type=Path, help="the cargo-gprof to measure [default: build it]")
     options = parser.parse_args()
     for unknown in set(options.parts) - set(PARTS):

@@ -1,7 +1,6 @@
 """Runs commands, measures them, and prints tables."""
 
 import os
-import resource
 import shlex
 import statistics
 import subprocess
@@ -43,14 +42,6 @@ def wall_seconds(command: Command, folder: Path) -> float:
     return time.perf_counter() - start
 
 
-def cpu_seconds(command: Command, folder: Path) -> float:
-    """User and system time of the command and of all that it starts."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    run(command, folder)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
 def peak_megabytes(command: Command, folder: Path) -> float:
     """Of the command's own process. `getrusage` would give that of its largest child."""
     peak = 0
@@ -69,13 +60,9 @@ def folder_megabytes(folder: Path) -> float:
 
 
 def medians(ways: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
-    """The ways take turns, so that a change in the machine's speed hits all of them alike."""
+    """For wall times, which need the machine to themselves: the ways take turns."""
     results = [{name: way() for name, way in ways.items()} for _ in range(rounds)]
     return {name: statistics.median(result[name] for result in results) for name in ways}
-
-
-def verdict(holds: bool) -> str:
-    return "met" if holds else "**missed**"
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -17,8 +17,21 @@ class Setup:
     scratch: Path
     rounds: int
 
-    def record(self, command: Command, folder: str = "run") -> Command:
-        return [self.tool, "exec", "--out", folder, "--", *command]
+    def record(self, command: Command, folder: str = "run", flags: Command = ()) -> Command:
+        return [self.tool, "exec", "--out", folder, *flags, "--", *command]
+
+
+@dataclass(frozen=True)
+class App:
+    """One of tests/fixtures/apps."""
+
+    title: str
+    name: str
+    # The work that it does unless its argument says otherwise.
+    amount: int
+
+
+APPS = [App("SQLite", "sqlite", 500_000), App("Lua", "lua", 500_000), App("syn", "syn", 3_000)]
 
 
 @dataclass(frozen=True)

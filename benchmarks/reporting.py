@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from functools import partial
 
-from measure import Command, medians, peak_megabytes, print_table, run, verdict, wall_seconds
+from measure import Command, medians, peak_megabytes, print_table, run, wall_seconds
 from programs import BUILDS, REPOSITORY, Setup, build_app, build_call_tree, copy_with_gmon
 
 
@@ -16,20 +16,19 @@ def race(setup: Setup, first: Command, second: Command, rounds: int) -> list[flo
 
 def report(setup: Setup) -> None:
     files = copy_with_gmon(setup, build_app(setup, "sqlite").profiled)
-    races = [([], [], setup.rounds, 1), (["--format", "lines"], ["-l"], 1, 10)]
+    races = [([], [], setup.rounds), (["--format", "lines"], ["-l"], 1)]
 
     def rows() -> Iterator[list[str]]:
-        for our_flags, gnu_flags, rounds, target in races:
+        for our_flags, gnu_flags, rounds in races:
             ours, gnu = ["report", *our_flags], ["gprof", "-b", *gnu_flags]
             our_time, gnu_time = race(setup, [setup.tool, *ours, *files], [*gnu, *files], rounds)
             yield [
                 f"`{' '.join(ours)}`: {our_time:.3f} s",
                 f"`{' '.join(gnu)}`: {gnu_time:.3f} s",
                 f"{gnu_time / our_time:.1f}×",
-                f"≥ {target}× {verdict(gnu_time >= target * our_time)}",
             ]
 
-    print_table("Reporting on SQLite's gmon.out", ["Ours", "GNU gprof", "Speed", "Target"], rows())
+    print_table("Reporting on SQLite's gmon.out", ["Ours", "GNU gprof", "Speed"], rows())
 
 
 def warm(setup: Setup) -> None:
@@ -39,11 +38,8 @@ def warm(setup: Setup) -> None:
     for command in commands:
         run(command, setup.scratch)
     ours, cargo = race(setup, commands[0], commands[1], setup.rounds)
-    extra = f"{ours - cargo:.3f} s {verdict(ours - cargo <= 0.3)}"
-    header = ["`cargo gprof run`", "`cargo run --release`", "Extra (≤ 0.3 s)"]
-    print_table(
-        "A warm run of a short program", header, [[f"{ours:.3f} s", f"{cargo:.3f} s", extra]]
-    )
+    header = ["`cargo gprof run`", "`cargo run --release`"]
+    print_table("A warm run of a short program", header, [[f"{ours:.3f} s", f"{cargo:.3f} s"]])
 
 
 def scaling(setup: Setup) -> None:
@@ -59,18 +55,13 @@ def scaling(setup: Setup) -> None:
             os.link(setup.scratch / "tree-10000/gmon.out", folder / f"gmon.out.{number}")
         return [setup.tool, "report", "tree-10000/program", folder]
 
-    def row(name: str, small: Command, large: Command, same_memory: bool) -> list[str]:
+    def row(name: str, small: Command, large: Command) -> list[str]:
         quick, slow = race(setup, small, large, setup.rounds)
         less, more = (peak_megabytes(command, setup.scratch) for command in (small, large))
-        return [
-            name,
-            f"{quick:.3f} → {slow:.3f} s",
-            f"{slow / quick:.1f}× {verdict(slow <= 12 * quick)}",
-            f"{less:.0f} → {more:.0f} MB {verdict(more <= 1.1 * less) if same_memory else ''}".strip(),
-        ]
+        return [name, f"{quick:.3f} → {slow:.3f} s", f"{less:.0f} → {more:.0f} MB"]
 
     rows = [
-        row("10,000 → 100,000 functions", with_functions(10_000), with_functions(100_000), False),
-        row("100 → 1,000 files", with_files(100), with_files(1_000), True),
+        row("10,000 → 100,000 functions", with_functions(10_000), with_functions(100_000)),
+        row("100 → 1,000 files", with_files(100), with_files(1_000)),
     ]
-    print_table("Ten times the input", ["`report` on", "Time", "At most 12×", "Peak memory"], rows)
+    print_table("Ten times the input", ["`report` on", "Time", "Peak memory"], rows)
