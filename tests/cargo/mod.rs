@@ -1,5 +1,6 @@
 //! `run`, `test`, `bench`, `build` and `clean`, on real Cargo projects.
 
+mod as_cargo_does;
 mod defaults;
 mod errors;
 mod harnesses;

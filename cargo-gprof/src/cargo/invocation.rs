@@ -14,7 +14,7 @@ use super::{BuildPlan, Verb, hooks};
 use crate::console;
 use crate::failure::{OrFail, Result, require_success};
 use crate::launch::Launch;
-use crate::toolchain::{Journal, shim};
+use crate::toolchain::{Journal, path_without, shim};
 
 impl BuildPlan {
     /// Builds, and gives all that Cargo made or found fresh.
@@ -45,8 +45,8 @@ impl BuildPlan {
             // The default selection, less the doctests.
             command.arg("--tests");
         }
-        if self.settings.is_runner_overridden(&self.target) {
-            command.args(self.runner_override());
+        if let Some(theirs) = self.settings.overriding_runner(&self.target) {
+            command.args(self.runner_override(&theirs));
         }
         command.args((!arguments.is_empty()).then_some("--")).args(arguments);
         self.show(&command);
@@ -87,16 +87,18 @@ impl BuildPlan {
             }
         }
         // The rustc hook tells Cargo's own calls by these, so they must not be inherited.
-        command.env_remove("CARGO_CFG_TARGET_ARCH").env_remove("CARGO_CRATE_NAME");
+        for name in hooks::SET_BY_CARGO {
+            command.env_remove(name);
+        }
         // The user's stdin is for the program.
         command.stdin(Stdio::null());
         command
     }
 
     /// Cargo will not let a list replace a string, or a string a list.
-    fn runner_override(&self) -> [String; 2] {
+    fn runner_override(&self, theirs: &toml_edit::Item) -> [String; 2] {
         let key = format!("target.{}.runner", toml_edit::Key::new(&self.target));
-        if self.settings.is_runner_a_list(&self.target) {
+        if theirs.is_array() {
             ["--config".into(), format!("{key}=['{}']", hooks::RUNNER)]
         } else {
             setting(&key, OsStr::new(hooks::RUNNER))
@@ -110,8 +112,13 @@ impl BuildPlan {
         cargo: &Command,
     ) -> Vec<(OsString, OsString)> {
         let restored = whole.into_iter().filter_map(|(name, value)| {
-            let is_ours = cargo.get_envs().any(|(ours, _)| ours == name);
-            let value = if is_ours { self.settings.variable(name.to_str()?)? } else { value };
+            // Any other value is a build script's, from `cargo::rustc-env`.
+            let is_ours = cargo.get_envs().any(|ours| ours == (&name, Some(&value)));
+            let value = match name.to_str() {
+                Some(name) if is_ours => self.settings.variable(name)?,
+                Some("PATH") => path_without(&value, &[self.toolbox.folder()]),
+                _ => value,
+            };
             Some((name, value))
         });
         restored.filter(|(name, value)| env::var_os(name).as_ref() != Some(value)).collect()

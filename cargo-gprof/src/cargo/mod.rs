@@ -7,6 +7,7 @@
 //! Cargo stays in charge of what is built and run. We only stand before its tools: see [`hooks`].
 
 pub mod compilers;
+mod config;
 pub mod hooks;
 mod invocation;
 mod nextest;

@@ -41,6 +41,7 @@ impl BuildPlan {
         let compilers = Compilers::find(&settings, &target)?;
         let flags = build.c_flags();
         let mut rustc = rust_flags::choose(&settings, build);
+        rustc.target.clone_from(&target);
         if named_target.is_none() {
             rustc.host_flags = settings.rustflags(&host)?;
         }

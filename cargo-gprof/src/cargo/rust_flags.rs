@@ -1,7 +1,7 @@
 //! The flags that make Rust code fit for profiling, as far as the toolchain takes them.
 
 use std::env;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use super::BuildOptions;
 use super::hooks::RustcPlan;
@@ -46,7 +46,7 @@ pub fn choose(settings: &Settings, options: &BuildOptions) -> RustcPlan {
 }
 
 fn accepts(settings: &Settings, flags: &[&str]) -> bool {
-    let mut rustc = Command::from(settings.rustc());
+    let mut rustc = settings.rustc();
     // -1 is how a user forbids unstable flags.
     if env::var_os("RUSTC_BOOTSTRAP").is_none_or(|value| value != "-1") {
         rustc.env("RUSTC_BOOTSTRAP", "1");

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use super::toolchain::Toolchain;
 use crate::cargo::{BuildOptions, BuildPlan, CargoOptions, Project, Settings, Verb};
@@ -56,7 +55,7 @@ pub fn build(tools: &Toolchain, folder: &Path) -> Result<Launch> {
 }
 
 fn require_standard_library(target: &str) -> Result<()> {
-    let mut rustc = Command::from(Settings::load(&[])?.rustc());
+    let mut rustc = Settings::load(&[])?.rustc();
     let output = rustc.args(["--print", "target-libdir", "--target", target]).output();
     let folder = output.or_cannot("start rustc")?.stdout;
     if Path::new(String::from_utf8_lossy(&folder).trim_end()).is_dir() {

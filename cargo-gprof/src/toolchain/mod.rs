@@ -10,11 +10,13 @@ mod compiler;
 mod flags;
 pub mod hook;
 mod journal;
+mod link_flags;
 pub mod shim;
 pub mod toolbox;
 
 pub use compiler::{Compiler, USUAL_NAMES};
 pub use flags::CFlags;
 pub use journal::Journal;
+pub use link_flags::LinkFlags;
 pub use shim::Shim;
-pub use toolbox::{Toolbox, fingerprint};
+pub use toolbox::{Toolbox, fingerprint, path_without};

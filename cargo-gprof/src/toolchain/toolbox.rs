@@ -2,6 +2,7 @@
 //!
 //! Another run may be using the same folder, so every file appears whole or not at all.
 
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -76,6 +77,12 @@ impl Toolbox {
         put_file(path, &format!("#!/bin/sh\nexec {command} \"$@\"\n"), 0o755)
             .or_cannot(format_args!("write {}", path.display()))
     }
+}
+
+/// The value of a `PATH`, less some of its folders.
+pub fn path_without(path: &OsStr, folders: &[impl AsRef<Path>]) -> OsString {
+    let is_kept = |kept: &PathBuf| folders.iter().all(|folder| folder.as_ref() != kept);
+    env::join_paths(env::split_paths(path).filter(is_kept)).unwrap_or_default()
 }
 
 /// Makefiles put `$(CC)` into shell commands unquoted. So a folder whose path has a space or the

@@ -6,16 +6,17 @@
 mod compiler;
 pub mod runner;
 mod rustc;
+mod rustc_call;
 mod test;
 
 use std::ffi::OsString;
 use std::path::Path;
 
 use crate::failure::Result;
-use crate::toolchain::hook::{hand_over, plan};
+use crate::toolchain::hook::plan;
 
 pub use compiler::CompilerPlan;
-pub use rustc::{RustcPlan, WRAPPER_VARIABLE};
+pub use rustc::{RustcPlan, SET_BY_CARGO, WRAPPER_VARIABLE};
 
 pub const RUSTC: &str = "cargo-gprof-rustc";
 pub const COMPILER: &str = "cargo-gprof-cc";
@@ -29,7 +30,7 @@ pub fn intercept() -> Option<Result<u8>> {
     let link = Path::new(&link);
     let command: Vec<OsString> = words.collect();
     let outcome = match link.file_name()?.to_str()? {
-        RUSTC => plan(link).and_then(|plan: RustcPlan| hand_over(plan.command(command))),
+        RUSTC => plan(link).and_then(|plan: RustcPlan| plan.compile(command)),
         COMPILER => plan(link).and_then(|plan: CompilerPlan| plan.compile(&command)),
         RUNNER => runner::write_down(command),
         TEST => test::start(&command),

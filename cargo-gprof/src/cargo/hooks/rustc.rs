@@ -1,12 +1,17 @@
 //! Our `RUSTC_WRAPPER`. Unlike `RUSTFLAGS`, a wrapper adds flags without displacing the user's.
 
-use std::env;
-use std::ffi::{OsStr, OsString};
-use std::process::Command;
+use std::ffi::OsString;
+use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
 
+use super::rustc_call::RustcCall;
+use crate::failure::{OrFail, Result, require_success};
 use crate::launch::command_of;
+use crate::toolchain::hook::hand_over;
+
+/// Cargo sets the first for build scripts and the second for `rustc`. Our Cargo has neither.
+pub const SET_BY_CARGO: [&str; 2] = ["CARGO_CFG_TARGET_ARCH", "CARGO_CRATE_NAME"];
 
 /// Names the user's own wrapper, which goes on working behind ours.
 pub const WRAPPER_VARIABLE: &str = "CARGO_GPROF_RUSTC_WRAPPER";
@@ -14,6 +19,8 @@ pub const WRAPPER_VARIABLE: &str = "CARGO_GPROF_RUSTC_WRAPPER";
 /// What to add to the `rustc` calls of one build.
 #[derive(Debug, Default, Hash, Serialize, Deserialize)]
 pub struct RustcPlan {
+    /// That of the program. A build script may build a guest for another.
+    pub target: String,
     /// For every crate that ends up in the program.
     pub flags: Vec<String>,
     /// Whether `flags` holds some that a stable compiler takes only under `RUSTC_BOOTSTRAP`.
@@ -28,27 +35,27 @@ pub struct RustcPlan {
 
 impl RustcPlan {
     /// `words` is `rustc` and its arguments.
-    pub(super) fn command(&self, words: Vec<OsString>) -> Command {
+    pub(super) fn compile(&self, words: Vec<OsString>) -> Result<()> {
         let wrapper = env::var_os(WRAPPER_VARIABLE).filter(|wrapper| !wrapper.is_empty());
-        let start = |words: &[OsString]| command_of(wrapper.iter().chain(words));
+        let words: Vec<OsString> = wrapper.into_iter().chain(words).collect();
         // A build script's probes come through here too. With `RUSTC_BOOTSTRAP` they would find
         // nightly features that the real build then lacks.
-        let is_from_build_script = env::var_os("CARGO_CFG_TARGET_ARCH").is_some();
-        if is_from_build_script || env::var_os("CARGO_CRATE_NAME").is_none() {
-            return start(&words);
+        if !is_cargos_compile() {
+            return hand_over(command_of(words));
         }
-        let arguments: Vec<&str> = words.iter().filter_map(|word| word.to_str()).collect();
-        if !arguments.contains(&"--target") {
-            let mut command = start(&words);
-            command.args(&self.host_flags);
-            return command;
+        let mut call = RustcCall::read(&words)?;
+        match call.value_of("--target") {
+            None => call.arguments.extend_from_slice(&self.host_flags),
+            Some(target) if target == self.target => {
+                call.make_link_harmless();
+                call.arguments.extend(self.additions(&call.words()));
+                call.environment.extend(self.unstable.then_some(("RUSTC_BOOTSTRAP", "1")));
+            }
+            Some(_) => return hand_over(command_of(words)),
         }
-        let mut command = start(&words.iter().map(|word| harmless(word)).collect::<Vec<_>>());
-        if self.unstable {
-            command.env("RUSTC_BOOTSTRAP", "1");
-        }
-        command.args(self.additions(&arguments));
-        command
+        require_success(call.run()?)?;
+        let suffix = codegen_option(&call.words(), "extra-filename").unwrap_or_default();
+        call.hide_environment_from_cargo(suffix).or_cannot("write the crate's list of inputs")
     }
 
     fn additions(&self, arguments: &[&str]) -> Vec<String> {
@@ -82,21 +89,14 @@ impl RustcPlan {
     }
 }
 
-/// `word`, less what makes the linker strip the symbols or fold functions that have one body.
-/// No later flag can undo these with every linker.
-fn harmless(word: &OsStr) -> OsString {
-    let option = word.to_str().and_then(|word| word.split_once('='));
-    let Some((name @ ("link-arg" | "link-args" | "-Clink-arg" | "-Clink-args"), value)) = option
-    else {
-        return word.to_owned();
-    };
-    let is_harmful = |flag: &str| {
-        let flag = flag.strip_prefix("-Wl,").unwrap_or(flag);
-        matches!(flag, "-s" | "--strip-all" | "--strip-debug" | "--icf=all" | "--icf=safe")
-    };
-    // Something must stand in its place, since `-C` may be the word before.
-    let flags = value.split(' ').map(|flag| if is_harmful(flag) { "-g" } else { flag });
-    format!("{name}={}", flags.collect::<Vec<_>>().join(" ")).into()
+/// The caller's environment tells, and not ours: `cargo::rustc-env` can put anything in that.
+fn is_cargos_compile() -> bool {
+    let caller = std::os::unix::process::parent_id();
+    let environment = fs::read(format!("/proc/{caller}/environ")).unwrap_or_default();
+    let mut names = environment.split(|&byte| byte == 0).flat_map(|entry| {
+        entry.split(|&byte| byte == b'=').next().and_then(|name| str::from_utf8(name).ok())
+    });
+    env::var_os("CARGO_CRATE_NAME").is_some() && !names.any(|name| SET_BY_CARGO.contains(&name))
 }
 
 /// The last value that `-C name=value` or `-Cname=value` gives.
