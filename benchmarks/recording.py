@@ -1,6 +1,7 @@
 """What it costs to record a program."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from measure import Command, folder_megabytes, peak_megabytes, print_table
 from programs import APPS, HERE, Builds, Setup, build_app, build_call_storm, compile_c
