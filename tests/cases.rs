@@ -7,28 +7,47 @@ use crate::support::{Report, Scratch};
 /// How many percentage points a share of the time may be off. A busy machine stays well inside.
 const MARGIN: f64 = 20.0;
 
+/// All that a case may say. A misspelt key would check nothing.
+const KEYS: &str = "build args status stdout calls arcs self total absent findings not_found quiet";
+
 fn expected() -> DocumentMut {
-    include_str!("cases/expected.toml").parse().unwrap()
+    parse(include_str!("cases/expected.toml"))
+}
+
+fn parse(text: &str) -> DocumentMut {
+    let cases: DocumentMut = text.parse().unwrap();
+    for (name, case) in cases.iter() {
+        for (key, _) in case.as_table().unwrap() {
+            assert!(KEYS.split(' ').any(|known| known == key), "unknown key `{key}` in [{name}]");
+        }
+    }
+    cases
+}
+
+#[test]
+#[should_panic = "unknown key `call` in [control]"]
+fn a_misspelt_key_is_refused() {
+    parse("[control]\ncall = { heavy = 30 }");
 }
 
 fn texts<'a>(case: &'a Item, key: &str) -> Vec<&'a str> {
-    let items = case.get(key).and_then(Item::as_array).into_iter().flatten();
+    let items = case.get(key).into_iter().flat_map(|list| list.as_array().unwrap());
     items.map(|item| item.as_str().unwrap()).collect()
 }
 
 fn figures<'a>(case: &'a Item, key: &str) -> Vec<(&'a str, u64)> {
-    let table = case.get(key).and_then(Item::as_inline_table).into_iter().flatten();
+    let table = case.get(key).into_iter().flat_map(|table| table.as_table_like().unwrap().iter());
     table.map(|(name, figure)| (name, figure.as_integer().unwrap() as u64)).collect()
 }
 
 fn profile(name: &str, case: &Item, runtime: &str) -> Report {
-    let text = |key| case.get(key).and_then(Item::as_str);
+    let text = |key| case.get(key).map(|text| text.as_str().unwrap());
     let scratch = Scratch::with_cases();
     scratch.sh(text("build").unwrap_or(&format!("gcc -O1 -g -pg -pthread {name}.c -o p")));
     let arguments = texts(case, "args").join(" ");
     scratch
         .try_sh(&format!("cargo-gprof exec --runtime {runtime} --out run -- ./p {arguments}"))
-        .exits_with(case.get("status").and_then(Item::as_integer).unwrap_or(0) as i32)
+        .exits_with(case.get("status").map_or(0, |status| status.as_integer().unwrap()) as i32)
         .prints(text("stdout").unwrap_or_default());
     scratch.report("run")
 }
@@ -56,7 +75,10 @@ fn check(name: &str, runtime: &str) {
     for code in texts(case, "findings") {
         assert!(report.finding(code).is_some(), "no {code} in {}", report.0["findings"]);
     }
-    if case.get("quiet").is_some() {
+    for code in texts(case, "not_found") {
+        assert_eq!(report.finding(code), None);
+    }
+    if case.get("quiet").is_some_and(|quiet| quiet.as_bool().unwrap()) {
         assert!(report.warnings().is_empty(), "{}", report.0["findings"]);
     }
 }
@@ -87,7 +109,7 @@ cases! { all under builtin:
     control_without_pg inlined dead_code_unoptimized dead_code_inlined dead_code short_run sleeping
     caller_cost clones split_cold rust_names same_name_static caller_rounding arc_overflow arguments
     thread_counts masked_signals eintr shared_lib libc_time kernel_time libc_callback fork_child
-    exec_timer chdir_exit abrupt_exit abrupt_term abrupt_kill paused
+    exec_timer chdir_exit abrupt_exit abrupt_term abrupt_kill paused nested_function
 }
 
 // Those that a gmon.out has room for, and that GNU gprof nonetheless gets wrong or says nothing of.

@@ -4,14 +4,17 @@
  * flags, and the stack may be misaligned. Its own return address stands for the callee.
  *   mcount      runs after the callee has set up its frame: the caller is at 8(%rbp).
  *   __fentry__  runs first of all: the caller is the next word on the stack.
+ * A nested function (GNU C, Fortran) wraps that call in `push %r10` and `pop %r10`. Its static chain
+ * is then taken for the caller, which matches no arc, so it is noticed off the common path.
  * One `addq` counts the call, so a signal handler on the same thread cannot lose it. */
 #include "layout.h"
 
 #if defined(__x86_64__)
 
+#define POP_R10 0x5a41
+
 /* `caller` is the operand that holds the callee's own return address. */
-.macro hook name, caller
-    .globl \name
+.macro hook name, caller, if_nested
     .type \name, @function
     .p2align 6
 \name:
@@ -19,6 +22,7 @@
     /* In the red zone, which signals spare. */
     mov %rax, -8(%rsp)
     mov %rcx, -16(%rsp)
+.Lsaved_\name:
     mov wiped_on_fork + GATE_TABLE_OFFSET(%rip), %rcx
     test %rcx, %rcx
     jz 4f
@@ -43,6 +47,11 @@
     jne 1b
 4:  cmpl $HOOK_OFF, wiped_on_fork + GATE_MODE(%rip)
     je 2b
+.ifnb \if_nested
+    mov (%rsp), %rcx
+    cmpw $POP_R10, (%rcx)
+    je .Lsaved_\if_nested
+.endif
     mov \caller, %rax
     mov (%rsp), %rcx
     sub $16, %rsp
@@ -56,8 +65,10 @@
 .endm
 
     .text
+    .globl mcount, __fentry__
     hook mcount, 8(%rbp)
-    hook __fentry__, 8(%rsp)
+    hook __fentry__, 8(%rsp), nested_fentry
+    hook nested_fentry, 16(%rsp)
 
     .globl _mcount
     .type _mcount, @function
