@@ -65,7 +65,7 @@ static enum loading inspect(const char *path) {
     KERNEL(close, file);
     if (loading != LOADABLE) {
         u64 mask = enter();
-        announce_file(path, MODULE_NOT_LOADABLE, (struct module_span){0, 0, 0});
+        announce_file(path, MODULE_NOT_LOADABLE, (struct module_span){0});
         leave(mask);
     }
     return loading;
@@ -101,7 +101,7 @@ static size_t room_to_carry(words environment) {
 static bool is_another_recording(words environment) {
     const char *id = find_variable(environment, CONTROL_VARIABLE "=");
     const char *our_id = after_prefix(control_setting, CONTROL_VARIABLE "=");
-    return id && !(after_prefix(id, our_id) && after_prefix(our_id, id));
+    return id && !is_same_text(id, our_id);
 }
 
 static words carry(words environment, const char *path, char **room) {

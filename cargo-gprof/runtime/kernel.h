@@ -83,6 +83,11 @@ static inline const char *after_prefix(const char *text, const char *prefix) {
     return text;
 }
 
+static inline bool is_same_text(const char *one, const char *other) {
+    const char *rest = after_prefix(one, other);
+    return rest && !*rest;
+}
+
 /* Gives the end of the copy, where its NUL is. */
 static inline char *append_text(char *to, const char *text) {
     while ((*to = *text++)) to++;

@@ -1,7 +1,7 @@
 /* The memory that the recorder shares with the command.
  *
- * There are three kinds of System V segment: one control block, one pool of sample slots, and a
- * heap whose segments double in size and are attached when first needed.
+ * It is System V segments: one for the control block, and a series of ever larger ones each for
+ * the sample slots and for the heap. A process maps one when it first needs it.
  *
  * build/layout.rs translates this file into the command's Rust, so it keeps to plain forms:
  *   #define   one line, a string or a u64
@@ -43,8 +43,8 @@ typedef int64_t i64;
 #define CONTROL_VARIABLE "CARGO_GPROF_RECORDER"
 
 enum {
-    HEAP_SEGMENTS = 12,
-    FIRST_HEAP_SEGMENT_BYTES = 32 << 20,
+    HEAP_SEGMENTS = 10,
+    SLOT_SEGMENTS = 6,
     /* A heap reference holds its segment above this bit and its offset below. 0 is none. */
     SEGMENT_SHIFT = 40,
     MOST_SLOTS = 2048,
@@ -55,14 +55,21 @@ enum {
 
 enum { SLOT_FREE, SLOT_WRITING, SLOT_READY };
 
+struct segment_record {
+    u32 id;
+    /* 0 if there is no such segment. */
+    u64 bytes;
+};
+
 struct control {
     /* A futex that the command sleeps on. */
     u32 doorbell;
     /* Set once the command no longer listens. */
     u32 closed;
-    u32 heap_ids[HEAP_SEGMENTS];
-    u32 slots_id;
+    struct segment_record heap[HEAP_SEGMENTS], slots[SLOT_SEGMENTS];
     u32 slot_count;
+    /* Set under qemu-user. */
+    u32 is_emulated;
     u64 tick_nanoseconds;
     u64 heap_used;
     /* Lists through the heap, newest first. The command takes them whole. */
@@ -75,6 +82,9 @@ struct control {
     u64 dropped_samples;
     u64 unsampled_threads;
     u64 escaped_programs;
+    u64 uncounted_libraries;
+    /* Set where a limit that we share with the program is tight. */
+    u32 has_few_addresses, has_few_signals, was_refused_locking;
     char library[64];
     u32 slot_states[MOST_SLOTS];
 };
@@ -83,6 +93,8 @@ enum { MODULE_PROGRAM, MODULE_LIBRARY, MODULE_VDSO, MODULE_RECORDER, MODULE_NOT_
 
 struct file_identity {
     u64 device, inode, modified_nanoseconds;
+    /* Moves with every write, but also with a rename. 0 if too recent to rule out a later write. */
+    u64 changed_nanoseconds;
 };
 
 /* One file at one address. Processes share the record when one is forked from the other. */
@@ -95,7 +107,7 @@ struct module_record {
     u32 kind;
     u32 pid;
     u64 bias, start, end;
-    /* All zeros if the path no longer leads to a file. */
+    /* The inode is 0 if the process could not reach the file. */
     struct file_identity identity;
     u64 path_bytes;
     char path[];

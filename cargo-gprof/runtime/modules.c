@@ -1,14 +1,14 @@
 /* Follows the dynamic loader's list, so that every address is tied to the file that held it then.
  *
- * `dl_iterate_phdr` takes a lock, and a wrapper round `dlopen` would change where it searches. So
- * the list is read as a debugger reads it, whenever a sample or a new arc needs it. */
+ * `dl_iterate_phdr` takes a lock, and not every library comes through our `dlopen`. So the list is
+ * read as a debugger reads it, whenever a sample or a new arc needs it. */
 #include <link.h>
 #include <sys/auxv.h>
 
 #include "next.h"
 #include "recorder.h"
 
-enum { REMEMBERED_UNLOADS = 64, PATIENCE_WITH_UNLOADING = 1000 };
+enum { PATIENCE_WITH_UNLOADING = 1000 };
 
 struct module {
     const struct link_map *map;
@@ -18,14 +18,12 @@ struct module {
     /* NULL, and number 0, if the heap had no room. */
     struct module_record *record;
     u32 number;
+    bool has_search_path;
 };
 
 /* In the loader's order. */
 static struct module modules[MOST_MODULES];
 static u64 module_count;
-/* A plugin that comes back to the same place gets its old number, and so its old arcs. */
-static struct module_record *unloaded[REMEMBERED_UNLOADS];
-static u64 unloaded_count;
 static struct module_record *last_announced;
 
 static const Elf64_Phdr *program_headers;
@@ -64,24 +62,24 @@ static struct module_span measure(const struct link_map *map) {
         headers = has_header ? (const Elf64_Phdr *)(map->l_addr + elf->e_phoff) : NULL;
         count = has_header && is_readable((u64)(headers + elf->e_phnum) - 8) ? elf->e_phnum : 0;
     }
-    struct module_span span = {map->l_addr, 0, 0};
+    struct module_span span = {.bias = map->l_addr};
     for (u64 i = 0; i < count; i++) {
         if (headers[i].p_type != PT_LOAD) continue;
-        if (!span.end) span.start = span.bias + headers[i].p_vaddr;
+        if (!span.end) {
+            span.start = span.bias + headers[i].p_vaddr;
+            span.first_segment_end = span.start + headers[i].p_filesz;
+        }
         span.end = span.bias + headers[i].p_vaddr + headers[i].p_memsz;
     }
     return span;
 }
 
-static struct module_record *find_unloaded(const char *path, struct module_span span) {
-    struct file_identity now = identify_file(path);
-    for (u64 i = 0; now.inode && i < REMEMBERED_UNLOADS && unloaded[i]; i++) {
-        const struct file_identity *then = &unloaded[i]->identity;
-        if (unloaded[i]->bias == span.bias && then->device == now.device &&
-            then->inode == now.inode && then->modified_nanoseconds == now.modified_nanoseconds)
-            return unloaded[i];
-    }
-    return NULL;
+static bool has_search_path(const struct link_map *map) {
+    for (const Elf64_Dyn *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_RPATH || entry->d_tag == DT_RUNPATH ||
+            (entry->d_tag == DT_FLAGS_1 && entry->d_un.d_val & DF_1_NODEFLIB))
+            return true;
+    return false;
 }
 
 static void add_module(const struct link_map *map) {
@@ -90,10 +88,12 @@ static void add_module(const struct link_map *map) {
                : map->l_ld == _DYNAMIC                ? MODULE_RECORDER
                : span.end && span.start == vdso_start ? MODULE_VDSO
                                                       : MODULE_LIBRARY;
-    struct module_record *record = unloaded_count ? find_unloaded(map->l_name, span) : NULL;
-    if (!record) record = last_announced = announce_file(map->l_name, kind, span);
+    const char *name = kind == MODULE_PROGRAM ? "/proc/self/exe" : map->l_name;
+    struct module_record *record = announce_file(name, kind, span);
+    if (record && !record->taken) last_announced = record;
     modules[module_count] = (struct module){
         map, map->l_ld, hash_name(map->l_name), span, record, record ? record->number : 0,
+        has_search_path(map),
     };
     module_count++;
 }
@@ -101,7 +101,7 @@ static void add_module(const struct link_map *map) {
 static void remove_module(u64 index) {
     if (modules[index].record) {
         retire_arcs(modules[index].number);
-        unloaded[unloaded_count++ % REMEMBERED_UNLOADS] = modules[index].record;
+        remember_unloaded(modules[index].record);
     }
     for (module_count--; index < module_count; index++) modules[index] = modules[index + 1];
 }
@@ -125,11 +125,26 @@ void await_announced_modules(void) {
     last_announced = NULL;
 }
 
-u32 module_at(u64 address) {
+static const struct module *find_module(u64 address) {
     for (u64 i = 0; i < module_count; i++)
-        if (modules[i].span.start <= address && address < modules[i].span.end)
-            return modules[i].number;
-    return 0;
+        if (modules[i].span.start <= address && address < modules[i].span.end) return &modules[i];
+    return NULL;
+}
+
+u32 module_at(u64 address) {
+    const struct module *module = find_module(address);
+    return module ? module->number : 0;
+}
+
+const struct link_map *library_at(u64 address) {
+    const struct module *module = find_module(address);
+    return module ? module->map : NULL;
+}
+
+bool any_module_has_search_path(void) {
+    for (u64 i = 0; i < module_count; i++)
+        if (modules[i].has_search_path) return true;
+    return false;
 }
 
 u32 program_module(void) {

@@ -1,4 +1,7 @@
-/* All are looked up at the start, since `dlsym` is not safe in a signal handler or after a fork. */
+/* All are looked up at the start, since `dlsym` is not safe in a signal handler or after a fork.
+ *
+ * The recorder is linked without libc, so that it asks for no symbol by the version that the build
+ * machine has, and loads from glibc 2.17 on. libdl and libpthread bring libc with them. */
 #include "next.h"
 
 struct next next;
@@ -7,4 +10,10 @@ struct next next;
 
 void find_next_functions(void) {
     EACH_NEXT(FIND_NEXT)
+}
+
+void *find_rare_function(const char *name) {
+    void *function = dlsym(RTLD_NEXT, name);
+    /* Before glibc 2.34 a plugin may bring librt with it, where RTLD_NEXT does not look. */
+    return function ? function : dlsym(NEXT(dlopen)("librt.so.1", RTLD_LAZY), name);
 }

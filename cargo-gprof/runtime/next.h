@@ -7,15 +7,23 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <threads.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 #define EACH_NEXT(DO)                                                                       \
-    DO(dlclose) DO(execve) DO(execvpe) DO(fexecve) DO(popen) DO(posix_spawn)                \
-    DO(posix_spawnp) DO(pthread_cancel) DO(pthread_create) DO(sigaction) DO(sigaltstack)    \
-    DO(syscall) DO(system) DO(thrd_create)
+    DO(dlclose) DO(dlmopen) DO(dlopen) DO(execve) DO(execvpe) DO(fexecve) DO(mlockall)      \
+    DO(popen) DO(posix_spawn) DO(posix_spawnp) DO(pthread_cancel) DO(pthread_create)        \
+    DO(setrlimit) DO(sigaction) DO(sigaltstack) DO(syscall) DO(system)
 
 #define NEXT(name) (next.name ? next.name : (find_next_functions(), next.name))
+/* For one that an old glibc lacks, or has in a library that may not be loaded. A lookup that failed
+ * at the start would call the program's `malloc`. */
+#define RARE_NEXT(name) ((__typeof__(name) *)find_rare_function(#name))
+
+/* What `pthread_atfork` calls. That itself is in a static part of libc, which we do not link. */
+int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *owner);
 
 #pragma GCC visibility push(hidden)
 
@@ -25,5 +33,6 @@ extern struct next {
 } next;
 
 void find_next_functions(void);
+void *find_rare_function(const char *name);
 
 #pragma GCC visibility pop

@@ -115,7 +115,9 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
     update_hook_mode();
     remember_control_id(id);
     find_next_functions();
-    pthread_atfork(NULL, NULL, after_fork_in_child);
+    __register_atfork(NULL, NULL, after_fork_in_child, NULL);
+    note_limits();
+    measure_signal_frames();
     take_sample_signal();
     change_signal_mask(SIG_UNBLOCK, SAMPLE_SIGNAL_BIT);
 

@@ -18,10 +18,14 @@
 
 /* NULL while nothing is being recorded. */
 extern struct control *control;
-extern struct sample *slots;
+extern u64 page_bytes;
 bool attach_shared_memory(int control_id);
 bool may_attach_shared_memory(void);
-/* Zeroed memory from the shared heap, or NULL. */
+/* Undoes `mlockall` for it, so that it takes none of the program's allowance. Wants the lock. */
+void unpin_shared_memory(void);
+/* NULL if it cannot be mapped. Takes the lock, so signals must be blocked. */
+struct sample *slot_at(u32 slot);
+/* Zeroed memory from the shared heap, or NULL. Wants the lock. */
 void *allocate_shared(u64 bytes, u64 *reference);
 /* Hands a heap block, whose first word is its link, to the command. */
 void publish(u64 *list, void *block, u64 reference);
@@ -77,6 +81,8 @@ void adopt_main_thread(u64 stack_top);
 /* For a thread that did not start through us, and whose signal mask is `mask`. */
 void adopt_unknown_thread(u64 mask);
 void forget_other_threads(void);
+/* Deletes a thread's sampling timer, an ended thread's if it can. False if there is none. */
+bool give_up_a_timer(void);
 
 /* arcs.c. These want the lock. */
 
@@ -94,18 +100,22 @@ void refresh_modules(void);
 void await_announced_modules(void);
 /* 0 if no module holds the address. */
 u32 module_at(u64 address);
+/* NULL if no module holds the address. */
+const struct link_map *library_at(u64 address);
+/* Whether one of them tells the loader where to look for the libraries that it opens. */
+bool any_module_has_search_path(void);
 u32 program_module(void);
 u64 list_modules(u32 *numbers);
 
 /* files.c. These want the lock. */
 
 struct module_span {
-    u64 bias, start, end;
+    u64 bias, start, end, first_segment_end;
 };
 
-struct file_identity identify_file(const char *path);
-/* Tells the command of a file. NULL if there is no room. */
-struct module_record *announce_file(const char *path, u32 kind, struct module_span span);
+/* Tells the command of the file that was opened as `name`. NULL if there is no room. */
+struct module_record *announce_file(const char *name, u32 kind, struct module_span span);
+void remember_unloaded(struct module_record *record);
 /* Waits until the command holds the file open, so that it can be deleted without harm. */
 void await_taking(struct module_record *record);
 
@@ -117,6 +127,14 @@ enum { SAMPLE_SIGNAL = 32 };
 #define SAMPLE_SIGNAL_BIT (1ull << (SAMPLE_SIGNAL - 1))
 void take_sample_signal(void);
 void start_sampling(struct thread *thread);
+
+/* signals.c */
+
+void measure_signal_frames(void);
+
+/* limits.c */
+
+void note_limits(void);
 
 /* stack.c */
 

@@ -36,7 +36,7 @@ static void read_registers(struct sample *sample, const mcontext_t *machine) {
 
 /* The lowest free slot, so that the others never take up memory. Negative if there is none. */
 static int claim_slot(void) {
-    for (u32 slot = 0; slots && slot < control->slot_count; slot++) {
+    for (u32 slot = 0; slot < control->slot_count && slot_at(slot); slot++) {
         u32 *state = &control->slot_states[slot], free = SLOT_FREE;
         if (__atomic_load_n(state, __ATOMIC_RELAXED) == SLOT_FREE &&
             __atomic_compare_exchange_n(state, &free, SLOT_WRITING, false, __ATOMIC_ACQUIRE,
@@ -53,7 +53,7 @@ static void take_sample(struct thread *thread, const ucontext_t *context, u64 na
         ADD(control->dropped_samples, 1);
         return;
     }
-    struct sample *sample = &slots[slot];
+    struct sample *sample = slot_at(slot);
     sample->pid = process.pid;
     sample->tid = thread->tid;
     KERNEL(prctl, PR_GET_NAME, sample->thread_name);

@@ -1,46 +1,95 @@
-/* Attaches the memory that is shared with the command, and hands out its heap.
+/* Attaches the memory that is shared with the command, and hands out its heap and its slots.
  *
- * System V segments need no file descriptor, path or disk space, and a forked child keeps them. */
+ * System V segments need no file descriptor, path or disk space, and a forked child keeps them.
+ * Even untouched, a mapping counts against the program's limits, so each waits until it is needed.
+ * By then the program may be another user, or in a sandbox. So one page of each is kept from the
+ * start, as an anchor: widening a mapping takes no permission. */
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 
 #include "recorder.h"
 
+struct segment {
+    u32 id;
+    u64 bytes;
+    /* At most one of the two is set. */
+    char *anchor, *whole;
+};
+
 struct control *control;
-struct sample *slots;
+u64 page_bytes;
 static int control_id;
-static char *heap[HEAP_SEGMENTS];
+static struct segment heap[HEAP_SEGMENTS], slots[SLOT_SEGMENTS];
 
-static void *attach(u32 id, u64 bytes) {
+static char *attach(u32 id) {
     long address = KERNEL(shmat, id, NULL, 0);
-    if (failed(address)) return NULL;
-    KERNEL(madvise, address, bytes, MADV_DONTDUMP);
-    return (void *)address;
+    return failed(address) ? NULL : (char *)address;
 }
 
-static u64 segment_bytes(u64 segment) {
-    return (u64)FIRST_HEAP_SEGMENT_BYTES << segment;
+static void drop_anchors(struct segment *segments, const struct segment_record *records, int count) {
+    /* The largest first, so that the others fit in the gap that it leaves. */
+    while (count--) {
+        struct segment *segment = &segments[count];
+        segment->id = records[count].id;
+        segment->bytes = records[count].bytes;
+        /* An emulator takes time for every page that is mapped. */
+        segment->anchor = segment->bytes && !control->is_emulated ? attach(segment->id) : NULL;
+        if (segment->anchor) KERNEL(munmap, segment->anchor + page_bytes, segment->bytes - page_bytes);
+    }
 }
 
-static char *heap_segment(u64 segment) {
-    /* Two threads may both attach it, which wastes only addresses. */
-    if (!heap[segment]) heap[segment] = attach(control->heap_ids[segment], segment_bytes(segment));
-    return heap[segment];
+/* Wants the lock. NULL if it cannot be had. */
+static char *map_whole(struct segment *segment) {
+    if (segment->whole || !segment->bytes) return segment->whole;
+    /* Forgotten first, since another thread may fork while it moves. */
+    char *anchor = __atomic_exchange_n(&segment->anchor, NULL, __ATOMIC_SEQ_CST);
+    long widened = anchor ? KERNEL(mremap, anchor, page_bytes, segment->bytes, MREMAP_MAYMOVE) : -1;
+    char *whole = failed(widened) ? attach(segment->id) : (char *)widened;
+    if (whole) KERNEL(madvise, whole, segment->bytes, MADV_DONTDUMP);
+    else segment->anchor = anchor;
+    __atomic_store_n(&segment->whole, whole, __ATOMIC_RELEASE);
+    return whole;
 }
 
 bool attach_shared_memory(int id) {
     control_id = id;
-    control = attach(id, sizeof *control);
+    control = (struct control *)attach(id);
     if (!control) return false;
-    /* Now rather than later, when the program may have become another user. */
-    heap_segment(0);
-    slots = attach(control->slots_id, control->slot_count * sizeof *slots);
+    page_bytes = getauxval(AT_PAGESZ);
+    drop_anchors(heap, control->heap, HEAP_SEGMENTS);
+    drop_anchors(slots, control->slots, SLOT_SEGMENTS);
     return true;
 }
 
 bool may_attach_shared_memory(void) {
     struct shmid_ds status;
     return !control->closed && !failed(KERNEL(shmctl, control_id, IPC_STAT, &status));
+}
+
+static void unpin(const struct segment *segments, int count) {
+    for (const struct segment *segment = segments; segment < segments + count; segment++) {
+        if (segment->whole) KERNEL(munlock, segment->whole, segment->bytes);
+        if (segment->anchor) KERNEL(munlock, segment->anchor, page_bytes);
+    }
+}
+
+void unpin_shared_memory(void) {
+    unpin(heap, HEAP_SEGMENTS);
+    unpin(slots, SLOT_SEGMENTS);
+}
+
+struct sample *slot_at(u32 slot) {
+    struct segment *segment = slots;
+    for (u64 held; slot >= (held = segment->bytes / sizeof(struct sample)); slot -= held)
+        if (++segment == slots + SLOT_SEGMENTS) return NULL;
+    char *whole = __atomic_load_n(&segment->whole, __ATOMIC_ACQUIRE);
+    if (!whole) {
+        lock();
+        whole = map_whole(segment);
+        unlock();
+    }
+    return whole ? (struct sample *)whole + slot : NULL;
 }
 
 void *allocate_shared(u64 bytes, u64 *reference) {
@@ -51,11 +100,11 @@ void *allocate_shared(u64 bytes, u64 *reference) {
     for (;;) {
         u64 segment = used >> SEGMENT_SHIFT;
         u64 offset = (used - (segment << SEGMENT_SHIFT) + alignment - 1) & -alignment;
-        while (segment < HEAP_SEGMENTS && offset + bytes > segment_bytes(segment)) {
+        while (segment < HEAP_SEGMENTS && offset + bytes > heap[segment].bytes) {
             segment++;
             offset = 0;
         }
-        char *base = segment < HEAP_SEGMENTS ? heap_segment(segment) : NULL;
+        char *base = segment < HEAP_SEGMENTS ? map_whole(&heap[segment]) : NULL;
         if (!base) return NULL;
         *reference = segment << SEGMENT_SHIFT | offset;
         if (__atomic_compare_exchange_n(&control->heap_used, &used, *reference + bytes, false,

@@ -1,17 +1,34 @@
 /* Keeps the sampling signal and its stack out of the program's sight and way. */
 #include <errno.h>
 #include <stdarg.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "next.h"
 #include "recorder.h"
 
+#ifndef AT_MINSIGSTKSZ
+#define AT_MINSIGSTKSZ 51
+#endif
+
 enum {
-    /* The kernel's signal frame and our handler fit in this. */
-    ROOM_FOR_A_SAMPLE = 6 << 10,
-    /* This also leaves room for a handler of the program's beneath them. */
-    ROOM_FOR_BOTH = 32 << 10,
+    /* The kernel's signal frame with AVX-512, for kernels that are too old to say. */
+    USUAL_FRAME_BYTES = 3584,
+    OUR_HANDLER_BYTES = 2560,
+    THEIR_HANDLER_BYTES = 22 << 10,
 };
+
+/* What a signal stack needs for a sample, and for one that interrupts a handler of the program's. */
+static u64 room_for_a_sample, room_for_both;
+
+void measure_signal_frames(void) {
+    int error = errno;
+    u64 frame = getauxval(AT_MINSIGSTKSZ);
+    errno = error;
+    if (frame < USUAL_FRAME_BYTES) frame = USUAL_FRAME_BYTES;
+    room_for_a_sample = frame + OUR_HANDLER_BYTES;
+    room_for_both = room_for_a_sample + frame + THEIR_HANDLER_BYTES;
+}
 
 /* Whether the program has set up a signal stack on which its handlers must not be sampled. */
 static bool has_cramped_stack;
@@ -50,9 +67,9 @@ static long swap_signal_stack(struct thread *thread, const stack_t *stack, stack
     if (!stack) return 0;
     stack_t *theirs = &thread->pretended_signal_stack;
     KERNEL(sigaltstack, NULL, theirs);
-    if (theirs->ss_flags & SS_DISABLE || theirs->ss_size < ROOM_FOR_A_SAMPLE)
+    if (theirs->ss_flags & SS_DISABLE || theirs->ss_size < room_for_a_sample)
         KERNEL(sigaltstack, &thread->signal_stack, NULL);
-    else if (theirs->ss_size < ROOM_FOR_BOTH && !has_cramped_stack)
+    else if (theirs->ss_size < room_for_both && !has_cramped_stack)
         shield_cramped_handlers();
     return 0;
 }

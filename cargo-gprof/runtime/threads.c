@@ -6,7 +6,6 @@
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <threads.h>
 
 #include "next.h"
 #include "recorder.h"
@@ -15,7 +14,7 @@ enum {
     /* With this many tries for each new thread, at most a few places in ten stand idle. */
     REUSE_TRIES = 4,
     /* Mapped together, since a process may have only so many mappings. */
-    THREADS_IN_A_MAPPING = 8,
+    MOST_THREADS_IN_A_MAPPING = 8,
     NEVER_STARTED = -1,
 };
 
@@ -51,7 +50,7 @@ static struct thread *reuse_thread(void) {
 static struct thread *new_thread(void) {
     static char *unused, *unused_end;
     if (unused == unused_end) {
-        long bytes = THREADS_IN_A_MAPPING * SIGNAL_STACK_BYTES;
+        long bytes = (unused ? MOST_THREADS_IN_A_MAPPING : 1) * SIGNAL_STACK_BYTES;
         int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK;
         long address = KERNEL(mmap, NULL, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
         if (failed(address)) return NULL;
@@ -118,6 +117,17 @@ void forget_other_threads(void) {
     start_sampling(this_thread);
 }
 
+bool give_up_a_timer(void) {
+    struct thread *chosen = NULL;
+    for (struct thread *thread = first_thread; thread; thread = thread->next)
+        if (thread->timer >= 0 && !(chosen && has_ended(chosen))) chosen = thread;
+    if (!chosen) return false;
+    if (!has_ended(chosen)) ADD(control->unsampled_threads, 1);
+    KERNEL(timer_delete, chosen->timer);
+    chosen->timer = -1;
+    return true;
+}
+
 static void *run_thread(void *reserved) {
     struct thread *thread = reserved;
     u64 mask = enter();
@@ -169,11 +179,11 @@ EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void 
     return error;
 }
 
-EXPORT int thrd_create(thrd_t *id, thrd_start_t routine, void *argument) {
+/* Without <threads.h>, which came with glibc 2.28. Its routine leaves its result in the same
+ * register as a POSIX thread's, and success is 0. */
+EXPORT int thrd_create(pthread_t *id, void *(*routine)(void *), void *argument) {
     struct thread *thread = prepare_thread(routine, argument, NULL);
-    /* Both kinds of routine leave their result in the same register. */
-    int result = NEXT(thrd_create)(id, thread ? (thrd_start_t)(void *)run_thread : routine,
-                                   thread ? thread : argument);
-    if (result != thrd_success && thread) thread->tid = NEVER_STARTED;
-    return result;
+    int error = RARE_NEXT(thrd_create)(id, thread ? run_thread : routine, thread ? thread : argument);
+    if (error && thread) thread->tid = NEVER_STARTED;
+    return error;
 }

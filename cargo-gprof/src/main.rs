@@ -31,6 +31,7 @@ fn main() -> ExitCode {
     unsafe {
         libc::mallopt(libc::M_MXFAST, 0)
     };
+    record::survive_file_size_limit();
     let outcome = cargo::hooks::intercept().unwrap_or_else(|| dispatch(cli::parse()?.command));
     ExitCode::from(outcome.unwrap_or_else(|failure| {
         console::failure(&failure);

@@ -26,8 +26,11 @@ fn threads_are_counted() {
 
 #[test]
 fn plugins_keep_their_own_calls() {
-    let report = profile(&counts::with_plugins(GCC), &format!("{QEMU} ./host replaced"));
-    assert_eq!((report.calls("red"), report.calls("blue")), (3, 5));
+    let scratch = plugins::with_plugins(GCC);
+    for scenario in ["deeply_bound", "replaced"] {
+        let report = profile(&scratch, &format!("{QEMU} ./host {scenario}"));
+        assert_eq!((report.calls("red"), report.calls("blue")), (3, 5), "{scenario}");
+    }
 }
 
 #[test]

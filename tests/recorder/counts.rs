@@ -90,38 +90,3 @@ fn gnu_gprof_reads_the_same_counts_from_the_run_folder() {
     record(&scratch, "./worker 123456");
     scratch.sh("rm worker; gprof -b -p run/program run/gmon.out | grep ' 123456 .* tick$'");
 }
-
-pub fn with_plugins(compiler: &str) -> Scratch {
-    let scratch = built_by(compiler, "host");
-    for name in ["red", "blue"] {
-        scratch.sh(&format!(
-            "{compiler} {FLAGS} -shared -fPIC -DNAME={name} plugin.c -o lib{name}.so"
-        ));
-    }
-    scratch
-}
-
-#[test]
-fn plugins_that_take_turns_at_one_address_keep_their_own_calls_and_time() {
-    let report = profile(&with_plugins("gcc"), "./host in_turn");
-    assert_eq!((report.calls("red"), report.calls("blue")), (15, 5));
-    let red = report.percent("red", "total_seconds");
-    assert!((60.0..90.0).contains(&red), "{red}");
-}
-
-#[test]
-fn plugins_that_two_threads_load_and_unload_keep_their_own_calls() {
-    let report = profile(&with_plugins("clang"), "./host at_once");
-    assert_eq!((report.calls("red"), report.calls("blue")), (15_000, 15_000));
-}
-
-#[test]
-fn a_plugin_that_is_replaced_and_deleted_keeps_its_names() {
-    let report = profile(&with_plugins("gcc"), "./host replaced");
-    assert_eq!((report.calls("red"), report.calls("blue")), (3, 5));
-}
-
-#[test]
-fn a_plugin_with_a_relative_path_is_found_after_chdir() {
-    assert_eq!(profile(&with_plugins("gcc"), "./host elsewhere").calls("red"), 1);
-}

@@ -5,7 +5,6 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 
 use super::*;
-use crate::support::TOOL;
 
 #[track_caller]
 fn assert_work_is_kept(scratch: &Scratch) {
@@ -91,6 +90,17 @@ fn a_signal_to_us_or_to_the_group_reaches_the_program_once() {
         assert_eq!(command.wait().unwrap().code(), Some(1), "{kill}");
         assert_work_is_kept(&scratch);
     }
+}
+
+#[test]
+fn signals_that_mean_something_to_a_service_reach_it_once_and_spare_us() {
+    let scratch = built("endings");
+    let mut command = start(&scratch, "listening");
+    let pid = command.id();
+    scratch.sh(&format!("for name in USR1 USR2 ALRM WINCH 40 40 40; do kill -$name {pid}; done"));
+    scratch.sh(&format!("kill -41 -{pid}; kill -TERM {pid}"));
+    assert_eq!(command.wait().unwrap().code(), Some(9));
+    assert_work_is_kept(&scratch);
 }
 
 #[test]

@@ -4,11 +4,14 @@ mod aarch64;
 mod children;
 mod counts;
 mod endings;
+mod job_control;
+mod limits;
 mod manners;
+mod plugins;
 mod stacks;
 mod surroundings;
 
-use crate::support::{Output, Report, Scratch};
+use crate::support::{Output, Report, Scratch, TOOL};
 
 const RECORD: &str = "cargo-gprof exec --out run";
 const FLAGS: &str = "-O1 -g -pg -pthread -Wall -Wextra -Werror";
@@ -55,6 +58,15 @@ fn whole_report(scratch: &Scratch) -> Report {
 fn assert_mostly_beneath(report: &Report, name: &str) {
     let share = report.percent(name, "total_seconds");
     assert!(share > 80.0, "{name} has {share:.0}%: {:#?}", report.list("functions"));
+}
+
+/// A prefix that runs a command without root's rights, and a copy of ours that it can reach.
+fn unprivileged(scratch: &Scratch) -> &'static str {
+    scratch.sh(&format!("ln '{TOOL}' tool 2>/dev/null || cp '{TOOL}' tool; chmod 777 ."));
+    match scratch.sh("id -u").stdout.trim() {
+        "0" => "setpriv --reuid 65534 --regid 65534 --clear-groups",
+        _ => "",
+    }
 }
 
 /// One test for each scenario of a fixture, which `check` gets the name of.

@@ -1,16 +1,6 @@
 //! Recording asks nothing special of the user, the folders or the environment.
 
 use super::*;
-use crate::support::TOOL;
-
-/// A prefix that runs a command without root's rights, and a copy of ours that it can reach.
-fn unprivileged(scratch: &Scratch) -> &'static str {
-    scratch.sh(&format!("ln '{TOOL}' tool 2>/dev/null || cp '{TOOL}' tool; chmod 777 ."));
-    match scratch.sh("id -u").stdout.trim() {
-        "0" => "setpriv --reuid 65534 --regid 65534 --clear-groups",
-        _ => "",
-    }
-}
 
 #[test]
 fn a_user_who_is_not_root_can_record() {

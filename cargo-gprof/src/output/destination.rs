@@ -129,8 +129,6 @@ impl Destination {
         if self.format.is_styled() && !self.stream().is_some_and(Stream::has_colour) {
             bytes = anstream::adapter::strip_bytes(&bytes).into_vec();
         }
-        // Past `ulimit -f` the write must fail, and not kill us with a temporary file left behind.
-        let _ = signal_hook::flag::register(libc::SIGXFSZ, std::sync::Arc::default());
         let (written, name) = match &self.place {
             Place::Stream(stream) => (stream.write(&bytes), "the report".to_owned()),
             Place::File(path) => (write_file(path, &bytes), path.display().to_string()),

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
+use rustix::process::{getpid, set_child_subreaper};
 
 const MOST_THREADS_LOOKED_AT: usize = 64;
 
@@ -64,8 +65,7 @@ impl Member {
     }
 
     pub fn cpu_seconds(&self) -> f64 {
-        // SAFETY: takes no pointer.
-        self.cpu_ticks as f64 / unsafe { libc::sysconf(libc::_SC_CLK_TCK) } as f64
+        self.cpu_ticks as f64 / rustix::param::clock_ticks_per_second() as f64
     }
 }
 
@@ -79,8 +79,7 @@ pub struct Family {
 impl Family {
     /// Makes us the parent of orphans too, so that a daemon stays in sight.
     pub fn found() -> Self {
-        // SAFETY: takes no pointer.
-        unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) };
+        let _ = set_child_subreaper(Some(getpid()));
         Self { members: FxHashSet::default(), strangers: all_pids() }
     }
 
@@ -120,8 +119,7 @@ impl Family {
 
 impl Drop for Family {
     fn drop(&mut self) {
-        // SAFETY: takes no pointer.
-        unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 0) };
+        let _ = set_child_subreaper(None);
     }
 }
 

@@ -22,7 +22,7 @@ use crate::launch::{Launch, command_of};
 use builtin::Recorder;
 use executable::has_profiler;
 pub use options::{RecordOptions, Streams};
-pub use signals::was_interrupted;
+pub use signals::{survive_file_size_limit, was_interrupted};
 use subject::Subject;
 use supervisor::Supervisor;
 
@@ -33,7 +33,6 @@ pub fn record(
     streams: &Streams,
     folder: &Path,
 ) -> Result<(Recording, RunFacts)> {
-    signals::survive_file_size_limit();
     let subject = Subject::of(launch);
     let mut supervisor = Supervisor::new(&subject.path, options);
     // Under the recorder too, for the programs that it turns out not to reach.

@@ -9,12 +9,12 @@ use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use gprof_analysis::facts::{Ending, RunFacts};
-use libc::{SIGKILL, SIGTERM, c_int};
+use libc::{SIGKILL, SIGTERM};
 
 use super::executable::Executable;
 use super::family::{Family, Member};
 use super::options::{RecordOptions, Streams};
-use super::signals::{Signals, was_interrupted};
+use super::signals::{Signals, send, was_interrupted};
 use crate::console;
 use crate::failure::{Failure, Result};
 
@@ -84,7 +84,7 @@ impl<'a> Supervisor<'a> {
 
     fn run_once(&mut self, command: &mut Command, nap: &mut dyn FnMut(Duration)) -> Result<()> {
         let mut family = Family::found();
-        let started = Instant::now();
+        let mut started = Instant::now();
         let root = spawn(command)?;
         let mut stopping = Stopping::NotYet;
         let mut leftovers: Option<Leftovers> = None;
@@ -99,12 +99,10 @@ impl<'a> Supervisor<'a> {
                 }
                 leftovers = Some(Leftovers::new());
             }
-            let requests = self.signals.requests();
-            for request in requests.iter().filter(|_| leftovers.is_none()) {
-                if !(request.reached_group && shares_our_group(root)) {
-                    send(root, request.signal);
-                }
-            }
+            // Time that the user held the program up is no part of its run.
+            let suspended = self.signals.relay(leftovers.is_none().then_some(root));
+            started += suspended;
+            last_census += suspended;
 
             let now = Instant::now();
             if now >= next_census || leftovers.is_some() {
@@ -271,14 +269,4 @@ fn escalate(stopping: Stopping, root: Option<i32>, alive: &[Member]) -> Stopping
         Stopping::Terminated(_) => {}
     }
     stopping
-}
-
-fn send(pid: i32, signal: c_int) {
-    // SAFETY: takes no pointer.
-    unsafe { libc::kill(pid, signal) };
-}
-
-fn shares_our_group(pid: i32) -> bool {
-    // SAFETY: takes no pointer.
-    unsafe { libc::getpgid(pid) == libc::getpgrp() }
 }

@@ -3,14 +3,14 @@
 //! A pipe is read only as far as a run asks for. Reading it to its end first would hang on the
 //! idle pipe that CI and `ssh` leave open, and never finish with `yes`.
 
-use std::ffi::CString;
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
+
+use rustix::fs::{CWD, Mode, mkfifoat};
 
 use crate::failure::{OrFail, Result};
 
@@ -43,11 +43,7 @@ pub fn replayable(scratch: &Path) -> Result<PathBuf> {
 
 fn put_pipe(path: &Path) -> io::Result<()> {
     let new = path.with_extension("new");
-    let name = CString::new(new.as_os_str().as_bytes())?;
-    // SAFETY: `name` is a C string that outlives the call.
-    if unsafe { libc::mkfifo(name.as_ptr(), 0o600) } != 0 {
-        return Err(io::Error::last_os_error());
-    }
+    mkfifoat(CWD, &new, Mode::RUSR | Mode::WUSR)?;
     fs::rename(new, path)
 }
 

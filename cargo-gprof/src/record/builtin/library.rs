@@ -3,8 +3,10 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 use std::process::Command;
+
+use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::Machine;
 
@@ -41,14 +43,8 @@ impl Library {
     }
 
     fn holding(library: &[u8]) -> Result<Self, String> {
-        let create = || {
-            // SAFETY: the name ends in a NUL, and the new descriptor has no other owner.
-            let mut file = unsafe {
-                match libc::memfd_create(c"cargo-gprof-recorder".as_ptr(), libc::MFD_CLOEXEC) {
-                    ..0 => return Err(io::Error::last_os_error()),
-                    descriptor => File::from_raw_fd(descriptor),
-                }
-            };
+        let create = || -> io::Result<Self> {
+            let mut file = File::from(memfd_create("cargo-gprof-recorder", MemfdFlags::CLOEXEC)?);
             file.write_all(library)?;
             let pid = fs::read_link("/proc/self")?;
             Ok(Self {

@@ -3,15 +3,24 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Duration;
-use std::{fs, io, ptr, slice, thread};
+use std::{fs, io, iter, ptr, slice, thread};
+
+use rustix::process::{Resource, getrlimit};
+use rustix::thread::futex;
 
 use super::layout::{
-    Control, FIRST_HEAP_SEGMENT_BYTES, HEAP_SEGMENTS, MOST_SLOTS, SEGMENT_SHIFT, SLOT_FREE,
-    SLOT_READY, Sample, Shared,
+    Control, HEAP_SEGMENTS, MOST_SLOTS, SEGMENT_SHIFT, SLOT_FREE, SLOT_READY, Sample,
+    SegmentRecord, Shared,
 };
 
 /// Enough for half a second in which we get no turn to drain them.
 const SLOTS_FOR_EACH_CORE: usize = 128;
+/// The first segments are small, since a program maps only those that it needs.
+const FIRST_SLOTS: usize = 2;
+const FIRST_HEAP_BYTES: usize = 256 << 10;
+const GROWTH: usize = 4;
+/// These come to 85 MB.
+const HEAP_SEGMENTS_IF_SCARCE: usize = 5;
 
 /// Takes up memory only where it is written, and vanishes with the last process that has it.
 struct Segment {
@@ -57,7 +66,7 @@ impl Drop for Segment {
 
 pub struct Memory {
     control: Segment,
-    slots: Segment,
+    slots: Vec<Segment>,
     heap: Vec<Segment>,
 }
 
@@ -65,20 +74,24 @@ impl Memory {
     pub fn create() -> io::Result<Self> {
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let slot_count = (cores.max(2) * SLOTS_FOR_EACH_CORE).min(MOST_SLOTS);
+        let mut left = slot_count;
+        let slots = series(FIRST_SLOTS).map_while(|most| {
+            let count = most.min(left);
+            left -= count;
+            (count > 0).then(|| Segment::create(count * size_of::<Sample>()))
+        });
         let mut memory = Self {
             control: Segment::create(size_of::<Control>())?,
-            slots: Segment::create(slot_count * size_of::<Sample>())?,
-            heap: vec![Segment::create(FIRST_HEAP_SEGMENT_BYTES)?],
+            slots: slots.collect::<io::Result<_>>()?,
+            heap: vec![Segment::create(FIRST_HEAP_BYTES)?],
         };
-        let segments = if addresses_are_scarce() { 2 } else { HEAP_SEGMENTS };
-        let larger = |index| Segment::create(FIRST_HEAP_SEGMENT_BYTES.checked_shl(index)?).ok();
-        memory.heap.extend((1..segments as u32).map_while(larger));
+        let segments = if addresses_are_scarce() { HEAP_SEGMENTS_IF_SCARCE } else { HEAP_SEGMENTS };
+        let larger = series(FIRST_HEAP_BYTES).take(segments).skip(1);
+        memory.heap.extend(larger.map_while(|bytes| Segment::create(bytes).ok()));
 
         let control = memory.control();
-        for (index, id) in control.heap_ids.iter().enumerate() {
-            id.store(memory.heap.get(index).map_or(-1, |segment| segment.id) as u32, Relaxed);
-        }
-        control.slots_id.store(memory.slots.id as u32, Relaxed);
+        describe(&memory.heap, &control.heap);
+        describe(&memory.slots, &control.slots);
         control.slot_count.store(slot_count as u32, Relaxed);
         // No block may have the reference 0.
         control.heap_used.store(1, Relaxed);
@@ -95,8 +108,10 @@ impl Memory {
 
     /// The finished samples, each with the state that [`free_slot`] takes.
     pub fn ready_samples(&self) -> Vec<(&Sample, &AtomicU32)> {
-        let slots = self.slots.slice(0, self.slots.bytes / size_of::<Sample>()).unwrap_or_default();
-        let slots = slots.iter().zip(&self.control().slot_states);
+        let slots = self.slots.iter().flat_map(|segment| {
+            segment.slice(0, segment.bytes / size_of::<Sample>()).unwrap_or_default()
+        });
+        let slots = slots.zip(&self.control().slot_states);
         slots.filter(|(_, state)| state.load(Acquire) == SLOT_READY).collect()
     }
 
@@ -129,33 +144,38 @@ impl Memory {
     /// Gives the whole pages of a block back to the system. They read as zeros afterwards.
     pub fn release(&self, reference: u64, bytes: usize) {
         let Some((segment, offset)) = self.locate(reference) else { return };
-        // SAFETY: the range is inside the segment, and zeros are valid in every `Shared` type.
-        unsafe {
-            let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
-            let start = offset.next_multiple_of(page);
-            let end = offset.saturating_add(bytes).min(segment.bytes) / page * page;
-            if start < end {
-                libc::madvise(segment.address.add(start).cast(), end - start, libc::MADV_REMOVE);
-            }
+        let page = rustix::param::page_size();
+        let start = offset.next_multiple_of(page);
+        let end = offset.saturating_add(bytes).min(segment.bytes) / page * page;
+        if start < end {
+            // SAFETY: the range is inside the segment, and zeros are valid in every `Shared` type.
+            unsafe {
+                libc::madvise(segment.address.add(start).cast(), end - start, libc::MADV_REMOVE)
+            };
         }
     }
 
     /// Sleeps until the doorbell is no longer at `rings`, a signal comes or the time is up.
     pub fn await_doorbell(&self, rings: u32, longest: Duration) {
-        // SAFETY: all zeros is a valid `timespec`, and both pointers outlive the call.
-        unsafe {
-            let mut timeout: libc::timespec = std::mem::zeroed();
-            (timeout.tv_sec, timeout.tv_nsec) =
-                (longest.as_secs() as _, longest.subsec_nanos() as _);
-            let doorbell = self.control().doorbell.as_ptr();
-            libc::syscall(libc::SYS_futex, doorbell, libc::FUTEX_WAIT, rings, &timeout);
-        }
+        let timeout = futex::Timespec::try_from(longest).unwrap_or_default();
+        let _ = futex::wait(&self.control().doorbell, futex::Flags::empty(), rings, Some(&timeout));
     }
 
     fn locate(&self, reference: u64) -> Option<(&Segment, usize)> {
         let segment = self.heap.get((reference >> SEGMENT_SHIFT) as usize)?;
         let offset = (reference & ((1 << SEGMENT_SHIFT) - 1)).try_into().ok()?;
         (reference != 0).then_some((segment, offset))
+    }
+}
+
+fn series(first: usize) -> impl Iterator<Item = usize> {
+    iter::successors(Some(first), |size| size.checked_mul(GROWTH))
+}
+
+fn describe(segments: &[Segment], records: &[SegmentRecord]) {
+    for (segment, record) in segments.iter().zip(records) {
+        record.id.store(segment.id as u32, Relaxed);
+        record.bytes.store(segment.bytes as u64, Relaxed);
     }
 }
 
@@ -166,15 +186,11 @@ pub fn free_slot(state: &AtomicU32) {
 /// Sets a futex that the recorder may be waiting on.
 pub fn raise_flag(flag: &AtomicU32) {
     flag.store(1, Release);
-    // SAFETY: the pointer is to a live word.
-    unsafe { libc::syscall(libc::SYS_futex, flag.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
+    let _ = futex::wake(flag, futex::Flags::empty(), i32::MAX as u32);
 }
 
 /// Whether memory that is never touched still counts against a limit.
 fn addresses_are_scarce() -> bool {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: the pointer is to a local.
-    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
     let overcommit = fs::read_to_string("/proc/sys/vm/overcommit_memory").unwrap_or_default();
-    limit.rlim_cur != libc::RLIM_INFINITY || overcommit.trim() == "2"
+    getrlimit(Resource::As).current.is_some() || overcommit.trim() == "2"
 }

@@ -94,6 +94,7 @@ impl Recorder {
         for (place, byte) in control.library.iter().zip(library.path.bytes()) {
             place.store(byte, Relaxed);
         }
+        control.is_emulated.store(target.is_emulated.into(), Relaxed);
         let mut files = Files::new();
         files.find_recorder_at(library.path.as_ref());
         Ok(Self {

@@ -1,0 +1,57 @@
+/* Gives way where the program and the recorder share a resource limit, and tells the command where
+ * that may not have been enough. */
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "next.h"
+#include "recorder.h"
+
+/* Beside these, what we take is nothing. */
+#define AMPLE_ADDRESSES (1ull << 30)
+#define AMPLE_SIGNALS 256
+
+static void note_limit(int resource, u64 limit) {
+    if (resource == RLIMIT_AS && limit < AMPLE_ADDRESSES) control->has_few_addresses = 1;
+    if (resource == RLIMIT_SIGPENDING && limit < AMPLE_SIGNALS) control->has_few_signals = 1;
+}
+
+void note_limits(void) {
+    static const int shared[] = {RLIMIT_AS, RLIMIT_SIGPENDING};
+    for (size_t i = 0; i < sizeof shared / sizeof *shared; i++) {
+        struct rlimit limit;
+        if (!KERNEL(prlimit64, 0, shared[i], NULL, &limit)) note_limit(shared[i], limit.rlim_cur);
+    }
+}
+
+EXPORT int setrlimit(__rlimit_resource_t resource, const struct rlimit *limit) {
+    int result = NEXT(setrlimit)(resource, limit);
+    if (control && !result) note_limit(resource, limit->rlim_cur);
+    return result;
+}
+
+EXPORT int setrlimit64(__rlimit_resource_t resource, const struct rlimit64 *limit) {
+    return setrlimit(resource, (const struct rlimit *)limit);
+}
+
+EXPORT int mlockall(int flags) {
+    int result = NEXT(mlockall)(flags);
+    if (!control) return result;
+    if (result && errno == ENOMEM) control->was_refused_locking = 1;
+    u64 mask = enter();
+    unpin_shared_memory();
+    leave(mask);
+    return result;
+}
+
+/* Each timer holds a place in the user's queue of signals. */
+EXPORT int timer_create(clockid_t clock, struct sigevent *event, timer_t *timer) {
+    for (int error = errno;; errno = error) {
+        int result = RARE_NEXT(timer_create)(clock, event, timer);
+        if (!result || errno != EAGAIN || !control) return result;
+        u64 mask = enter();
+        bool has_room = give_up_a_timer();
+        leave(mask);
+        if (!has_room) return result;
+    }
+}

@@ -1,0 +1,54 @@
+//! The recorder takes little, needs no rights after its start, and asks little of glibc.
+
+use std::collections::BTreeSet;
+
+use super::*;
+
+#[test]
+fn a_server_that_gives_up_its_rights_has_all_its_children_counted() {
+    let report = profile(&built("limits"), "./limits forking_server");
+    assert_eq!(report.calls("tick"), 3000);
+    assert!(report.seconds("work", "total_seconds") > 0.0);
+}
+
+fn runs_and_is_sampled(command: &str) {
+    let scratch = built("limits");
+    scratch.sh(&format!("{} ./tool exec --out run -- {command}", unprivileged(&scratch)));
+    let report = scratch.report("run");
+    assert_eq!(report.calls("work"), 1);
+    assert!(report.seconds("work", "total_seconds") > 0.0);
+}
+
+scenarios! { runs_and_is_sampled:
+    a_program_may_lock_its_memory_under_the_usual_limit =
+        "prlimit --memlock=8388608 ./limits locked",
+    a_program_may_have_few_addresses = "prlimit --as=20000000 ./limits few_addresses",
+    a_program_gets_every_timer_that_its_limit_allows =
+        "unshare --map-current-user prlimit --sigpending=2 ./limits own_timers",
+}
+
+#[test]
+fn the_room_for_a_sample_follows_the_size_of_the_processors_registers() {
+    for (bytes, stack) in [(4000, "own stack"), (19_000, "larger stack")] {
+        let scratch = built_by(&format!("gcc -rdynamic -DFRAME_BYTES={bytes}"), "limits");
+        record(&scratch, "./limits signal_stack").prints(stack);
+    }
+}
+
+#[test]
+fn the_recorder_needs_nothing_that_glibc_2_17_lacks() {
+    let scratch = Scratch::new();
+    record(&scratch, r#"sh -c 'cp "${LD_PRELOAD%%:*}" recorder.so'"#);
+    assert!(!scratch.sh("readelf --version-info recorder.so").stdout.contains("GLIBC"));
+
+    // Each old function is still there under the version that first had it.
+    let glibc = "$(ldd recorder.so | grep -o '/[^ ]*')";
+    let exports = scratch.sh(&format!("nm -D --defined-only --just-symbols {glibc}")).stdout;
+    let old = regex::Regex::new(r"(?m)^(\w+)@+GLIBC_2\.(\d|1[0-7])(\.\d+)?$").unwrap();
+    let old: BTreeSet<_> = old.captures_iter(&exports).map(|found| found[1].to_owned()).collect();
+    let imports = scratch.sh("nm -D --undefined-only --just-symbols recorder.so").stdout;
+    assert!(imports.contains("dlsym"), "{imports}");
+    for name in imports.lines() {
+        assert!(old.contains(name), "glibc 2.17 has no `{name}`");
+    }
+}
