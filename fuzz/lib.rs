@@ -4,11 +4,13 @@ use std::hint::black_box;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use gprof_analysis::findings::Finding;
+use gprof_analysis::costs::{Profile, View};
+use gprof_analysis::finding::Finding;
+use gprof_analysis::formats;
 use gprof_analysis::gmon::Sum;
-use gprof_analysis::profile::{Profile, View};
-use gprof_analysis::report::{self, Report};
-use gprof_analysis::run_folder::Run;
+use gprof_analysis::measure::Measure;
+use gprof_analysis::render::Report;
+use gprof_analysis::run::Run;
 use gprof_analysis::symbols::Binary;
 use tempfile::NamedTempFile;
 
@@ -32,22 +34,26 @@ pub fn analyse(program: &Path, gmon: &Path) {
 }
 
 pub fn view(run: &Run) {
-    let [focus, hide] = ["e", "^l"].map(|pattern| pattern.parse().ok());
-    render(&run.profile(&View::default()), &run.findings);
-    black_box(run.profile(&View { focus, hide, ..View::default() }));
+    let mut view = View::default();
+    for measure in run.measures() {
+        render(&run.profile(measure, &view), &run.findings);
+    }
+    [view.focus, view.hide] = ["e", "^l"].map(|pattern| pattern.parse().ok());
+    black_box(run.profile(Measure::Cpu, &view));
 }
 
 pub fn render(profile: &Profile, findings: &[Finding]) {
-    let report = Report { width: Some(80), threads: true, ..Report::whole(profile, findings) };
+    let mut report = Report::whole(profile, findings);
+    (report.width, report.threads) = (Some(80), true);
     let renderers = [
-        report::callgrind::render,
-        report::dot::render,
-        report::flamegraph::render,
-        report::flat::render,
-        report::folded::render,
-        report::graph::render,
-        report::json::render,
-        report::markdown::render,
+        formats::callgrind::render,
+        formats::dot::render,
+        formats::flamegraph::render,
+        formats::flat::render,
+        formats::folded::render,
+        formats::graph::render,
+        formats::json::render,
+        formats::markdown::render,
     ];
-    black_box((renderers.map(|render| render(&report)), report::pprof::render(&report)));
+    black_box((renderers.map(|render| render(&report)), formats::pprof::render(&report)));
 }

@@ -4,8 +4,8 @@ use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::findings::Code;
-use crate::gmon::Layout;
+use crate::finding::Code;
+use crate::layout::Layout;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

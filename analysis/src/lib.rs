@@ -1,17 +1,22 @@
 //! Turns what a profiling run recorded into a profile, findings and reports.
 
-pub mod diff;
+pub mod checks;
+pub mod compare;
+pub mod costs;
 mod error;
-pub mod facts;
+pub mod events;
 mod file;
-pub mod findings;
+pub mod finding;
+pub mod formats;
 pub mod gmon;
+mod layout;
+pub mod levels;
+pub mod measure;
+pub mod observed;
 mod ordered;
-pub mod profile;
-pub mod recording;
-pub mod report;
-pub mod run_folder;
-pub mod sweep;
+pub mod render;
+pub mod run;
+pub mod source;
 mod symbolized;
 pub mod symbols;
 pub mod text;

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
 /// `text` with control characters spelled out, so that a name cannot steer a terminal or break a line.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(is_unprintable) {
@@ -47,6 +49,31 @@ pub fn shell_command<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> Strin
     let quoter = shlex::Quoter::new().allow_nul(true);
     let quote = |word: S| quoter.quote(word.as_ref()).unwrap_or_default().into_owned();
     words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+/// `text` in at most `room` columns, with its middle cut out.
+pub(crate) fn elided(text: &str, room: usize) -> String {
+    if text.width() <= room {
+        return text.to_owned();
+    }
+    let head: String = within(text.chars(), room.saturating_sub(1) / 3).collect();
+    let tail = tail(text, room.saturating_sub(1 + head.width()));
+    format!("{head}…{tail}")
+}
+
+/// The end of `text` that fits in `room` columns.
+pub(crate) fn tail(text: &str, room: usize) -> &str {
+    &text[text.len() - within(text.chars().rev(), room).map(char::len_utf8).sum::<usize>()..]
+}
+
+pub(crate) fn within(
+    characters: impl Iterator<Item = char>,
+    room: usize,
+) -> impl Iterator<Item = char> {
+    characters.scan(0, move |used, character| {
+        *used += character.width().unwrap_or(0);
+        (*used <= room).then_some(character)
+    })
 }
 
 #[cfg(test)]

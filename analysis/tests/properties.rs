@@ -5,10 +5,12 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use gprof_analysis::costs::{Inlined, Profile, View};
+use gprof_analysis::formats::{callgrind, dot, flat, folded, graph, json};
 use gprof_analysis::gmon::{Clock, Gmon, Histogram, Layout, RawArc, Sum};
-use gprof_analysis::profile::{Inlined, Profile, View};
-use gprof_analysis::report::{Report, callgrind, dot, flat, folded, graph, json};
-use gprof_analysis::run_folder::Run;
+use gprof_analysis::measure::Measure;
+use gprof_analysis::render::Report;
+use gprof_analysis::run::Run;
 use gprof_analysis::symbols::Binary;
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
@@ -85,15 +87,15 @@ fn analysed(program: &Path, gmon: &Path) -> Option<Run> {
 }
 
 fn assert_sound(run: &Run, view: &View) -> Profile {
-    let profile = run.profile(view);
-    let slack = 1e-9 * profile.cpu_seconds.max(1.0);
-    let in_stacks: f64 = profile.stacks.iter().map(|stack| stack.seconds).sum();
-    let in_functions: f64 = profile.functions.iter().map(|function| function.self_seconds).sum();
-    assert!((in_stacks - profile.cpu_seconds).abs() <= slack);
-    assert!((in_functions - profile.cpu_seconds).abs() <= slack);
+    let profile = run.profile(Measure::Cpu, view);
+    let slack = 1e-9 * profile.amount.max(1.0);
+    let in_stacks: f64 = profile.stacks.iter().map(|stack| stack.amount).sum();
+    let in_functions: f64 = profile.functions.iter().map(|function| function.self_amount).sum();
+    assert!((in_stacks - profile.amount).abs() <= slack);
+    assert!((in_functions - profile.amount).abs() <= slack);
     for function in &profile.functions {
-        assert!(function.self_seconds <= function.total_seconds + slack, "{function:?}");
-        assert!(function.total_seconds <= profile.cpu_seconds + slack, "{function:?}");
+        assert!(function.self_amount <= function.total_amount + slack, "{function:?}");
+        assert!(function.total_amount <= profile.amount + slack, "{function:?}");
     }
     let report = Report::whole(&profile, &run.findings);
     for render in [flat::render, graph::render, json::render, dot::render, callgrind::render] {
@@ -140,18 +142,18 @@ fn self_times_add_up_to_the_total_in_any_call_graph_and_view() {
             let gmon = Gmon { samples: BTreeMap::from([(histogram, bins)]), arcs, ..real.clone() };
             fs::write(&file, gmon.to_bytes(layout)).unwrap();
             let run = analysed(&program, &file).unwrap();
-            let whole = assert_sound(&run, &View { inlined, ..View::default() });
+            let mut view = View::default();
+            view.inlined = inlined;
+            let whole = assert_sound(&run, &view);
             assert_eq!(whole.samples, samples);
-            assert!((whole.cpu_seconds - samples as f64 / 100.0).abs() < 1e-6);
+            assert!((whole.amount - samples as f64 / 100.0).abs() < 1e-6);
             assert_eq!(
                 whole.functions.iter().filter_map(|function| function.calls).sum::<u64>(),
                 calls
             );
-            let [focus, hide] = [focus, hide].map(|name| name.map(|name| name.parse().unwrap()));
-            assert!(
-                assert_sound(&run, &View { inlined, focus, hide, pid: None }).cpu_seconds
-                    <= whole.cpu_seconds + 1e-6
-            );
+            [view.focus, view.hide] =
+                [focus, hide].map(|name| name.map(|name| name.parse().unwrap()));
+            assert!(assert_sound(&run, &view).amount <= whole.amount + 1e-6);
         },
     );
 }

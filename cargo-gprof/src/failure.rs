@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-use gprof_analysis::findings::Code;
+use gprof_analysis::finding::Code;
 
 /// Something that we could not do.
 pub const FAILED: u8 = 1;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use clap::Args;
-use gprof_analysis::run_folder::Run;
+use gprof_analysis::run::folder;
 
 use crate::cargo;
 use crate::failure::{Failure, OrFail, Result};
@@ -69,7 +69,7 @@ impl Runs {
         };
         let made = fs::create_dir_all(out);
         made.or_cannot(format_args!("write to {}", out.display())).map_err(choose_another)?;
-        Run::start_in(out)?;
+        folder::start_in(out)?;
         // Only where runs are kept already: `--out` asks for nothing else to be written.
         if let (true, Ok(out)) = (self.home.is_dir(), std::path::absolute(out)) {
             let _ = self.claim_number(|link| std::os::unix::fs::symlink(&out, link));
@@ -81,7 +81,7 @@ impl Runs {
     pub fn latest(&self, count: usize) -> Result<Vec<PathBuf>> {
         let mut latest: Vec<PathBuf> = Vec::new();
         for (_, folder) in
-            self.numbered().into_iter().rev().filter(|(_, folder)| Run::is_in(folder))
+            self.numbered().into_iter().rev().filter(|(_, folder)| folder::has_run(folder))
         {
             let folder = fs::read_link(&folder).unwrap_or(folder);
             if latest.len() < count && !latest.contains(&folder) {
@@ -104,7 +104,8 @@ impl Runs {
         };
         let old = self.numbered().into_iter().rev().skip(KEPT - 1).map(|(_, folder)| folder);
         for folder in old.filter(|folder| {
-            self.is_pruned && (Run::is_in(folder) || folder.is_symlink() || is_abandoned(folder))
+            self.is_pruned
+                && (folder::has_run(folder) || folder.is_symlink() || is_abandoned(folder))
         }) {
             // This removes a link, and never what it points to.
             let _ = fs::remove_dir_all(folder);

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use gprof_analysis::facts::Route;
-use gprof_analysis::run_folder::Run;
+use gprof_analysis::events::Recording;
+use gprof_analysis::observed::{Facts, Route};
+use gprof_analysis::run::{Analysis, Detail, Run, folder};
 
 use crate::console;
 use crate::failure::Result;
@@ -11,6 +12,20 @@ use crate::launch::Launch;
 use crate::output::{self, GnuGprofInput, ReportOptions, Stream};
 use crate::record::{self, RecordOptions, Streams};
 use crate::runs::Runs;
+
+/// Runs the program, and gives what its runtime saw. `folder` is where the run will be stored.
+pub fn record(
+    launch: &Launch,
+    options: &RecordOptions,
+    streams: &Streams,
+    route: &Route,
+    folder: &Path,
+) -> Result<(Recording, Facts)> {
+    let recorded = record::record(launch, options, streams, folder);
+    let (recording, mut facts) = recorded.inspect_err(|_| folder::abandon(folder))?;
+    facts.route = route.clone();
+    Ok((recording, facts))
+}
 
 /// Runs the program, analyses what it recorded, and stores the run in `folder`.
 pub fn profile(
@@ -20,9 +35,10 @@ pub fn profile(
     route: &Route,
     folder: &Path,
 ) -> Result<Run> {
-    let (recording, facts) =
-        record::record(launch, options, streams, folder).inspect_err(|_| Run::abandon(folder))?;
-    Ok(Run::store(launch.command(), &recording, &facts, route, folder)?)
+    let (recording, facts) = record(launch, options, streams, route, folder)?;
+    let analysis = Analysis::of(&recording, &facts, Detail::Profile);
+    folder::store(&analysis, folder)?;
+    Ok(analysis.run)
 }
 
 /// Runs the program on our own streams, and reports on stderr. Gives the run, and the program's
@@ -49,13 +65,7 @@ pub fn from_here(path: &Path) -> &Path {
 
 /// Reports on a stored run. Gives 0, or `GATE_TRIPPED`.
 pub fn present(run: &Run, folder: &Path, options: &ReportOptions, stream: Stream) -> Result<u8> {
-    let (program, gmon) = Run::gprof_files(folder);
+    let (program, gmon) = folder::gprof_files(folder);
     let gnu_input = gmon.exists().then(|| GnuGprofInput { program, gmon_files: vec![gmon] });
-    output::present(
-        &run.profile(&options.view()),
-        &run.findings,
-        gnu_input.as_ref(),
-        options,
-        stream,
-    )
+    output::present(&options.profiles(run)?, &run.findings, gnu_input.as_ref(), options, stream)
 }

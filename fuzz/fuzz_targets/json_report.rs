@@ -1,10 +1,10 @@
 //! Any bytes as a JSON report.
 #![no_main]
 
-use gprof_analysis::report::json;
+use gprof_analysis::formats::json;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if let Ok((profile, findings)) = json::read(gprof_fuzz::file_of(bytes).path()) {
-        gprof_fuzz::render(&profile, &findings);
+    if let Ok(saved) = json::read(gprof_fuzz::file_of(bytes).path()) {
+        saved.profiles.iter().for_each(|profile| gprof_fuzz::render(profile, &saved.findings));
     }
 });

@@ -1,7 +1,7 @@
 //! Any bytes as a run folder's `run.json`.
 #![no_main]
 
-use gprof_analysis::run_folder::Run;
+use gprof_analysis::run::Run;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(run) = Run::parse(bytes) {

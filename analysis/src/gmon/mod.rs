@@ -15,6 +15,7 @@ use std::fmt;
 
 use crate::error::Fault;
 
+pub use crate::layout::Layout;
 pub use histogram::Histogram;
 pub use sum::{Sum, files_in, pid_of};
 
@@ -51,14 +52,6 @@ pub struct Clock {
     pub unit: String,
 }
 
-/// How the target stores numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Layout {
-    /// 4 or 8.
-    pub pointer_bytes: usize,
-    pub big_endian: bool,
-}
-
 impl Gmon {
     /// Adds the samples and calls of `other`, unless its clock differs.
     pub fn add(&mut self, other: Gmon) -> Result<(), Fault> {
@@ -91,22 +84,5 @@ fn add_to<K: Ord>(sums: &mut BTreeMap<K, u64>, key: K, count: u64) {
 impl fmt::Display for Clock {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "rate {} ({})", self.rate, self.unit)
-    }
-}
-
-impl Layout {
-    /// Every layout that a target can have.
-    pub const ALL: [Self; 4] = [
-        Self { pointer_bytes: 8, big_endian: false },
-        Self { pointer_bytes: 4, big_endian: false },
-        Self { pointer_bytes: 8, big_endian: true },
-        Self { pointer_bytes: 4, big_endian: true },
-    ];
-}
-
-impl fmt::Display for Layout {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let order = if self.big_endian { "big" } else { "little" };
-        write!(formatter, "{}-bit {order}-endian", self.pointer_bytes * 8)
     }
 }

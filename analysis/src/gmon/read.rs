@@ -7,7 +7,7 @@ use super::{
     UNIT_NAME_BYTES, VERSION, add_to,
 };
 use crate::error::Fault;
-use crate::recording::Sampling;
+use crate::measure::Unit;
 
 const BSD_VERSION: u64 = 0x0005_1879;
 const MOST_BYTES: u64 = 256 << 20;
@@ -83,7 +83,7 @@ impl<R: BufRead> Reader<R> {
         self.fill(&mut name_and_abbreviation)?;
         let name = String::from_utf8_lossy(&name_and_abbreviation[..UNIT_NAME_BYTES]);
         let unit = match name.split('\0').next().unwrap_or_default().trim() {
-            "" => Sampling::SECONDS,
+            "" => Unit::SECONDS,
             unit => unit,
         };
         self.bins(Histogram { low, high, bins }, Clock { rate, unit: unit.to_owned() })
@@ -96,7 +96,7 @@ impl<R: BufRead> Reader<R> {
         self.skip(12)?;
         let bytes = end_of_bins.checked_sub(self.offset);
         let bytes = bytes.ok_or_else(|| self.corrupt("the histogram ends before it starts"))?;
-        let clock = Clock { rate, unit: Sampling::SECONDS.to_owned() };
+        let clock = Clock { rate, unit: Unit::SECONDS.to_owned() };
         self.bins(Histogram { low, high, bins: (bytes / 2) as u32 }, clock)?;
         self.skip(bytes % 2)?;
         while self.offset < self.size {

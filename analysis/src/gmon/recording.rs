@@ -5,7 +5,10 @@ use std::ops::Range;
 
 use super::callers::Callers;
 use super::{Clock, Gmon, Histogram, RawArc, add_to};
-use crate::recording::{Address, CountedArc, Module, Recording, SampledStack, Sampling, Thread};
+use crate::events::{
+    Address, CountedArc, Event, Module, Recording, Sampling, StackTable, Sums, Thread,
+};
+use crate::measure::{Measure, Unit};
 use crate::symbols::{Binary, Symbol};
 
 /// The runtime's own functions, which a static program's histogram covers.
@@ -23,11 +26,11 @@ const BIN_BYTES: u64 = 2;
 
 impl Gmon {
     /// Places the samples and arcs in the functions of `program`.
-    pub fn to_recording(&self, program: &Binary) -> Recording {
+    pub(crate) fn events(&self, program: &Binary) -> Recording {
         let callers = Callers::new(self, program);
         let in_program = |in_module| Address { module: 0, in_module };
         let mut sampling = self.sampling();
-        let mut stacks = Vec::new();
+        let (mut stacks, mut sums) = (StackTable::default(), Sums::default());
         for (histogram, bins) in &self.samples {
             for (&bin, &samples) in bins {
                 let span = histogram.span(bin);
@@ -41,8 +44,8 @@ impl Gmon {
                     if program.symbols.at(address).is_some_and(is_counting) {
                         sampling.recorder_seconds += seconds;
                     } else {
-                        let frames = vec![in_program(address)];
-                        stacks.push(SampledStack { thread: 0, frames, samples, seconds });
+                        let stack = stacks.push(None, in_program(address));
+                        sums.add(Event { samples, ..Event::new(0, stack, Measure::Cpu, seconds) });
                     }
                 }
             }
@@ -59,6 +62,8 @@ impl Gmon {
             threads: vec![Thread::default()],
             arcs: arcs.collect(),
             stacks,
+            sums,
+            more_measures: Vec::new(),
             sampling,
         }
     }
@@ -67,9 +72,11 @@ impl Gmon {
         match self.clock.clone() {
             None => Sampling::default(),
             Some(Clock { rate: 0, .. }) => {
-                Sampling { unit: "samples".to_owned(), ..Sampling::default() }
+                Sampling { unit: Unit::of_clock("samples"), ..Sampling::default() }
             }
-            Some(Clock { rate, unit }) => Sampling { rate, unit, ..Sampling::default() },
+            Some(Clock { rate, unit }) => {
+                Sampling { rate, unit: Unit::of_clock(&unit), ..Sampling::default() }
+            }
         }
     }
 
@@ -92,9 +99,11 @@ impl Gmon {
         }
 
         let mut seconds = BTreeMap::<u64, f64>::new();
-        for stack in &recording.stacks {
-            if let Some(address) = stack.frames.first().and_then(inside) {
-                *seconds.entry(address / BIN_BYTES).or_default() += stack.seconds;
+        for (key, sum) in recording.sums.of(Measure::Cpu) {
+            if let Some(address) =
+                recording.stacks.frames(key.stack).next().as_ref().and_then(inside)
+            {
+                *seconds.entry(address / BIN_BYTES).or_default() += sum.amount;
             }
         }
         let entry = program.symbols.all().first().map_or(0, |symbol| symbol.span.start / BIN_BYTES);
@@ -112,7 +121,7 @@ impl Gmon {
         let histogram =
             Histogram { low: first * BIN_BYTES, high: end * BIN_BYTES, bins: (end - first) as u32 };
         gmon.samples.insert(histogram, bins.filter(|&(_, samples)| samples > 0).collect());
-        gmon.clock = Some(Clock { rate, unit: recording.sampling.unit.clone() });
+        gmon.clock = Some(Clock { rate, unit: recording.sampling.unit.to_string() });
         gmon
     }
 }

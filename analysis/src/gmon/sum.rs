@@ -8,8 +8,8 @@ use std::time::SystemTime;
 use super::fit::{self, Fit};
 use super::{Gmon, Layout};
 use crate::error::{Fault, Result};
+use crate::events::Recording;
 use crate::file;
-use crate::recording::Recording;
 use crate::symbols::Binary;
 
 /// A running sum. It holds one file at a time, however many are added.
@@ -39,8 +39,9 @@ impl<'a> Sum<'a> {
         &self.files
     }
 
-    pub fn recording(&self) -> Recording {
-        self.total.to_recording(self.program)
+    /// Their samples and calls, placed in the program's functions.
+    pub fn events(&self) -> Recording {
+        self.total.events(self.program)
     }
 
     fn try_add(&mut self, path: &Path) -> Result<(), Fault> {

@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::named::{Calls, Frame, FunctionId, SiteId, Symbolized};
+use super::provenance::{Detail, ModuleBuild, Provenance};
 use super::resolver::{Catalogue, Kind, Place, Resolver};
-use super::{Calls, ModuleBuild, Provenance, Sampled, SiteId, Symbolized};
 use crate::ordered::{OrderedMap, OrderedSet};
-use crate::profile::{Frame, FunctionId};
-use crate::recording::{Address, CountedArc, Recording, SampledStack};
+
+use crate::events::{Address, CountedArc, Key, Recording, StackTable, Sums};
 use crate::symbols::{Binary, Storage};
 
 /// Names every address. A module that cannot be read becomes one row, and its fault a finding.
-pub(crate) fn symbolize(recording: &Recording) -> (Symbolized, Provenance) {
+pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, Provenance) {
     let mut builder = Builder::default();
     let addresses = addresses_by_module(recording);
     let mut modules = Vec::new();
@@ -23,7 +24,7 @@ pub(crate) fn symbolize(recording: &Recording) -> (Symbolized, Provenance) {
             Err(error) => (None, Some(error.fault)),
         };
         let storage = Storage::default();
-        let mut resolver = Resolver::new(index, &module.name, binary.as_ref(), &storage);
+        let mut resolver = Resolver::new(index, &module.name, binary.as_ref(), &storage, detail);
         for in_module in addresses {
             let place = resolver.resolve(in_module, &mut builder.catalogue);
             builder.places.insert(Address { module: index, in_module }, place);
@@ -35,7 +36,7 @@ pub(crate) fn symbolize(recording: &Recording) -> (Symbolized, Provenance) {
 
     let mut sites = Sites::default();
     let calls = builder.calls(&recording.arcs, &mut sites);
-    let stacks = builder.stacks(&recording.stacks, &mut sites);
+    let (stack_table, sums) = builder.sums(recording, &mut sites);
     let Catalogue { functions, builds, sources } = builder.catalogue;
     let symbolized = Symbolized {
         sampling: recording.sampling.clone(),
@@ -44,15 +45,18 @@ pub(crate) fn symbolize(recording: &Recording) -> (Symbolized, Provenance) {
         functions: functions.into_iter().map(|(identity, ..)| identity).collect(),
         sites: sites.0.into_iter().collect(),
         calls,
-        stacks,
+        stack_table,
+        sums,
+        more_measures: recording.more_measures.clone(),
     };
     (symbolized, Provenance { modules, functions: builds })
 }
 
 fn addresses_by_module(recording: &Recording) -> Vec<Vec<u64>> {
     let in_arcs = recording.arcs.iter().flat_map(|arc| arc.caller.iter().chain([&arc.callee]));
-    let in_stacks = recording.stacks.iter().flat_map(|stack| &stack.frames);
-    let distinct: OrderedSet<Address> = in_arcs.chain(in_stacks).copied().collect();
+
+    let distinct: OrderedSet<Address> =
+        in_arcs.copied().chain(recording.stacks.all_frames()).collect();
     let mut by_module = vec![Vec::new(); recording.modules.len()];
     distinct.into_iter().for_each(|address| by_module[address.module].push(address.in_module));
     by_module.iter_mut().for_each(|addresses| addresses.sort_unstable());
@@ -115,28 +119,30 @@ impl Builder {
             .collect()
     }
 
-    fn stacks(&self, stacks: &[SampledStack], sites: &mut Sites) -> Vec<Sampled> {
-        let mut sums = BTreeMap::<_, (u64, f64)>::new();
-        for stack in stacks.iter().filter(|stack| !stack.frames.is_empty()) {
-            let mut ids = Vec::with_capacity(stack.frames.len());
-            let mut callee: Option<&Place> = None;
-            for place in stack.frames.iter().map(|address| &self.places[address]) {
-                let is_same_nameless =
-                    |callee: &Place| callee.kind == Kind::Nameless && callee.frames == place.frames;
-                if !callee.is_some_and(is_same_nameless) {
-                    ids.extend(sites.id(
-                        callee.map_or(&place.frames, |callee| self.frames_above(callee, place)),
-                    ));
-                }
-                callee = Some(place);
+    fn sums(&self, recording: &Recording, sites: &mut Sites) -> (StackTable<SiteId>, Sums) {
+        let (mut table, mut named) = (StackTable::default(), FxHashMap::default());
+        let sums = recording.sums.regrouped(|key| {
+            let stack = named.entry(key.stack).or_insert_with(|| {
+                table.intern(&self.sites_of(recording.stacks.frames(key.stack), sites))
+            });
+            Some(Key { stack: (*stack)?, ..key })
+        });
+        (table, sums)
+    }
+
+    fn sites_of(&self, stack: impl Iterator<Item = Address>, sites: &mut Sites) -> Vec<SiteId> {
+        let mut ids = Vec::new();
+        let mut callee: Option<&Place> = None;
+        for place in stack.map(|address| &self.places[&address]) {
+            let is_same_nameless =
+                |callee: &Place| callee.kind == Kind::Nameless && callee.frames == place.frames;
+            if !callee.is_some_and(is_same_nameless) {
+                let frames = callee.map_or(&place.frames[..], |it| self.frames_above(it, place));
+                ids.extend(sites.id(frames));
             }
-            let (samples, seconds) = sums.entry((stack.thread, ids)).or_default();
-            *samples = samples.saturating_add(stack.samples);
-            *seconds += stack.seconds;
+            callee = Some(place);
         }
-        let sampled =
-            |((thread, sites), (samples, seconds))| Sampled { thread, sites, samples, seconds };
-        sums.into_iter().map(sampled).collect()
+        ids
     }
 
     /// The caller's frames, without the callee's own first lines if the callee is a split body.

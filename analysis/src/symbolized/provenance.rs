@@ -2,6 +2,16 @@
 
 use crate::symbols::{Binary, Unit};
 
+/// How much to read of the debug information, while it is open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Detail {
+    /// What is at the addresses that were recorded.
+    Profile,
+    /// Also all that was inlined into the functions that ran, whether or not a sample hit it.
+    InlinedCopies,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Provenance {
     /// In the order of the recording's modules.
@@ -26,6 +36,8 @@ pub(crate) struct FunctionBuild {
     pub address: Option<u64>,
     pub unit: Option<Unit>,
     pub is_declared_inline: bool,
+    /// Under [`Detail::InlinedCopies`], the names of the functions that were inlined into it.
+    pub inlined_copies: Vec<String>,
 }
 
 impl ModuleBuild {

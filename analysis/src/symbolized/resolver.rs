@@ -5,13 +5,14 @@ use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
 
-use super::Identity;
-use super::provenance::FunctionBuild;
+use super::named::{Frame, FunctionId, Identity};
+use super::provenance::{Detail, FunctionBuild};
 use super::sources::Sources;
 use crate::error::Fault;
 use crate::file;
 use crate::ordered::OrderedSet;
-use crate::profile::{Frame, FunctionId, Location};
+
+use crate::source::Location;
 use crate::symbols::{
     Binary, DebugFrame, DebugInfo, Position, Storage, Symbol, function_name, is_split_body,
 };
@@ -48,6 +49,7 @@ pub(super) struct Resolver<'a> {
     binary: Option<&'a Binary>,
     built: Option<SystemTime>,
     debug_info: Option<DebugInfo<'a>>,
+    detail: Detail,
     /// The first thing that was wrong with the debug information. Symbols serve in its place.
     pub fault: Option<Fault>,
     /// By the start of each symbol.
@@ -83,6 +85,7 @@ impl<'a> Resolver<'a> {
         module_name: &'a str,
         binary: Option<&'a Binary>,
         storage: &'a Storage,
+        detail: Detail,
     ) -> Self {
         // The system's debug information is slow to unpack, and its lines are not the user's.
         let wanted = binary.filter(|binary| !binary.is_systems());
@@ -92,7 +95,16 @@ impl<'a> Resolver<'a> {
                 Err(fault) => (None, Some(fault)),
             };
         let built = binary.and_then(|binary| file::modified(&binary.path));
-        Self { module, module_name, binary, built, debug_info, fault, hosts: FxHashMap::default() }
+        Self {
+            module,
+            module_name,
+            binary,
+            built,
+            debug_info,
+            detail,
+            fault,
+            hosts: FxHashMap::default(),
+        }
     }
 
     pub fn resolve(&mut self, address: u64, catalogue: &mut Catalogue) -> Place {
@@ -159,9 +171,13 @@ impl<'a> Resolver<'a> {
             module: self.module,
             address: Some(address),
             unit,
-            is_declared_inline: false,
+            ..FunctionBuild::default()
         };
         let host = catalogue.add(identity, symbol.object_file, build);
+        let debug_info = self.debug_info.as_mut().filter(|_| self.detail == Detail::InlinedCopies);
+        let copies =
+            debug_info.and_then(|it| it.inlined_into(symbol.span.start)).unwrap_or_default();
+        catalogue.builds[host].inlined_copies.extend(copies.into_iter().map(|(name, _)| name));
         self.hosts.insert(symbol.span.start, host);
         host
     }

@@ -7,29 +7,12 @@ use std::time::SystemTime;
 use rustc_hash::FxHashMap;
 
 use crate::file;
-use crate::profile::{Edition, Location, Source, SourceId};
+use crate::source::is_toolchains;
+use crate::source::{Edition, Location, Source, SourceId};
 use crate::symbols::Position;
 
-/// Where Rust's own crates and the compilers' headers are, as debug information names them.
-const TOOLCHAIN_ROOTS: [&str; 5] =
-    ["/rustc/", "/rust/deps/", "/usr/include/", "/usr/local/include/", "/usr/src/rustc-"];
-const TOOLCHAIN_FOLDERS: [&str; 7] = [
-    "/lib/rustlib/",
-    "/lib/gcc/",
-    "/lib/gcc-cross/",
-    "/lib/clang/",
-    "/include/c++/",
-    "/sysroot/usr/include/",
-    "-linux-gnu/include/",
-];
 /// After each comes a folder whose name is a hash, and then the part that a reader wants.
 const DOWNLOAD_FOLDERS: [&str; 2] = ["/registry/src/", "/rustc/"];
-
-pub(crate) fn is_toolchains(path: &Path) -> bool {
-    let path = path.to_string_lossy();
-    TOOLCHAIN_ROOTS.iter().any(|root| path.starts_with(root))
-        || TOOLCHAIN_FOLDERS.iter().any(|folder| path.contains(folder))
-}
 
 #[derive(Default)]
 pub(super) struct Sources {
@@ -109,10 +92,10 @@ fn short_name(path: &Path, compiled_in: &Path) -> String {
 }
 
 fn edition(path: &Path, built: Option<SystemTime>) -> Edition {
-    match file::map(path) {
+    match file::checksum(path) {
         Err(_) => Edition::Unknown,
         Ok(_) if built.is_some() && file::modified(path) > built => Edition::NewerThanProgram,
-        Ok(text) => Edition::Checksum(crc32fast::hash(&text)),
+        Ok(checksum) => Edition::Checksum(checksum),
     }
 }
 

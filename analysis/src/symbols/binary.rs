@@ -4,17 +4,16 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
-use object::{Architecture, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol};
+use object::{Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol};
 
 use super::calls::{self, Call};
 use super::debug_file;
+use super::inspection::{self, Inspection, Instrumentation};
 use super::table::{self, Symbol, SymbolTable};
 use crate::error::{Fault, Result};
 use crate::file;
-use crate::gmon::Layout;
+use crate::layout::Layout;
 
-const HOOKS: [&str; 5] = ["mcount", "_mcount", "__mcount", "__fentry__", "__gnu_mcount_nc"];
-const STARTERS: [&str; 3] = ["monstartup", "_monstartup", "__monstartup"];
 const LONGEST_PROLOGUE: u64 = 512;
 const SYSTEM_FOLDERS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
 
@@ -34,15 +33,6 @@ pub struct Binary {
     architecture: Architecture,
     /// Each with its offset in the file. A debug file has the sections, but not their bytes.
     code: Vec<(Range<u64>, Option<u64>)>,
-}
-
-/// Which steps of a build had `-pg`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Instrumentation {
-    /// At least one file calls the counting hook.
-    pub compiled: bool,
-    /// It starts glibc's runtime.
-    pub linked: bool,
 }
 
 impl Binary {
@@ -66,35 +56,17 @@ impl Binary {
     }
 
     fn parse(path: &Path, bytes: Mmap) -> Result<Self, Fault> {
-        if !bytes.starts_with(&object::elf::ELFMAG) {
-            return Err(Fault::NotAProgram);
-        }
-        let elf = object::File::parse(&*bytes).map_err(Fault::corrupt_program)?;
-        if !matches!(elf.kind(), ObjectKind::Executable | ObjectKind::Dynamic) {
-            return Err(Fault::NotAProgram);
-        }
+        let elf = inspection::parse(&bytes)?;
+        let Inspection { layout, is_static, instrumentation, .. } = Inspection::of_elf(&elf, path)?;
         let debug_file = debug_file::separate(&elf, path);
         let debug_elf = debug_file.as_deref().and_then(|bytes| object::File::parse(bytes).ok());
         let names = debug_elf.as_ref().filter(|elf| elf.symbol_table().is_some()).unwrap_or(&elf);
 
-        let mut instrumentation = Instrumentation::default();
-        let mut etext = None;
-        let is_static =
-            elf.dynamic_symbols().all(|symbol| !symbol.is_undefined() || symbol.is_weak());
-        for symbol in names.symbols().chain(elf.dynamic_symbols()) {
-            let name = symbol.name().unwrap_or_default().split('@').next().unwrap_or_default();
-            // A shared library that defines them is the runtime, not one of its users.
-            if symbol.is_undefined() || is_static {
-                instrumentation.compiled |= HOOKS.contains(&name);
-                instrumentation.linked |= STARTERS.contains(&name);
-            }
-            if matches!(name, "etext" | "_etext") && !symbol.is_undefined() {
-                etext = Some(symbol.address());
-            }
-        }
-
-        let pointer_bytes = if elf.is_64() { 8 } else { 4 };
-        let layout = Layout { pointer_bytes, big_endian: !elf.is_little_endian() };
+        let is_etext = |symbol: &object::Symbol| {
+            matches!(symbol.name(), Ok("etext" | "_etext")) && !symbol.is_undefined()
+        };
+        let etext = names.symbols().chain(elf.dynamic_symbols()).find(is_etext);
+        let etext = etext.map(|symbol| symbol.address());
         let is_stripped = names.symbol_table().is_none();
         let mut symbols = SymbolTable::read(&elf, names, layout);
         if is_stripped && instrumentation.compiled {

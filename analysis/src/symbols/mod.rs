@@ -5,14 +5,16 @@ mod calls;
 mod debug_file;
 mod debug_info;
 mod declaration;
+mod inspection;
 mod names;
 mod outline;
 mod table;
 
-pub use binary::{Binary, Instrumentation};
+pub use binary::Binary;
 pub(crate) use calls::Call;
 pub(crate) use debug_info::{DebugFrame, DebugInfo, Storage, Unit};
 pub(crate) use declaration::Position;
+pub use inspection::{Inspection, Instrumentation};
 pub(crate) use names::{function_name, is_split_body};
 pub(crate) use outline::Outline;
 pub(crate) use table::Symbol;

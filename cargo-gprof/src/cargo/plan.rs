@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use gprof_analysis::facts::CargoRoute;
+use gprof_analysis::observed::CargoRoute;
 use gprof_analysis::text::shell_command;
 
 use super::compilers::Compilers;

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use gprof_analysis::diff::{Diff, DiffReport, Gate, Measure, Side};
-use gprof_analysis::profile::View;
-use gprof_analysis::report::{json, summary};
-use gprof_analysis::run_folder::Run;
+use gprof_analysis::compare::{Diff, DiffReport, Gate, Gauge, Side};
+use gprof_analysis::costs::View;
+use gprof_analysis::formats::json;
+use gprof_analysis::render::summary;
+use gprof_analysis::run::folder;
 use gprof_analysis::text::shell_command;
 
 use crate::failure::{Failure, GATE_TRIPPED, Result};
@@ -110,17 +111,20 @@ impl Compare {
     fn sides(&self, [old, new]: &[PathBuf; 2]) -> Result<[Side; 2]> {
         let asked = self.options.view();
         let read = |view: &View| Ok::<_, Failure>([self.side(old, view)?, self.side(new, view)?]);
-        let whole = read(&View { inlined: asked.inlined, ..View::default() })?;
-        if view_of(&whole[0]) == view_of(&whole[1]) { Ok(whole) } else { read(&asked) }
+        let mut whole = View::default();
+        whole.inlined = asked.inlined;
+        let whole = read(&whole)?;
+        if whole[0].profile.view.is_like(&whole[1].profile.view) { Ok(whole) } else { read(&asked) }
     }
 
     fn side(&self, path: &Path, view: &View) -> Result<Side> {
         let label = session::from_here(path).display().to_string();
         let (profile, findings) = if path.is_dir() {
-            let run = Run::open(path)?;
-            (run.profile(view), run.findings)
+            let run = folder::open(path)?;
+            (run.profile(self.options.measure_among(&run.measures())?, view), run.findings)
         } else {
-            json::read(path)?
+            let saved = json::read(path)?;
+            (self.options.saved_profiles(saved.profiles)?.swap_remove(0), saved.findings)
         };
         if json::is_cut(&profile) {
             return Err(Failure::new(format_args!(
@@ -128,13 +132,13 @@ impl Compare {
             ))
             .help("write it again with `--top 0`"));
         }
-        Ok(Side { label, profile, findings: self.options.unsilenced(&findings) })
+        Ok(Side::new(label, profile, self.options.unsilenced(&findings)))
     }
 
     /// Unlike profiles would show false changes, and a gate with nothing to measure would pass.
     fn require_comparable(&self, old: &Side, new: &Side) -> Result<()> {
-        if view_of(old) != view_of(new) {
-            let [one, other] = [old, new].map(|side| match &side.profile.view[..] {
+        if !old.profile.view.is_like(&new.profile.view) {
+            let [one, other] = [old, new].map(|side| match &side.profile.view.flags()[..] {
                 [] => format!("{} shows a whole run", side.label),
                 flags => format!("{} was made with {}", side.label, shell_command(flags)),
             });
@@ -149,7 +153,7 @@ impl Compare {
             ))
             .help("compare two profiles that were taken in the same way"));
         }
-        let gates_calls = self.fail_on.iter().any(|gate| gate.measure == Measure::Calls);
+        let gates_calls = self.fail_on.iter().any(|gate| gate.gauge == Gauge::Calls);
         let is_uncounted = |side: &&Side| summary::all_calls(&side.profile).is_none();
         match [old, new].into_iter().find(is_uncounted) {
             Some(side) if gates_calls => {
@@ -160,9 +164,4 @@ impl Compare {
             _ => Ok(()),
         }
     }
-}
-
-/// The flags that narrowed a profile, without the one that no two runs can share.
-fn view_of(side: &Side) -> Vec<&[String]> {
-    side.profile.view.chunks(2).filter(|flag| flag[0] != "--pid").collect()
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use clap::Args;
-use gprof_analysis::facts::Route;
+use gprof_analysis::observed::Route;
 
 use crate::failure::Result;
 use crate::launch::Launch;

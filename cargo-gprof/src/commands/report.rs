@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use gprof_analysis::findings;
+use gprof_analysis::checks;
+use gprof_analysis::costs::Inlined;
+use gprof_analysis::formats::json;
 use gprof_analysis::gmon::{self, Sum};
-use gprof_analysis::profile::Inlined;
-use gprof_analysis::report::json;
-use gprof_analysis::run_folder::Run;
+use gprof_analysis::run::{Run, folder};
 use gprof_analysis::symbols::Binary;
 use gprof_analysis::text::counted;
 
@@ -51,7 +51,7 @@ impl Report {
 }
 
 fn of_run(folder: &Path, options: &ReportOptions) -> Result<u8> {
-    let run = Run::open(folder)?;
+    let run = folder::open(folder)?;
     if let Some(pid) = options.pid.filter(|pid| !run.pids().contains(pid)) {
         return Err(unknown_pid(pid, run.pids()));
     }
@@ -66,8 +66,14 @@ fn of_json(file: &Path, options: &ReportOptions) -> Result<u8> {
         )
         .help("give the run folder instead"));
     }
-    let (profile, findings) = json::read(file)?;
-    output::present(&profile, &findings, None, options, Stream::Stdout)
+    let saved = json::read(file)?;
+    output::present(
+        &options.saved_profiles(saved.profiles)?,
+        &saved.findings,
+        None,
+        options,
+        Stream::Stdout,
+    )
 }
 
 fn of_files(paths: &[PathBuf], options: &ReportOptions) -> Result<u8> {
@@ -108,7 +114,7 @@ fn of_files(paths: &[PathBuf], options: &ReportOptions) -> Result<u8> {
     let gnu_input =
         GnuGprofInput { program: program.path().to_owned(), gmon_files: sum.files().to_vec() };
     output::present(
-        &run.profile(&options.view()),
+        &options.profiles(&run)?,
         &run.findings,
         Some(&gnu_input),
         options,
@@ -126,7 +132,7 @@ fn gmon_files(program: &Binary, paths: &[PathBuf], pid: Option<u32>) -> Result<V
     if files.is_empty() {
         let place =
             paths.first().map_or("the current folder".into(), |path| path.to_string_lossy());
-        let finding = findings::missing_file(program, &place);
+        let finding = checks::missing_file(program, &place);
         return Err(Failure {
             code: Some(finding.code),
             ..Failure::new(finding.message).help(finding.help)

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use gprof_analysis::facts::{Ending, Route};
+use gprof_analysis::observed::{Ending, Route};
 
 use crate::cargo::{BuildOptions, BuildPlan, CargoOptions, Project, Verb};
 use crate::failure::{Failure, GATE_TRIPPED, Result};

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use clap::builder::PossibleValuesParser;
-use gprof_analysis::report::summary;
-use gprof_analysis::sweep::{json, page, text};
+use gprof_analysis::levels::{json, page, text};
+use gprof_analysis::render::summary;
 
 use crate::cargo::{CargoOptions, OPT_LEVELS, Project};
 use crate::failure::{Failure, OrFail, Result};

@@ -7,7 +7,7 @@ mod trial;
 
 use std::path::Path;
 
-use gprof_analysis::facts::Runtime;
+use gprof_analysis::observed::Runtime;
 
 use crate::cargo;
 use crate::failure::{Failure, Result};

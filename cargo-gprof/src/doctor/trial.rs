@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use gprof_analysis::facts::{Ending, Route, Runtime};
-use gprof_analysis::findings::Code;
-use gprof_analysis::profile::View;
-use gprof_analysis::run_folder::Run;
+use gprof_analysis::costs::View;
+use gprof_analysis::finding::Code;
+use gprof_analysis::measure::Measure;
+use gprof_analysis::observed::{Ending, Route, Runtime};
+use gprof_analysis::run::{Run, folder};
 use gprof_analysis::text::{counted, grouped};
 
 use crate::failure::{Failure, OrFail, Result};
@@ -41,7 +42,7 @@ impl Trial {
             return Err(Failure::new(cause));
         }
 
-        let profile = run.profile(&View::default());
+        let profile = run.profile(Measure::Cpu, &View::default());
         let function = profile.functions.iter().find(|function| function.name.ends_with(FUNCTION));
         let calls = function.and_then(|function| function.calls).unwrap_or(0);
         if calls != CALLS {
@@ -69,7 +70,7 @@ impl Trial {
 
     /// Fails unless GNU gprof sees the same calls.
     pub fn read_with_gprof(&self) -> Result<()> {
-        let (program, gmon) = Run::gprof_files(&self.folder);
+        let (program, gmon) = folder::gprof_files(&self.folder);
         let input = GnuGprofInput { program, gmon_files: vec![gmon] };
         let printed = gnu_gprof::run(Some(&input), GprofFlags::default())?;
         let is_right = |row: &str| row.ends_with(FUNCTION) && row.contains(&format!(" {CALLS} "));

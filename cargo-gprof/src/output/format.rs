@@ -90,6 +90,11 @@ impl Format {
         matches!(self, Self::Flat | Self::Graph | Self::Lines | Self::Annotate)
     }
 
+    /// Whether it has room for all the measures of a run.
+    pub fn holds_every_measure(self) -> bool {
+        matches!(self, Self::Json | Self::Html)
+    }
+
     /// Whether only another program can show it.
     pub fn needs_viewer(self) -> bool {
         !self.is_styled()

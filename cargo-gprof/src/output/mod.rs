@@ -10,12 +10,14 @@ mod viewer;
 
 use std::io::Write;
 
-use gprof_analysis::findings::{Code, Finding, missing_lines};
-use gprof_analysis::profile::Profile;
-use gprof_analysis::report::{
-    Report, annotate, callgrind, dot, findings, flamegraph, flat, folded, graph, html, json, lines,
-    markdown, pprof, stacks, summary, threads,
+use gprof_analysis::checks::missing_lines;
+use gprof_analysis::costs::Profile;
+use gprof_analysis::finding::{Code, Finding};
+use gprof_analysis::formats::{
+    annotate, callgrind, dot, flamegraph, flat, folded, graph, html, json, lines, markdown, pprof,
+    threads,
 };
+use gprof_analysis::render::{Report, findings, stacks, summary};
 
 use crate::console;
 use crate::failure::Result;
@@ -25,15 +27,15 @@ pub use format::Format;
 pub use gnu_gprof::GnuGprofInput;
 pub use options::{GprofFlags, ReportOptions};
 
-/// Shows a profile as `options` ask. Gives 0, or `GATE_TRIPPED` under `--deny-warnings`.
+/// Shows the first of `profiles` as `options` ask. Gives 0, or `GATE_TRIPPED` under `--deny-warnings`.
 pub fn present(
-    profile: &Profile,
+    profiles: &[Profile],
     findings: &[Finding],
     gnu_input: Option<&GnuGprofInput>,
     options: &ReportOptions,
     stream: Stream,
 ) -> Result<u8> {
-    let format = options.format()?;
+    let (format, profile) = (options.format()?, &profiles[0]);
     let destination = Destination::choose(options, format, &summary::program(profile), stream);
     let mut findings = findings.to_vec();
     let is_explained = findings.iter().any(|finding| finding.code == Code::NoSymbols);
@@ -41,8 +43,10 @@ pub fn present(
         findings.extend(missing_lines(profile));
     }
     let findings = &options.unsilenced(&findings);
-    let (top, width) = (destination.top(), destination.width());
-    let report = Report { profile, findings, top, threads: options.threads, width };
+    let mut report = Report::whole(profile, findings);
+    report.other_measures = &profiles[1..];
+    report.threads = options.threads;
+    (report.top, report.width) = (destination.top(), destination.width());
 
     if destination.leaves_user_uninformed() {
         print_findings(findings);

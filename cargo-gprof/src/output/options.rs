@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use gprof_analysis::findings::{Code, Finding, Level};
-use gprof_analysis::profile::{Inlined, View};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use gprof_analysis::costs::{Inlined, Profile, View};
+use gprof_analysis::finding::{Code, Finding, Level};
+use gprof_analysis::measure::Measure;
+use gprof_analysis::run::Run;
 use regex::Regex;
 
 use super::format::Format;
@@ -25,6 +27,9 @@ pub struct ReportOptions {
     /// Open the result with $BROWSER or xdg-open; the format is html unless you choose another
     #[arg(long)]
     pub open: bool,
+    /// What the figures are of [default: cpu]
+    #[arg(long, value_name = "MEASURE", value_parser = measure_parser())]
+    pub measure: Option<Measure>,
     /// Show only the N hottest functions or lines; 0 shows all
     #[arg(long, value_name = "N")]
     pub top: Option<usize>,
@@ -80,6 +85,12 @@ pub struct GprofFlags {
     pub annotated_source: bool,
 }
 
+fn measure_parser() -> impl TypedValueParser<Value = Measure> {
+    let value = |it: &Measure| PossibleValue::new(it.to_string()).help(it.title());
+    PossibleValuesParser::new(Measure::ALL.iter().map(value))
+        .try_map(|name| name.parse::<Measure>())
+}
+
 fn inlined_parser() -> impl TypedValueParser<Value = Inlined> {
     PossibleValuesParser::new(["own", "all", "none"]).map(|which| match which.as_str() {
         "own" => Inlined::Own,
@@ -103,12 +114,48 @@ impl GprofFlags {
 
 impl ReportOptions {
     pub fn view(&self) -> View {
-        View {
-            inlined: self.inlined.unwrap_or_default(),
-            focus: self.focus.clone(),
-            hide: self.hide.clone(),
-            pid: self.pid,
+        let mut view = View::default();
+        view.inlined = self.inlined.unwrap_or_default();
+        view.focus = self.focus.clone();
+        view.hide = self.hide.clone();
+        view.pid = self.pid;
+        view
+    }
+
+    /// The measure that is asked for, if it is among those that a run has.
+    pub fn measure_among(&self, measures: &[Measure]) -> Result<Measure> {
+        let measure = self.measure.unwrap_or_default();
+        if measures.contains(&measure) {
+            return Ok(measure);
         }
+        let names: Vec<String> = measures.iter().map(Measure::to_string).collect();
+        let cure = if measure.is_time() { "under the recorder" } else { "with `--heap`" };
+        Err(Failure::new(format_args!(
+            "this run has no measure `{measure}`, only {}",
+            names.join(", ")
+        ))
+        .help(format_args!("profile the program again {cure}")))
+    }
+
+    /// The profile of `run` that is asked for.
+    pub fn profile(&self, run: &Run) -> Result<Profile> {
+        Ok(run.profile(self.measure_among(&run.measures())?, &self.view()))
+    }
+
+    /// That one, and then the run's other measures if the format holds them all.
+    pub fn profiles(&self, run: &Run) -> Result<Vec<Profile>> {
+        let mut profiles = vec![self.profile(run)?];
+        let (asked, holds_all) = (profiles[0].measure, self.format()?.holds_every_measure());
+        let others = run.measures().into_iter().filter(|&measure| holds_all && measure != asked);
+        profiles.extend(others.map(|measure| run.profile(measure, &self.view())));
+        Ok(profiles)
+    }
+
+    /// The profiles of a JSON report, with the one that is asked for first.
+    pub fn saved_profiles(&self, mut profiles: Vec<Profile>) -> Result<Vec<Profile>> {
+        let asked = self.measure_among(&Vec::from_iter(profiles.iter().map(|it| it.measure)))?;
+        profiles.sort_by_key(|profile| profile.measure != asked);
+        Ok(profiles)
     }
 
     /// `--format` outranks gprof's letters, and those outrank the extension.

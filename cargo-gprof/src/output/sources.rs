@@ -4,8 +4,8 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
-use gprof_analysis::profile::Profile;
-use gprof_analysis::report::source_text::{SearchPath, SourceTexts};
+use gprof_analysis::costs::Profile;
+use gprof_analysis::render::source_text::{SearchPath, SourceTexts};
 
 pub fn load(profile: &Profile, folders: &[PathBuf]) -> SourceTexts {
     let uses_rust = profile.sources.iter().any(|source| source.path.starts_with("/rustc"));

@@ -5,13 +5,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use gprof_analysis::Fault;
-use gprof_analysis::facts::{Ending, RunFacts};
+use gprof_analysis::events::Recording;
 use gprof_analysis::gmon::Sum;
-use gprof_analysis::recording::Recording;
-use gprof_analysis::run_folder::Run;
+use gprof_analysis::observed::{Ending, Facts, Loss, NothingWritten};
+use gprof_analysis::run::folder;
 use gprof_analysis::symbols::Binary;
-use gprof_analysis::text::counted;
 
+use super::subject::Subject;
 use crate::failure::Result;
 
 /// Makes each process write `gmon.out.PID` in `folder`, wherever it has moved to.
@@ -22,69 +22,62 @@ pub fn environment(folder: &Path) -> Vec<(OsString, OsString)> {
 
 /// The files that glibc's runtime has left.
 pub fn files(folder: &Path) -> Vec<PathBuf> {
-    Run::process_files(folder)
+    folder::process_files(folder)
 }
 
-/// Adds up the files in `folder`. They make way for the run's own `gmon.out`, unless they are
-/// another program's.
-pub fn collect(folder: &Path, program: &Path, facts: &mut RunFacts) -> Result<Recording> {
+/// Adds up the files that `program` left in `folder`. They make way for the run's own `gmon.out`,
+/// unless they are another program's.
+pub fn collect(
+    folder: &Path,
+    subject: &Subject,
+    program: &Path,
+    facts: &mut Facts,
+) -> Result<Recording> {
+    facts.most_threads = facts.most_threads.saturating_sub(subject.emulator_threads());
     let files = files(folder);
-    if !Binary::is_at(program) {
-        facts.nothing_written = Some(not_a_program(program, &files, folder));
+    let file = subject.former_file().filter(|_| program == subject.path).unwrap_or(program.into());
+    if !Binary::is_at(&file) {
+        let (folder, files) = (folder.to_owned(), files.len() as u64);
+        facts.nothing_written = Some(NothingWritten::NotAProgram { program: file, folder, files });
         return Ok(Recording::default());
     }
-    let program = Binary::open(program)?;
-    let mut sum = Sum::new(&program);
+    let mut recording = add_up(&files, &Binary::open(&file)?, facts);
+    if let (Some(module), Some(name)) = (recording.modules.first_mut(), program.file_name()) {
+        module.name = name.to_string_lossy().into_owned();
+    }
+    Ok(recording)
+}
+
+fn add_up(files: &[PathBuf], program: &Binary, facts: &mut Facts) -> Recording {
+    let mut sum = Sum::new(program);
     let mut unread = Vec::new();
-    for file in &files {
+    for file in files {
         match sum.add(file) {
             Ok(()) => _ = fs::remove_file(file),
             Err(error) if matches!(error.fault, Fault::Stale { .. }) => {}
-            Err(error) => unread.push(error.to_string()),
+            Err(error) => unread.push(error),
         }
     }
     let (read, runs) = (sum.files().len() as u64, u64::from(facts.repeats.max(1)));
     if read == 0 {
-        facts.nothing_written = unread.pop().or_else(|| Some(why_nothing(&program, facts.ending)));
+        let unread = unread.pop().map(NothingWritten::UnreadFile);
+        facts.nothing_written = Some(unread.unwrap_or_else(|| why_nothing(program, facts.ending)));
     } else if read > runs && program.can_fork() {
-        let processes = format!("{read} processes wrote a profile");
-        facts
-            .losses
-            .push(format!("{processes}, and a forked child repeats what its parent did before"));
+        facts.losses.push(Loss::ForkedProfiles(read));
     } else if read < runs {
-        facts.losses.push(format!("{} wrote no profile", counted(runs - read, "run")));
+        facts.losses.push(Loss::SilentRuns(runs - read));
     }
-    facts.losses.extend(unread);
-    Ok(sum.recording())
+    facts.losses.extend(unread.into_iter().map(Loss::UnreadFile));
+    sum.events()
 }
 
-fn not_a_program(program: &Path, files: &[PathBuf], folder: &Path) -> String {
-    let cause =
-        format!("{} is not an executable, and a gmon.out does not name its own", program.display());
-    match files.len() as u64 {
-        0 => cause,
-        left => format!(
-            "{cause}; `cargo gprof report PROGRAM {}` reads the {} left",
-            folder.display(),
-            counted(left, "file")
-        ),
-    }
-}
-
-fn why_nothing(program: &Binary, ending: Ending) -> String {
+fn why_nothing(program: &Binary, ending: Ending) -> NothingWritten {
     match ending {
-        _ if !program.instrumentation().linked => "the program was linked without -pg".to_owned(),
-        Ending::Signalled(signal) => {
-            let name = signal_hook::low_level::signal_name(signal.into());
-            let name = name.map_or_else(|| format!("signal {signal}"), str::to_owned);
-            format!(
-                "the program was killed by {name}, and glibc writes gmon.out only at a normal exit"
-            )
-        }
-        Ending::Exited(_) => {
-            "the program ended by `_exit` or `exec`, or glibc's arc table was full \
-            (it then prints \"tostruct too small\"), or it could not write to the run folder"
-                .to_owned()
-        }
+        _ if !program.instrumentation().linked => NothingWritten::NotLinked,
+        Ending::Signalled(signal) => NothingWritten::Killed {
+            signal,
+            name: signal_hook::low_level::signal_name(signal.into()),
+        },
+        Ending::Exited(_) => NothingWritten::NotFlushed,
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use gprof_analysis::facts::Runtime;
+use gprof_analysis::observed::Runtime;
 
 use crate::failure::{OrFail, Result};
 

@@ -4,17 +4,19 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use object::Architecture;
+use gprof_analysis::observed::Fallback;
+use gprof_analysis::symbols::Inspection;
+use object::elf::{EM_AARCH64, EM_X86_64};
 
 use super::builtin::{Machine, Target};
-use super::executable::{Executable, lasting_path};
+use super::identity::{FileIdentity, lasting_path};
 use crate::launch::Launch;
 
 pub struct Subject {
     /// The launch's program, or the guest if that is qemu-user.
     pub path: PathBuf,
     /// `None` for a script.
-    executable: Option<Executable>,
+    inspection: Option<Inspection>,
     /// Since it may be rebuilt or deleted during the run.
     held: Option<File>,
     is_under_qemu: bool,
@@ -27,27 +29,25 @@ impl Subject {
         let folder = launch.folder.as_deref().unwrap_or(Path::new(""));
         let guest = is_qemu(launch.program.as_ref()).then(|| {
             let mut paths = launch.arguments.iter().map(|argument| folder.join(argument));
-            paths.find(|path| Executable::inspect(path).is_some())
+            paths.find(|path| Inspection::of(path).is_ok())
         });
         let path = guest.clone().flatten().unwrap_or_else(|| {
             let on_path = which::which(&launch.program).ok();
             let is_bare_name = launch.program.components().count() == 1;
             on_path.filter(|_| is_bare_name).unwrap_or_else(|| folder.join(&launch.program))
         });
-        let executable = Executable::inspect(&path);
+        let inspection = Inspection::of(&path).ok();
         Self {
-            held: executable.as_ref().and_then(|_| File::open(&path).ok()),
-            executable,
+            held: inspection.and_then(|_| File::open(&path).ok()),
+            inspection,
             path,
             is_under_qemu: guest.is_some() || launch.runner.iter().any(|word| is_qemu(word)),
             runner: launch.runner.first().map(PathBuf::from),
         }
     }
 
-    /// The error is a clause for the `basic-runtime` note.
-    pub fn target(&self) -> Result<Target, String> {
-        let machine =
-            self.machine().ok_or("the recorder is made for x86-64 and AArch64 programs")?;
+    pub fn target(&self) -> Result<Target, Fallback> {
+        let machine = self.machine().ok_or(Fallback::UnsupportedProgram)?;
         let is_foreign = Some(machine) != Machine::HOST;
         match &self.runner {
             _ if is_foreign && self.is_static() => Err(self.why_unreached()),
@@ -58,10 +58,10 @@ impl Subject {
     }
 
     fn machine(&self) -> Option<Machine> {
-        match self.executable.as_ref().map(|executable| executable.architecture) {
+        match self.inspection.map(|it| (it.machine, it.layout.pointer_bytes)) {
             None => Machine::HOST,
-            Some(Architecture::X86_64) => Some(Machine::X86_64),
-            Some(Architecture::Aarch64) => Some(Machine::Aarch64),
+            Some((machine, 8)) if machine == EM_X86_64.0 => Some(Machine::X86_64),
+            Some((machine, 8)) if machine == EM_AARCH64.0 => Some(Machine::Aarch64),
             Some(_) => None,
         }
     }
@@ -78,29 +78,27 @@ impl Subject {
 
     /// Where the file that ran can be read, if it is no longer at its path.
     pub fn former_file(&self) -> Option<PathBuf> {
-        let is_gone = !self.executable.as_ref()?.identity.is_at(&self.path);
-        self.held.as_ref().filter(|_| is_gone)?.try_clone().ok().map(lasting_path)
+        let held = self.held.as_ref()?;
+        let is_gone = !FileIdentity::from(held.metadata().ok()?).is_at(&self.path);
+        held.try_clone().ok().filter(|_| is_gone).map(lasting_path)
     }
 
     fn is_static(&self) -> bool {
-        self.executable.as_ref().is_some_and(|executable| executable.is_static)
+        self.inspection.is_some_and(|inspection| inspection.is_static)
     }
 
     /// Whether a runner may have taken a `-pg` program elsewhere, if no call is counted here.
     pub fn may_run_remotely(&self) -> bool {
-        let was_built_to_count = |executable: &Executable| executable.counts_calls;
-        self.runner.is_some()
-            && (self.is_static() || self.executable.as_ref().is_some_and(was_built_to_count))
+        let counts_calls = self.inspection.is_some_and(|it| it.instrumentation.compiled);
+        self.runner.is_some() && (self.is_static() || counts_calls)
     }
 
-    /// Why the recorder did not get into the program, as a clause.
-    pub fn why_unreached(&self) -> String {
+    /// Why the recorder did not get into the program.
+    pub fn why_unreached(&self) -> Fallback {
         match &self.runner {
-            _ if self.is_static() => "the program is linked statically".to_owned(),
-            Some(runner) => {
-                format!("the runner {} cannot take the recorder along", runner.display())
-            }
-            None => "the program's loader did not take the recorder".to_owned(),
+            _ if self.is_static() => Fallback::Static,
+            Some(runner) => Fallback::Runner(runner.clone()),
+            None => Fallback::NotLoaded,
         }
     }
 }

@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use gprof_analysis::facts::{Ending, RunFacts};
+use gprof_analysis::observed::{Ending, Facts, Loss};
+use gprof_analysis::symbols::Inspection;
 use libc::{SIGKILL, SIGTERM};
 
-use super::executable::Executable;
 use super::family::{Family, Member};
+use super::identity::FileIdentity;
 use super::options::{RecordOptions, Streams};
 use super::signals::{Signals, send, was_interrupted};
 use crate::console;
@@ -36,7 +37,7 @@ pub struct Supervisor<'a> {
     runnable: Duration,
     /// Those of the processes that lived long enough to be seen.
     pub executables: BTreeSet<PathBuf>,
-    pub facts: RunFacts,
+    pub facts: Facts,
     /// The part of the CPU time that was spent outside the kernel.
     pub user_seconds: f64,
 }
@@ -55,7 +56,7 @@ impl<'a> Supervisor<'a> {
             program,
             options,
             signals,
-            facts: RunFacts::default(),
+            facts: Facts::default(),
             user_seconds: 0.0,
             runnable: Duration::ZERO,
             executables: BTreeSet::new(),
@@ -160,10 +161,12 @@ impl<'a> Supervisor<'a> {
         if alive.is_empty() || leftovers.since.elapsed() < STRAGGLING {
             return alive.is_empty();
         }
-        let program = Executable::inspect(self.program);
+        let program = self.program.metadata().map(FileIdentity::from).ok();
         let is_profiled = |member: &&Member| {
-            Executable::inspect(&member.executable())
-                .is_some_and(|found| found.counts_calls || Some(&found) == program.as_ref())
+            let file = member.executable();
+            program.is_some_and(|program| program.is_at(&file))
+                || Inspection::of(&file)
+                    .is_ok_and(|it| it.instrumentation.compiled && !it.is_static)
         };
         let profiled: Vec<_> = alive.iter().filter(is_profiled).collect();
         // A script that is at work may be about to start the next profiled program.
@@ -176,11 +179,8 @@ impl<'a> Supervisor<'a> {
         }
         for member in profiled {
             self.facts.cpu_seconds += member.cpu_seconds();
-            self.facts.losses.push(format!(
-                "{} (pid {}) was idle but still running when the profile was taken; \
-                 --duration waits for it",
-                member.name, member.pid
-            ));
+            let (name, pid) = (member.name.clone(), member.pid as u32);
+            self.facts.losses.push(Loss::StillRunning { name, pid });
         }
         true
     }

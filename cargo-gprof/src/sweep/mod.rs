@@ -7,7 +7,8 @@ mod subject;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use gprof_analysis::sweep::{self, Attempt, Behaviour, Level, Sweep, Trial, checksum};
+use gprof_analysis::levels::{Attempt, Behaviour, Level, Sweep, Trial, checksum};
+use gprof_analysis::run::{Analysis, Detail, folder};
 
 use crate::cargo::BuildOptions;
 use crate::failure::{Failure, OrFail, Result};
@@ -85,19 +86,24 @@ impl Experiment<'_> {
             stdout: Some(stdout.clone()),
             stderr: Some(stderr.clone()),
         };
-        let run = match session::profile(&built.launch, self.record, &streams, &built.route, folder)
-        {
-            Ok(run) => run,
+        let recorded = session::record(&built.launch, self.record, &streams, &built.route, folder);
+        let (recording, facts) = match recorded {
+            Ok(recorded) => recorded,
             Err(failure) => return Ok(Attempt::NotRun(reported(failure))),
         };
+        let analysis = Analysis::of(&recording, &facts, Detail::InlinedCopies);
+        if let Err(error) = folder::store(&analysis, folder) {
+            return Ok(Attempt::NotRun(reported(error.into())));
+        }
         if was_interrupted() {
             return Ok(Attempt::NotRun("it was interrupted".into()));
         }
-        let profile = run.profile(&self.report.view());
+        let run = &analysis.run;
+        let profile = self.report.profile(run)?;
         let behaviour =
             |ending| Behaviour { ending, stdout: checksum(&stdout), stderr: checksum(&stderr) };
         Ok(Attempt::Ran(Box::new(Trial {
-            inlined_into: sweep::inlined_into(&built.launch.program, &profile),
+            inlined_into: analysis.inlined_into(&profile),
             findings: self.report.unsilenced(&run.findings),
             behaviour: run.ending.filter(|_| !run.timed_out).map(behaviour),
             program: Some(checksum(&built.launch.program)),

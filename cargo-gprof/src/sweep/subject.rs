@@ -5,7 +5,7 @@ use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use gprof_analysis::facts::Route;
+use gprof_analysis::observed::Route;
 use gprof_analysis::text::shell_command;
 
 use super::sources::Sources;

@@ -6,9 +6,10 @@ use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::process::Command;
 
+use gprof_analysis::observed::Fallback;
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use super::Machine;
+use super::machine::Machine;
 
 /// Empty on a system that the recorder is not made for.
 const HOST_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/recorder.so"));
@@ -24,25 +25,25 @@ pub struct Library {
 }
 
 impl Library {
-    /// The error is a clause for the `basic-runtime` note, here and below.
-    pub fn for_host() -> Result<Self, String> {
+    pub fn for_host() -> Result<Self, Fallback> {
         if HOST_LIBRARY.is_empty() {
-            return Err("the recorder is made for x86-64 and AArch64 with glibc".to_owned());
+            return Err(Fallback::UnsupportedSystem);
         }
         Self::holding(HOST_LIBRARY)
     }
 
     /// Builds it with `compiler`, or else with the cross compiler of the usual name.
-    pub fn for_guest(machine: Machine, compiler: &[OsString]) -> Result<Self, String> {
+    pub fn for_guest(machine: Machine, compiler: &[OsString]) -> Result<Self, Fallback> {
         let usual = [format!("{}-linux-gnu-gcc", machine.name()).into()];
         let compiler = if compiler.is_empty() { &usual } else { compiler };
-        let library = compile(machine, compiler).map_err(|error| {
-            format!("{} could not build the recorder: {error}", compiler[0].display())
+        let library = compile(machine, compiler).map_err(|error| Fallback::NotBuilt {
+            compiler: (&compiler[0]).into(),
+            error: error.to_string(),
         })?;
         Self::holding(&library)
     }
 
-    fn holding(library: &[u8]) -> Result<Self, String> {
+    fn holding(library: &[u8]) -> Result<Self, Fallback> {
         let create = || -> io::Result<Self> {
             let mut file = File::from(memfd_create("cargo-gprof-recorder", MemfdFlags::CLOEXEC)?);
             file.write_all(library)?;
@@ -52,7 +53,7 @@ impl Library {
                 _file: file,
             })
         };
-        create().map_err(|error| format!("the recorder could not be unpacked: {error}"))
+        create().map_err(|error: io::Error| Fallback::NotUnpacked(error.to_string()))
     }
 }
 

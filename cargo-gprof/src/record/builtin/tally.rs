@@ -1,36 +1,33 @@
-//! Adds up the samples and counts of all processes, and picks the ones that make the recording.
+//! Adds up the events and counts of all processes, and picks the ones that make the recording.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
-use gprof_analysis::recording::{Address, CountedArc, Recording, SampledStack, Thread};
+use gprof_analysis::events::{
+    Address, CountedArc, Event, Recording, StackId, StackTable, Sums, Thread,
+};
+use gprof_analysis::measure::Measure;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::files::{Files, GENERATED, RECORDER};
-use super::layout::{self, ARC_RETIRED, Arc, ArcTable, Sample};
+use super::layout::{ARC_RETIRED, Arc, ArcTable};
 
 /// Later ones are added up, so that a server which starts one for each job does not make the
 /// recording grow with time.
 const PROCESSES_KEPT_APART: usize = 256;
 const THREADS_KEPT_APART: usize = 1024;
 
-/// All that the processes of one executable did.
-#[derive(Default)]
+/// All that the processes of one executable did, apart from their events.
+#[derive(Clone, Default)]
 struct Program {
     pids: FxHashSet<u32>,
-    /// By pid and tid.
-    thread_names: FxHashMap<(u32, u32), Vec<u8>>,
-    stacks: FxHashMap<((u32, u32), Vec<Address>), Weight>,
+    /// From pid and tid to an index into [`Tally::threads`].
+    threads: BTreeMap<(u32, u32), usize>,
     /// By pid, caller and callee.
     arcs: FxHashMap<(u32, Option<Address>, Address), u64>,
+    /// All its CPU time, the recorder's included.
     seconds: f64,
     recorder_seconds: f64,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Weight {
-    samples: u64,
-    seconds: f64,
 }
 
 impl Program {
@@ -42,45 +39,62 @@ impl Program {
         if self.pids.contains(&pid) { pid } else { Thread::LATER }
     }
 
-    /// The pid and tid to file a sample under.
-    fn thread(&mut self, sample: &Sample) -> (u32, u32) {
-        let ids = (self.process(sample.pid.load(Relaxed)), sample.tid.load(Relaxed));
-        let has_room = ids.0 != Thread::LATER && self.thread_names.len() < THREADS_KEPT_APART;
-        let (ids, name) = if has_room || self.thread_names.contains_key(&ids) {
-            (ids, layout::text(&sample.thread_name))
-        } else {
-            ((ids.0, Thread::LATER), Vec::new())
-        };
-        self.thread_names.insert(ids, name);
-        ids
-    }
-
     fn calls(&self) -> u64 {
         self.arcs.values().fold(0, |sum, &calls| sum.saturating_add(calls))
     }
 }
 
-/// Programs by the index of their file.
-#[derive(Default)]
-pub struct Tally(BTreeMap<usize, Program>);
+/// Here [`Address::module`] and every `program` is an index into [`Files::list`].
+#[derive(Clone, Default)]
+pub struct Tally {
+    programs: BTreeMap<usize, Program>,
+    /// Each with its program.
+    threads: Vec<(usize, Thread)>,
+    stacks: StackTable<Address>,
+    sums: Sums,
+}
 
 impl Tally {
-    /// `frames` is `None` if the sample caught the recorder at work.
-    pub fn add_sample(&mut self, sample: &Sample, frames: Option<Vec<Address>>, files: &Files) {
-        let program = self.program(sample.modules[0].load(Relaxed), files);
-        let [seconds, sampling_seconds] = [&sample.nanoseconds, &sample.recorder_nanoseconds]
-            .map(|nanoseconds| nanoseconds.load(Relaxed) as f64 / 1e9);
-        program.seconds += seconds + sampling_seconds;
-        program.recorder_seconds += sampling_seconds;
-        let Some(frames) = frames else { return program.recorder_seconds += seconds };
-        let thread = program.thread(sample);
-        let weight = program.stacks.entry((thread, frames)).or_default();
-        weight.samples += 1;
-        weight.seconds += seconds;
+    /// The index to file a thread's events under. It keeps the last name that it was given.
+    pub fn thread(&mut self, program: usize, mut thread: Thread) -> usize {
+        let known = self.programs.entry(program).or_default();
+        thread.pid = known.process(thread.pid);
+        let has_room = thread.pid != Thread::LATER && known.threads.len() < THREADS_KEPT_APART;
+        if !has_room && !known.threads.contains_key(&(thread.pid, thread.tid)) {
+            thread.tid = Thread::LATER;
+            thread.name.clear();
+        }
+        let index = *known.threads.entry((thread.pid, thread.tid)).or_insert(self.threads.len());
+        match self.threads.get_mut(index) {
+            Some(entry) => entry.1 = thread,
+            None => self.threads.push((program, thread)),
+        }
+        index
+    }
+
+    /// `frames` come innermost first; `None` if there are none.
+    pub fn stack(&mut self, frames: &[Address]) -> Option<StackId> {
+        self.stacks.intern(frames)
+    }
+
+    pub fn add(&mut self, event: Event) {
+        if event.key.measure == Measure::Cpu {
+            let program = self.threads[event.key.thread].0;
+            self.programs.entry(program).or_default().seconds += event.amount;
+        }
+        self.sums.add(event);
+    }
+
+    /// CPU time that the recorder took in a program.
+    pub fn add_overhead(&mut self, program: usize, seconds: f64) {
+        let program = self.programs.entry(program).or_default();
+        program.seconds += seconds;
+        program.recorder_seconds += seconds;
     }
 
     pub fn add_table(&mut self, table: &ArcTable, arcs: &[Arc], files: &Files) {
-        let program = self.program(table.program_module.load(Relaxed), files);
+        let program = files.program(table.program_module.load(Relaxed));
+        let program = self.programs.entry(program).or_default();
         let pid = program.process(table.pid.load(Relaxed));
         let place = |number, return_address: u64| match files.mapping(number) {
             Some(mapping) => mapping.address(return_address.wrapping_sub(1)),
@@ -96,25 +110,20 @@ impl Tally {
         }
     }
 
-    fn program(&mut self, module_number: u32, files: &Files) -> &mut Program {
-        let file = files.mapping(module_number).map_or(GENERATED, |mapping| mapping.file);
-        self.0.entry(file).or_default()
-    }
-
     pub fn has_counts(&self) -> bool {
-        self.0.values().any(|program| !program.arcs.is_empty())
+        self.programs.values().any(|program| !program.arcs.is_empty())
     }
 
     /// The CPU time that samples account for.
     pub fn seconds(&self) -> f64 {
-        self.0.values().map(|program| program.seconds).sum()
+        self.programs.values().map(|program| program.seconds).sum()
     }
 
     /// If any program counted calls, drops the others: the shell, `make`, the compiler. Gives
     /// their files and CPU time, the largest first.
     pub fn leave_out_bystanders(&mut self) -> Vec<(usize, f64)> {
         let has_counts = self.has_counts();
-        let bystanders = self.0.extract_if(.., |_, program| has_counts && program.arcs.is_empty());
+        let bystanders = self.programs.extract_if(.., |_, it| has_counts && it.arcs.is_empty());
         let mut times: Vec<_> = bystanders.map(|(file, program)| (file, program.seconds)).collect();
         times.sort_by(|a, b| b.1.total_cmp(&a.1));
         times
@@ -123,52 +132,67 @@ impl Tally {
     /// The `launched` file if it took part, else the program that did the most.
     fn main_program(&self, launched: usize) -> usize {
         let work = |program: &Program| ((program.seconds * 1e9) as u64, program.calls());
-        let busiest = self.0.iter().max_by_key(|(_, program)| work(program));
-        busiest.filter(|_| !self.0.contains_key(&launched)).map_or(launched, |(&file, _)| file)
+        let busiest = self.programs.iter().max_by_key(|(_, program)| work(program));
+        busiest.filter(|_| !self.programs.contains_key(&launched)).map_or(launched, |it| *it.0)
     }
 
     pub fn into_recording(self, launched: usize, files: &Files) -> Recording {
-        let main = self.main_program(launched);
         let mut recording = Recording::default();
-        for program in self.0.into_values() {
-            append(&mut recording, program);
+        let mut modules = Modules::starting_with(self.main_program(launched));
+        let mut threads = vec![None; self.threads.len()];
+        let mut hook_calls = FxHashSet::default();
+        for program in self.programs.into_values() {
+            recording.sampling.recorder_seconds += program.recorder_seconds;
+            for index in program.threads.into_values() {
+                threads[index] = Some(recording.threads.len());
+                recording.threads.push(self.threads[index].1.clone());
+            }
+            for ((pid, caller, callee), calls) in program.arcs {
+                hook_calls.extend(Some(callee).filter(|callee| callee.module != GENERATED));
+                recording.arcs.push(CountedArc { pid, caller, callee, calls });
+            }
         }
         recording.arcs.sort_unstable_by_key(|arc| (arc.pid, arc.caller, arc.callee));
-        recording.stacks.sort_unstable_by(|a, b| (a.thread, &a.frames).cmp(&(b.thread, &b.frames)));
-
-        // From indices of files to those of the modules that are in use.
-        let mut modules = FxHashMap::from_iter([(main, 0)]);
-        recording.modules.push(files.list[main].module());
-        let arcs = recording.arcs.iter_mut();
-        let ends = arcs.flat_map(|arc| arc.caller.iter_mut().chain([&mut arc.callee]));
-        for address in ends.chain(recording.stacks.iter_mut().flat_map(|stack| &mut stack.frames)) {
-            address.module = *modules.entry(address.module).or_insert_with(|| {
-                recording.modules.push(files.list[address.module].module());
-                recording.modules.len() - 1
-            });
+        for arc in &mut recording.arcs {
+            arc.caller = arc.caller.map(|caller| modules.address(caller));
+            arc.callee = modules.address(arc.callee);
         }
+
+        // On the way to the hook, in the PLT.
+        let is_counting =
+            |stack| self.stacks.frames(stack).nth(1).is_some_and(|call| hook_calls.contains(&call));
+        for (key, seconds) in self.sums.amounts() {
+            if key.measure == Measure::Cpu && is_counting(key.stack) {
+                recording.sampling.recorder_seconds += seconds;
+            }
+        }
+        recording.sums = self.sums.regrouped(|mut key| {
+            key.thread = threads[key.thread].filter(|_| !is_counting(key.stack))?;
+            let frames = self.stacks.frames(key.stack).map(|address| modules.address(address));
+            key.stack = recording.stacks.intern(&Vec::from_iter(frames))?;
+            Some(key)
+        });
+        recording.modules = modules.files.iter().map(|&file| files.list[file].module()).collect();
         recording
     }
 }
 
-fn append(recording: &mut Recording, program: Program) {
-    let first_thread = recording.threads.len();
-    let threads: Vec<_> = BTreeMap::from_iter(program.thread_names).into_iter().collect();
-    let hook_calls: FxHashSet<_> = program.arcs.keys().map(|&(_, _, callee)| callee).collect();
-    recording.sampling.recorder_seconds += program.recorder_seconds;
-    for ((ids, frames), Weight { samples, seconds }) in program.stacks {
-        // On the way to the hook, in the PLT.
-        if frames.get(1).is_some_and(|call| call.module != GENERATED && hook_calls.contains(call)) {
-            recording.sampling.recorder_seconds += seconds;
-            continue;
-        }
-        let thread = first_thread + threads.partition_point(|thread| thread.0 < ids);
-        recording.stacks.push(SampledStack { thread, frames, samples, seconds });
+/// Numbers the files that a recording uses.
+struct Modules {
+    files: Vec<usize>,
+    by_file: FxHashMap<usize, usize>,
+}
+
+impl Modules {
+    fn starting_with(file: usize) -> Self {
+        Self { files: vec![file], by_file: FxHashMap::from_iter([(file, 0)]) }
     }
-    for ((pid, tid), name) in threads {
-        recording.threads.push(Thread { pid, tid, name: String::from_utf8_lossy(&name).into() });
-    }
-    for ((pid, caller, callee), calls) in program.arcs {
-        recording.arcs.push(CountedArc { pid, caller, callee, calls });
+
+    fn address(&mut self, in_file: Address) -> Address {
+        let module = *self.by_file.entry(in_file.module).or_insert_with(|| {
+            self.files.push(in_file.module);
+            self.files.len() - 1
+        });
+        Address { module, ..in_file }
     }
 }

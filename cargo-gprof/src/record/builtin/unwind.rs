@@ -2,11 +2,11 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use gprof_analysis::recording::Address;
+use gprof_analysis::events::Address;
 
-use super::Machine;
 use super::files::{Files, GENERATED, Mapping, RECORDER, VDSO};
 use super::layout::{MOST_LINKS, Sample};
+use super::machine::Machine;
 use super::recursion;
 use super::unwind_tables::{self, ADDRESS_MASK, Registers, UnwindTables};
 

@@ -7,12 +7,12 @@ use std::os::unix::fs::FileExt;
 use framehop::aarch64::{CacheAarch64, PtrAuthMask, UnwindRegsAarch64, UnwinderAarch64};
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use framehop::{ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder};
-use gprof_analysis::recording::Address;
+use gprof_analysis::events::Address;
 use object::read::ReadCacheOps;
 use object::{Object, ObjectSection, ReadCache};
 use rustc_hash::FxHashMap;
 
-use super::Machine;
+use super::machine::Machine;
 
 /// What is left of an AArch64 return address without its authentication code.
 pub const ADDRESS_MASK: u64 = (1 << 48) - 1;

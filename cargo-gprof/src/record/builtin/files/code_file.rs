@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use crate::record::executable::{FileIdentity, lasting_path};
+use crate::record::identity::{FileIdentity, lasting_path};
 
 /// What keeps a file's bytes for us.
 pub enum Hold {

@@ -9,13 +9,13 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use gprof_analysis::recording::{Address, Module};
+use gprof_analysis::events::{Address, Module};
 use rustc_hash::FxHashMap;
 
 use super::layout::{
     self, MODULE_NOT_LOADABLE, MODULE_PROGRAM, MODULE_RECORDER, MODULE_VDSO, ModuleRecord,
 };
-use crate::record::executable::FileIdentity;
+use crate::record::identity::FileIdentity;
 use code_file::{CodeFile, Hold, open_if};
 use search::Place;
 
@@ -88,6 +88,11 @@ impl Files {
 
     pub fn mapping(&self, number: u32) -> Option<Mapping> {
         self.mappings.get(&number).copied()
+    }
+
+    /// The index of the executable that has this module number.
+    pub fn program(&self, number: u32) -> usize {
+        self.mapping(number).map_or(GENERATED, |mapping| mapping.file)
     }
 
     /// The index of the file at `path` as it is now.

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::code_file::open_if;
-use crate::record::executable::FileIdentity;
+use crate::record::identity::FileIdentity;
 
 /// Where a process has the start of a file.
 #[derive(Clone, Copy)]

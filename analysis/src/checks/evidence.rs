@@ -1,0 +1,142 @@
+//! All that is known of a run when its findings are drawn.
+
+use crate::events::Recording;
+use crate::gmon::{Histogram, Sum};
+use crate::measure::Measure;
+use crate::observed::{CargoRoute, Facts, Route, Runtime};
+use crate::symbolized::FunctionId;
+use crate::symbolized::{ModuleBuild, Provenance, SiteId, Symbolized};
+use crate::symbols::Binary;
+use crate::text::printable;
+
+/// How we came by a recording.
+#[derive(Clone, Copy)]
+pub(crate) enum Origin<'a> {
+    Run(&'a Facts),
+    Files(&'a Sum<'a>),
+}
+
+pub(crate) struct Evidence<'a> {
+    pub command: &'a [String],
+    pub recording: &'a Recording,
+    pub run: &'a Symbolized,
+    pub provenance: &'a Provenance,
+    pub origin: Origin<'a>,
+    /// For each function; 0 where nothing counted them.
+    pub calls: Vec<u64>,
+    pub samples: u64,
+    pub seconds: f64,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(
+        command: &'a [String],
+        recording: &'a Recording,
+        run: &'a Symbolized,
+        provenance: &'a Provenance,
+        origin: Origin<'a>,
+    ) -> Self {
+        let mut calls = vec![0_u64; run.functions.len()];
+        for arc in &run.calls {
+            calls[arc.callee] = calls[arc.callee].saturating_add(arc.count);
+        }
+        let times = run.sums_of(Measure::Cpu).map(|(_, time)| time);
+        let samples = times.clone().fold(0, |sum, time| time.samples.saturating_add(sum));
+        let seconds = times.fold(0.0, |sum, time| sum + time.amount);
+        Self { command, recording, run, provenance, origin, calls, samples, seconds }
+    }
+
+    pub fn facts(&self) -> Option<&'a Facts> {
+        match self.origin {
+            Origin::Run(facts) => Some(facts),
+            Origin::Files(_) => None,
+        }
+    }
+
+    pub fn cargo(&self) -> Option<&'a CargoRoute> {
+        match self.origin {
+            Origin::Run(Facts { route: Route::Cargo(cargo), .. }) => Some(cargo),
+            _ => None,
+        }
+    }
+
+    pub fn is_from_glibc(&self) -> bool {
+        self.facts().is_none_or(|facts| facts.runtime == Runtime::Glibc)
+    }
+
+    /// Whether the files have another runtime's histogram: firmware's, or that of a stored run.
+    pub fn is_from_other_runtime(&self) -> bool {
+        matches!(self.origin, Origin::Files(sum) if !sum.total.samples.keys().any(Histogram::is_glibcs))
+    }
+
+    pub fn program(&self) -> Option<&'a Binary> {
+        self.provenance.modules.first()?.binary.as_ref()
+    }
+
+    pub fn program_name(&self) -> String {
+        let name =
+            self.provenance.modules.first().map(|module| &module.name).or(self.command.first());
+        printable(name.map_or("the program", String::as_str)).into_owned()
+    }
+
+    pub fn module_of(&self, function: FunctionId) -> &'a ModuleBuild {
+        &self.provenance.modules[self.provenance.functions[function].module]
+    }
+
+    pub fn name(&self, function: FunctionId) -> &'a str {
+        &self.run.functions[function].name
+    }
+
+    /// Each stack's innermost site outside the C library and its kin, with the stack's time.
+    pub fn time_by_site(&self) -> impl Iterator<Item = (SiteId, f64)> {
+        let is_wanted = |site: &SiteId| {
+            let module = self.module_of(self.run.host(*site));
+            module.binary.is_some() && !is_runtime_library(&module.name)
+        };
+        self.run.sums_of(Measure::Cpu).filter_map(move |(key, time)| {
+            Some((self.run.stack_table.frames(key.stack).find(is_wanted)?, time.amount))
+        })
+    }
+
+    /// [`Self::time_by_site`], added up for each real function. The most time comes first.
+    pub fn time_by_host(&self) -> Vec<(FunctionId, f64)> {
+        largest_first(self.time_by_site().map(|(site, seconds)| (self.run.host(site), seconds)))
+    }
+
+    pub fn share(&self, seconds: f64) -> f64 {
+        if self.seconds > 0.0 { seconds / self.seconds } else { 0.0 }
+    }
+}
+
+/// Whether a library is part of the language's runtime, which nobody rebuilds for a profile.
+pub(super) fn is_runtime_library(file_name: &str) -> bool {
+    const NAMES: [&str; 17] = [
+        "ld",
+        "ld64",
+        "libc",
+        "libm",
+        "libmvec",
+        "libdl",
+        "librt",
+        "libutil",
+        "libpthread",
+        "libgcc_s",
+        "libatomic",
+        "libstdc++",
+        "libc++",
+        "libc++abi",
+        "libgomp",
+        "libomp",
+        "libstd",
+    ];
+    file_name.split(['.', '-']).next().is_some_and(|name| NAMES.contains(&name))
+}
+
+/// Adds up the amounts of each key.
+pub(super) fn largest_first<K: Ord>(amounts: impl IntoIterator<Item = (K, f64)>) -> Vec<(K, f64)> {
+    let mut sums = std::collections::BTreeMap::<K, f64>::new();
+    amounts.into_iter().for_each(|(key, amount)| *sums.entry(key).or_default() += amount);
+    let mut sums: Vec<_> = sums.into_iter().collect();
+    sums.sort_by(|(_, one), (_, other)| other.total_cmp(one));
+    sums
+}

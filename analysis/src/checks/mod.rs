@@ -1,0 +1,48 @@
+//! Why a profile is empty or misleading, and what to do about it.
+//!
+//! Each check looks at the evidence of a run and gives at most a finding or two. A false alarm
+//! teaches users to ignore the true ones, so a check that is unsure stays silent or gives a note.
+
+mod advice;
+mod clauses;
+mod evidence;
+
+mod inlined;
+mod instrumentation;
+mod optimized_away;
+mod runtime;
+mod sampling;
+mod staleness;
+mod symbols;
+
+pub(crate) use evidence::{Evidence, Origin};
+
+pub use instrumentation::missing_file;
+pub use symbols::missing_lines;
+
+use crate::finding::Finding;
+
+/// Warnings first, and causes before their symptoms.
+pub(crate) fn all(evidence: &Evidence) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    findings.extend(staleness::stale_profile(evidence));
+    findings.extend(instrumentation::whole_program(evidence));
+    if let Some(nothing) = runtime::no_profile(evidence) {
+        findings.push(nothing);
+    } else {
+        findings.extend(symbols::no_symbols(evidence));
+        findings.extend(instrumentation::parts(evidence));
+        findings.extend(inlined::inlined(evidence));
+        findings.extend(runtime::lossy_counts(evidence));
+        findings.extend(sampling::counting_overhead(evidence));
+        findings.extend(sampling::unsampled_time(evidence));
+        findings.extend(sampling::mostly_waiting(evidence));
+        // Running deleted code more often would not bring samples.
+        findings.extend(
+            optimized_away::optimized_away(evidence).or_else(|| sampling::few_samples(evidence)),
+        );
+    }
+    findings.extend(runtime::basic_runtime(evidence));
+    findings.sort_by_key(|finding| finding.level);
+    findings
+}

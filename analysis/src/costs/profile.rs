@@ -1,0 +1,129 @@
+//! Functions, arcs, lines and stacks, each with its amounts.
+
+use super::view::View;
+use crate::events::{Sampling, Thread};
+use crate::measure::{Measure, Unit};
+use crate::source::{Location, Source};
+use crate::symbolized::{Frame, FunctionId};
+
+/// One measure of one run, ready to be shown. Every amount in it has its [unit](Self::unit).
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Profile {
+    /// The program and its arguments.
+    pub command: Vec<String>,
+    /// What its amounts are of.
+    pub measure: Measure,
+    /// The part of the run that it shows.
+    pub view: View,
+    /// How time was measured.
+    pub sampling: Sampling,
+    /// How many observations its amounts rest on.
+    pub samples: u64,
+    /// The sum of all [`Function::self_amount`].
+    pub amount: f64,
+    /// Unknown for a bare `gmon.out`.
+    pub wall_seconds: Option<f64>,
+    /// The largest self amount first, then the most calls, then the largest total.
+    pub functions: Vec<Function>,
+    /// One for each pair of functions, ordered by caller and callee.
+    pub arcs: Vec<Arc>,
+    /// The largest self amount first.
+    pub lines: Vec<Line>,
+    /// All of the amount. Where totals are estimated, a stack holds no more than one real function
+    /// and what was inlined into it.
+    pub stacks: Vec<Stack>,
+    pub threads: Vec<Thread>,
+    pub sources: Vec<Source>,
+}
+
+/// A function with its compiler clones. Its inlined copies, whose calls nothing counts, are a
+/// second function of the same name.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Function {
+    /// The same in every profile of one run.
+    pub(crate) id_in_run: usize,
+    /// Demangled, without a Rust hash.
+    pub name: String,
+    pub module: String,
+    /// Where it is defined.
+    pub location: Option<Location>,
+    /// Recursive calls included. `None` where nothing counted them.
+    pub calls: Option<u64>,
+    pub self_amount: f64,
+    /// In it and beneath it; recursion counts once.
+    pub total_amount: f64,
+    pub inlined: bool,
+    /// Functions that can reach each other through calls share a number, from 1.
+    pub cycle: Option<usize>,
+}
+
+/// All calls from one function to another.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Arc {
+    pub caller: FunctionId,
+    pub callee: FunctionId,
+    /// `None` where only samples saw the arc.
+    pub calls: Option<u64>,
+    /// Spent in and beneath the callee when called from here.
+    pub amount: f64,
+}
+
+/// A source line, as part of one function.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Line {
+    pub function: FunctionId,
+    pub location: Location,
+    pub self_amount: f64,
+    /// On the line and beneath its calls.
+    pub total_amount: f64,
+    pub calls: Vec<LineCall>,
+}
+
+/// The part of an [`Arc`] that starts on one line.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct LineCall {
+    pub callee: FunctionId,
+    pub calls: Option<u64>,
+    pub amount: f64,
+}
+
+/// What one thread spent with one stack.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Stack {
+    /// Index into [`Profile::threads`].
+    pub thread: usize,
+    /// Innermost frame first; never empty.
+    pub frames: Vec<Frame>,
+    pub samples: u64,
+    pub amount: f64,
+}
+
+impl Profile {
+    /// What its amounts count.
+    pub fn unit(&self) -> Unit {
+        self.measure.unit(&self.sampling.unit)
+    }
+
+    /// `amount` as a fraction of the whole; 0 in an empty profile.
+    pub fn share(&self, amount: f64) -> f64 {
+        if self.amount > 0.0 { amount / self.amount } else { 0.0 }
+    }
+
+    /// `src/work.c:7`.
+    pub fn place(&self, location: Location) -> String {
+        format!("{}:{}", self.sources[location.source].name, location.line)
+    }
+}
+
+impl Function {
+    /// Whether it ran as a function of its own.
+    pub(crate) fn ran(&self) -> bool {
+        !self.inlined && (self.calls > Some(0) || self.total_amount > 0.0)
+    }
+}

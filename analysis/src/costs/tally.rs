@@ -1,0 +1,210 @@
+//! Adds up stacks and calls into the rows of a [`Profile`].
+
+use rustc_hash::FxHashMap;
+
+use super::selection::{self, SelectedCalls, Selection};
+use super::{Arc, Frame, Function, FunctionId, Line, LineCall, Profile, Stack, View};
+use crate::measure::Measure;
+use crate::ordered::OrderedMap;
+use crate::symbolized::Symbolized;
+
+/// The figures of a function, an arc, a line or a line's call.
+#[derive(Clone, Copy, Default)]
+struct Figures {
+    calls: Option<u64>,
+    self_amount: f64,
+    total_amount: f64,
+    /// The last stack that was billed, so that recursion counts once.
+    last_stack: usize,
+}
+
+#[derive(Default)]
+struct Tally {
+    functions: OrderedMap<FunctionId, Figures>,
+    arcs: OrderedMap<(FunctionId, FunctionId), Figures>,
+    lines: OrderedMap<Frame, Figures>,
+    line_calls: OrderedMap<(Frame, FunctionId), Figures>,
+    stacks_billed: usize,
+}
+
+impl Profile {
+    pub(crate) fn new(run: &Symbolized, measure: Measure, view: &View) -> Self {
+        let mut selection = selection::select(run, measure, view);
+        let tally = Tally::of(&selection, run);
+        let (functions, ids) = tally.functions(run, &selection);
+        for frame in selection.stacks.iter_mut().flat_map(|stack| &mut stack.frames) {
+            frame.function = ids[frame.function];
+        }
+        Self {
+            command: Vec::new(),
+            measure,
+            view: view.clone(),
+            sampling: run.sampling.clone(),
+            samples: selection
+                .stacks
+                .iter()
+                .fold(0, |sum, stack| stack.samples.saturating_add(sum)),
+            amount: functions.iter().fold(0.0, |sum, function| sum + function.self_amount),
+            wall_seconds: None,
+            functions,
+            arcs: tally.arcs(&ids),
+            lines: tally.lines(&ids),
+            stacks: merged(selection.stacks),
+            threads: run.threads.clone(),
+            sources: run.sources.clone(),
+        }
+    }
+}
+
+impl Figures {
+    fn bill(&mut self, stack: usize, amount: f64) {
+        if std::mem::replace(&mut self.last_stack, stack) != stack {
+            self.total_amount += amount;
+        }
+    }
+
+    fn count(&mut self, calls: u64) {
+        self.calls = Some(self.calls.unwrap_or(0).saturating_add(calls));
+    }
+}
+
+impl Tally {
+    fn of(selection: &Selection, run: &Symbolized) -> Self {
+        let mut tally = Self::default();
+        for Stack { frames, amount, .. } in &selection.stacks {
+            tally.functions.entry(frames[0].function).or_default().self_amount += amount;
+            tally.lines.entry(frames[0]).or_default().self_amount += amount;
+            tally.bill(None, frames, *amount);
+        }
+        for calls in &selection.calls {
+            tally.add_calls(calls, selection.is_shown[calls.callee]);
+        }
+        if let Some(totals) = &selection.estimated_totals {
+            let real = tally.functions.iter_mut().filter(|(id, _)| !run.functions[**id].inlined);
+            real.for_each(|(&id, figures)| figures.total_amount = totals[id]);
+        }
+        tally
+    }
+
+    fn add_calls(&mut self, calls: &SelectedCalls, has_row: bool) {
+        let SelectedCalls { ref frames, is_indirect, callee, count, amount } = *calls;
+        let caller = frames.first().filter(|_| has_row && !is_indirect);
+        if has_row {
+            self.functions.entry(callee).or_default().count(count);
+        }
+        if let Some(&caller) = caller {
+            self.arcs.entry((caller.function, callee)).or_default().count(count);
+            self.line_calls.entry((caller, callee)).or_default().count(count);
+        }
+        if has_row || amount > 0.0 {
+            self.bill(caller.map(|_| callee), frames, amount);
+        }
+    }
+
+    /// Adds to the total time of each frame, and of each step down to `callee`.
+    fn bill(&mut self, mut callee: Option<FunctionId>, frames: &[Frame], amount: f64) {
+        self.stacks_billed += 1;
+        let stack = self.stacks_billed;
+        for &frame in frames {
+            self.functions.entry(frame.function).or_default().bill(stack, amount);
+            self.lines.entry(frame).or_default().bill(stack, amount);
+            if let Some(callee) = callee.replace(frame.function) {
+                self.arcs.entry((frame.function, callee)).or_default().bill(stack, amount);
+                self.line_calls.entry((frame, callee)).or_default().bill(stack, amount);
+            }
+        }
+    }
+
+    /// The rows in their order, and each of the run's functions' place among them.
+    fn functions(
+        &self,
+        run: &Symbolized,
+        selection: &Selection,
+    ) -> (Vec<Function>, Vec<FunctionId>) {
+        let mut rows: Vec<(FunctionId, Figures)> =
+            self.functions.iter().map(|(&id, &figures)| (id, figures)).collect();
+        rows.sort_by(|(one_id, one), (other_id, other)| {
+            (other.self_amount.total_cmp(&one.self_amount))
+                .then(other.calls.cmp(&one.calls))
+                .then(other.total_amount.total_cmp(&one.total_amount))
+                .then_with(|| run.functions[*one_id].name.cmp(&run.functions[*other_id].name))
+                .then(one_id.cmp(other_id))
+        });
+        let mut ids = vec![0; run.functions.len()];
+        let mut cycle_numbers = FxHashMap::default();
+        let functions = rows.into_iter().enumerate().map(|(row, (id, figures))| {
+            ids[id] = row;
+            let (identity, next_number) = (&run.functions[id], cycle_numbers.len() + 1);
+            Function {
+                id_in_run: id,
+                name: identity.name.clone(),
+                module: identity.module.clone(),
+                location: identity.location,
+                calls: figures.calls,
+                self_amount: figures.self_amount,
+                total_amount: figures.total_amount,
+                inlined: identity.inlined,
+                cycle: selection.cycles[id]
+                    .map(|cycle| *cycle_numbers.entry(cycle).or_insert(next_number)),
+            }
+        });
+        (functions.collect(), ids)
+    }
+
+    fn arcs(&self, ids: &[FunctionId]) -> Vec<Arc> {
+        let arcs = self.arcs.iter().map(|(&(caller, callee), figures)| Arc {
+            caller: ids[caller],
+            callee: ids[callee],
+            calls: figures.calls,
+            amount: figures.total_amount,
+        });
+        let mut arcs: Vec<Arc> = arcs.collect();
+        arcs.sort_unstable_by_key(|arc| (arc.caller, arc.callee));
+        arcs
+    }
+
+    fn lines(&self, ids: &[FunctionId]) -> Vec<Line> {
+        let mut calls_by_line = FxHashMap::<Frame, Vec<LineCall>>::default();
+        for (&(frame, callee), figures) in &self.line_calls {
+            let call = LineCall {
+                callee: ids[callee],
+                calls: figures.calls,
+                amount: figures.total_amount,
+            };
+            calls_by_line.entry(frame).or_default().push(call);
+        }
+        let lines = self.lines.iter().filter_map(|(frame, figures)| {
+            let mut calls = calls_by_line.remove(frame).unwrap_or_default();
+            calls.sort_unstable_by_key(|call| call.callee);
+            let Figures { self_amount, total_amount, .. } = *figures;
+            Some(Line {
+                function: ids[frame.function],
+                location: frame.location?,
+                self_amount,
+                total_amount,
+                calls,
+            })
+        });
+        let mut lines: Vec<Line> = lines.collect();
+        lines.sort_unstable_by(|one, other| {
+            (other.self_amount.total_cmp(&one.self_amount))
+                .then(other.total_amount.total_cmp(&one.total_amount))
+                .then((one.function, one.location).cmp(&(other.function, other.location)))
+        });
+        lines
+    }
+}
+
+/// Stacks that differed only in frames that are left out become one.
+fn merged(mut stacks: Vec<Stack>) -> Vec<Stack> {
+    stacks.sort_by(|one, other| (one.thread, &one.frames).cmp(&(other.thread, &other.frames)));
+    stacks.dedup_by(|next, kept| {
+        let is_same = next.thread == kept.thread && next.frames == kept.frames;
+        if is_same {
+            kept.samples = kept.samples.saturating_add(next.samples);
+            kept.amount += next.amount;
+        }
+        is_same
+    });
+    stacks
+}

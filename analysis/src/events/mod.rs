@@ -1,0 +1,12 @@
+//! What a runtime saw, by address: a stream of [`Event`]s, added up in a [`Recording`].
+//!
+//! A `gmon.out` is a recording with one module, one measure and stacks one frame deep.
+
+mod recording;
+mod stack_table;
+mod sums;
+
+pub use recording::{Address, CountedArc, Module, Recording, Sampling, Thread, TotalTimes};
+pub use stack_table::{StackId, StackTable};
+pub(crate) use sums::Sum;
+pub use sums::{Event, Key, Sums};

@@ -1,0 +1,95 @@
+//! All that one run left, before any address has a name.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::stack_table::StackTable;
+use super::sums::Sums;
+use crate::measure::{Measure, Unit};
+
+/// Counted calls, and the sums of events.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Recording {
+    /// The program first.
+    pub modules: Vec<Module>,
+    /// Those that have events.
+    pub threads: Vec<Thread>,
+    /// The counted calls.
+    pub arcs: Vec<CountedArc>,
+    /// The stacks of the events.
+    pub stacks: StackTable<Address>,
+    /// The events.
+    pub sums: Sums,
+    /// What was recorded besides CPU time, even where it came to nothing.
+    pub more_measures: Vec<Measure>,
+    /// How time was measured.
+    pub sampling: Sampling,
+}
+
+/// An executable or a shared library.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Module {
+    /// What reports call it: a file name, or a label such as `[vdso]` or `[generated code]`.
+    pub name: String,
+    /// Where its ELF file is. Without one, the whole module is one row.
+    pub path: Option<PathBuf>,
+}
+
+/// A link-time address **inside** an instruction: a return address has been moved back by one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Address {
+    /// Index into [`Recording::modules`].
+    pub module: usize,
+    pub in_module: u64,
+}
+
+/// Where samples came from. Ids are 0 where the runtime does not tell.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Thread {
+    pub pid: u32,
+    pub tid: u32,
+    pub name: String,
+}
+
+impl Thread {
+    /// The id of all the processes, or threads, that came after the recorder had told enough apart.
+    pub const LATER: u32 = u32::MAX;
+}
+
+/// How often one call instruction led to one function.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CountedArc {
+    pub pid: u32,
+    /// The call instruction, if it lies in a known module.
+    pub caller: Option<Address>,
+    /// The callee's call to the counting hook.
+    pub callee: Address,
+    pub calls: u64,
+}
+
+/// How the time was measured.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Sampling {
+    /// Samples for each `unit`; 0 if unknown.
+    pub rate: u32,
+    /// What every time counts. Firmware may use `cycles` or plain `samples`.
+    pub unit: Unit,
+    /// Where the time beneath a function comes from.
+    pub total_times: TotalTimes,
+    /// Time spent counting and sampling, which no function is billed for.
+    pub recorder_seconds: f64,
+}
+
+/// Where the time beneath a function comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TotalTimes {
+    /// From whole stacks.
+    Measured,
+    /// Shared out by call counts, as if every call cost the same.
+    #[default]
+    Estimated,
+}

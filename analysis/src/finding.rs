@@ -1,0 +1,82 @@
+//! What the reader of a profile must know, as a value.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+/// Something that the reader of a profile must know.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    pub code: Code,
+    pub level: Level,
+    /// What was seen: a headline, and then perhaps lines of detail. Control characters in the
+    /// user's names are already spelled out, so every line break is ours.
+    pub message: String,
+    /// The next step; commands stand in backticks.
+    pub help: String,
+    /// The functions that it is about.
+    pub functions: Vec<String>,
+}
+
+/// Whether a finding needs action.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Warning,
+    Note,
+}
+
+/// The kinds of finding. `docs/findings.md` explains each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Code {
+    Inlined,
+    OptimizedAway,
+    NotInstrumented,
+    NoProfile,
+    FewSamples,
+    MostlyWaiting,
+    UnsampledTime,
+    LossyCounts,
+    CountingOverhead,
+    NoSymbols,
+    StaleProfile,
+    BasicRuntime,
+}
+
+impl Finding {
+    pub(crate) fn warning(code: Code, message: impl Into<String>, help: impl Into<String>) -> Self {
+        let (message, help) = (message.into(), help.into());
+        Self { code, level: Level::Warning, message, help, functions: Vec::new() }
+    }
+
+    pub(crate) fn note(code: Code, message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { level: Level::Note, ..Self::warning(code, message, help) }
+    }
+
+    pub(crate) fn about(self, functions: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { functions: functions.into_iter().map(Into::into).collect(), ..self }
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl FromStr for Code {
+    type Err = serde::de::value::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(serde::de::value::StrDeserializer::new(name))
+    }
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}

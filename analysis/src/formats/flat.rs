@@ -1,0 +1,45 @@
+//! The flat profile: a row for each function.
+
+use crate::render::cells::{amount_cell, has_figures, name_cell, place_cell, share_cell};
+use crate::render::startup::Startup;
+use crate::render::table::{Cell, Kind, Table};
+use crate::render::{Report, figures, summary};
+
+pub fn render(report: &Report) -> String {
+    let (table, remark) = table(report);
+    summary::framed(report.profile, report.width, &table.render(report.width), remark)
+}
+
+/// The table, and what it leaves out. Where rows are limited, none goes to the runtime's plumbing.
+pub(crate) fn table(report: &Report) -> (Table, Option<String>) {
+    let profile = report.profile;
+    let is_limited = report.top.is_some_and(|top| top < usize::MAX);
+    let startup = is_limited.then(|| Startup::of(profile));
+    let (plumbing, ranked): (Vec<_>, Vec<_>) =
+        profile.functions.iter().enumerate().partition(|&(id, it)| {
+            startup.as_ref().is_some_and(|startup| startup.has(id) || !has_figures(it))
+        });
+    let (shown, rest) = report.split_top(&ranked);
+    let mut table = Table::new(&[
+        ("share", Kind::Figure),
+        ("self", Kind::Figure),
+        ("total", Kind::Figure),
+        ("calls", Kind::Figure),
+        ("per call", Kind::Extra),
+        ("function", Kind::Name),
+        ("location", Kind::Place),
+    ]);
+    for (_, function) in shown {
+        table.push([
+            share_cell(profile, function.self_amount),
+            amount_cell(profile, function.self_amount),
+            amount_cell(profile, function.total_amount),
+            Cell::new(figures::calls(function.calls)),
+            Cell::new(figures::amount_per_call(profile, function.total_amount, function.calls)),
+            name_cell(function),
+            place_cell(profile, function),
+        ]);
+    }
+    let rest = [rest, &plumbing].concat().into_iter().map(|(_, function)| function.self_amount);
+    (table, summary::left_out(profile, "function", rest))
+}

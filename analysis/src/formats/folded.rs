@@ -1,0 +1,53 @@
+//! Folded stacks: `main;parse;next_token 4000`, in microseconds.
+
+use std::collections::BTreeMap;
+
+use crate::costs::Profile;
+use crate::render::startup::Startup;
+use crate::render::ticks::Ticks;
+use crate::render::{Report, findings, labels, stacks, threads};
+use crate::text::printable;
+
+pub fn render(report: &Report) -> String {
+    let lines = lines(report, &Startup::default());
+    if !lines.is_empty() {
+        return lines.concat();
+    }
+    // The format has no comments, but a stack that took no time harms no reader.
+    report.findings.iter().map(|finding| frame(&findings::headline(finding)) + " 0\n").collect()
+}
+
+/// The stacks, without the frames of `startup`.
+pub(crate) fn lines(report: &Report, startup: &Startup) -> Vec<String> {
+    let profile = report.profile;
+    let names = frame_names(profile);
+    let mut times: BTreeMap<String, f64> = BTreeMap::new();
+    stacks::for_each(report, |stack| {
+        let thread = stack.thread.filter(|_| report.threads).map(|index| &profile.threads[index]);
+        let roots = thread.map(threads::frames);
+        let functions =
+            startup.trimmed(stack.frames).iter().rev().map(|frame| &names[frame.function]);
+        let path: Vec<&str> = roots.iter().flatten().chain(functions).map(String::as_str).collect();
+        *times.entry(path.join(";")).or_default() += stack.amount;
+    });
+    let mut ticks = Ticks::microseconds(profile);
+    let lines = times.into_iter().map(|(path, amount)| (path, ticks.take(amount)));
+    lines.filter(|&(_, ticks)| ticks > 0).map(|(path, ticks)| format!("{path} {ticks}\n")).collect()
+}
+
+/// What each function is called in a stack.
+pub(crate) fn frame_names(profile: &Profile) -> Vec<String> {
+    labels::distinct(profile).iter().map(|name| frame(name)).collect()
+}
+
+/// A name that no reader takes for two frames, a comment or a second count.
+fn frame(name: &str) -> String {
+    let name = printable(name).trim().replace(';', ",");
+    let ends_in_a_number =
+        name.rsplit_once(' ').is_some_and(|(_, last)| last.parse::<f64>().is_ok());
+    if ends_in_a_number || name.is_empty() || name.starts_with('#') {
+        format!("'{name}'")
+    } else {
+        name
+    }
+}

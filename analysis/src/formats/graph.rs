@@ -1,0 +1,84 @@
+//! The call graph as text: each function with its callers and callees.
+
+use crate::costs::{Arc, Function, FunctionId, Profile};
+use crate::render::cells::{amount_cell, name_cell, place_cell, share_cell};
+use crate::render::links::Links;
+use crate::render::startup::Startup;
+use crate::render::style::{FAINT, STRONG};
+use crate::render::table::{Cell, Kind, Table};
+use crate::render::{Report, figures, summary};
+
+pub fn render(report: &Report) -> String {
+    let profile = report.profile;
+    let links = Links::of(profile);
+    let ranked = by_total_time(profile, &links, &Startup::of(profile));
+    let (shown, rest) = report.split_top(&ranked);
+    let mut table = Table::new(&[
+        ("share", Kind::Figure),
+        ("total", Kind::Figure),
+        ("self", Kind::Figure),
+        ("calls", Kind::Figure),
+        ("", Kind::Word),
+        ("function", Kind::Name),
+        ("location", Kind::Place),
+    ]);
+    for &id in shown {
+        if !table.is_empty() {
+            table.push([]);
+        }
+        table.push(function_row(profile, &profile.functions[id]));
+        for arc in &links.callers[id] {
+            table.push(arc_row(profile, arc, "from", arc.caller));
+        }
+        for arc in links.callees[id].iter().filter(|arc| arc.callee != id) {
+            table.push(arc_row(profile, arc, "to", arc.callee));
+        }
+    }
+    let rest = rest.iter().map(|&id| profile.functions[id].self_amount);
+    let remark = summary::left_out(profile, "function", rest);
+    summary::framed(profile, report.width, &table.render(report.width), remark)
+}
+
+/// The most total time first, and callers before their callees among equals. Start-up comes last.
+pub(crate) fn by_total_time(
+    profile: &Profile,
+    links: &Links,
+    startup: &Startup,
+) -> Vec<FunctionId> {
+    let depths = links.depths();
+    let total = |id: FunctionId| profile.functions[id].total_amount;
+    let mut ranked: Vec<FunctionId> = (0..profile.functions.len()).collect();
+    ranked.sort_by(|&a, &b| total(b).total_cmp(&total(a)).then(depths[a].cmp(&depths[b])));
+    ranked.sort_by_key(|&id| startup.has(id));
+    ranked
+}
+
+fn function_row(profile: &Profile, function: &Function) -> [Cell; 7] {
+    let name = name_cell(function).styled(STRONG);
+    [
+        share_cell(profile, function.total_amount),
+        amount_cell(profile, function.total_amount),
+        amount_cell(profile, function.self_amount),
+        Cell::new(figures::calls(function.calls)),
+        Cell::default(),
+        match function.cycle {
+            Some(cycle) => name.remark(&format!("cycle {cycle}")),
+            None => name,
+        },
+        place_cell(profile, function),
+    ]
+}
+
+fn arc_row(profile: &Profile, arc: &Arc, direction: &str, other: FunctionId) -> [Cell; 7] {
+    let other = &profile.functions[other];
+    let name = name_cell(other).indented(2);
+    [
+        Cell::default(),
+        amount_cell(profile, arc.amount),
+        Cell::default(),
+        Cell::new(figures::calls(arc.calls)),
+        Cell::new(direction).styled(FAINT),
+        if arc.caller == arc.callee { name.remark("itself") } else { name },
+        place_cell(profile, other),
+    ]
+}

@@ -1,0 +1,172 @@
+//! The shell that every page shares: one file, with no request to anything outside it.
+
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Color, Effects};
+
+use crate::finding::Finding;
+use crate::render::findings::label;
+use crate::render::table::{Cell, Kind, Table};
+use crate::text::printable;
+
+const POLICY: &str =
+    "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
+
+/// A page under construction. All text that it is given stays text.
+#[derive(Debug)]
+#[must_use]
+pub struct Page {
+    title: String,
+    body: String,
+    styles: Vec<&'static str>,
+    scripts: Vec<&'static str>,
+}
+
+impl Page {
+    pub fn new(title: &str) -> Self {
+        let title = escaped(title);
+        Self {
+            body: format!(
+                "<header><h1><span>cargo gprof</span> {title}</h1>\
+                 <button id=\"theme\" type=\"button\" title=\"Light or dark (t)\">Theme</button></header>\n"
+            ),
+            title,
+            styles: vec![include_str!("assets/page.css")],
+            scripts: vec![include_str!("assets/page.js")],
+        }
+    }
+
+    /// Text in backticks is shown as code.
+    pub fn paragraph(self, text: &str) -> Self {
+        self.markup(&format!("<p>{}</p>\n", with_commands(text)))
+    }
+
+    pub(crate) fn small_print(self, text: &str) -> Self {
+        self.markup(&format!("<p class=\"faint\">{}</p>\n", escaped(text)))
+    }
+
+    pub fn heading(self, text: &str) -> Self {
+        self.markup(&format!("<h2>{}</h2>\n", escaped(text)))
+    }
+
+    /// A row of headline figures, each with its name.
+    pub fn figures(self, figures: &[(&str, String)]) -> Self {
+        let figures = figures.iter().map(|(name, value)| {
+            format!("<div><dt>{}</dt><dd>{}</dd></div>", escaped(name), escaped(value))
+        });
+        self.markup(&format!("<dl class=\"figures\">{}</dl>\n", figures.collect::<String>()))
+    }
+
+    pub fn findings(self, findings: &[Finding]) -> Self {
+        let lines = |text: &str| text.lines().map(with_commands).collect::<Vec<_>>().join("<br>");
+        findings.iter().fold(self, |page, finding| {
+            let (message, help) = (lines(&finding.message), lines(&finding.help));
+            page.notice(&finding.level.to_string(), &label(finding), &message, &help)
+        })
+    }
+
+    /// A pass, or a failure if there are reasons for one.
+    pub(crate) fn verdict(self, label: &str, reasons: &[String]) -> Self {
+        let kind = if reasons.is_empty() { "passed" } else { "failed" };
+        let reasons: Vec<String> = reasons.iter().map(|reason| escaped(reason)).collect();
+        self.notice(kind, label, "", &reasons.join("<br>"))
+    }
+
+    /// A box that stands out. `message` and `more` are markup.
+    fn notice(self, kind: &str, label: &str, message: &str, more: &str) -> Self {
+        let more = if more.is_empty() { String::new() } else { format!("<p>{more}</p>") };
+        let label = escaped(label);
+        self.markup(&format!(
+            "<aside class=\"{kind}\"><p><b>{label}</b> {message}</p>{more}</aside>\n"
+        ))
+    }
+
+    /// A table that can be sorted by any column, and searched if it is long.
+    pub fn table(mut self, table: &Table) -> Self {
+        if table.is_empty() {
+            return self;
+        }
+        self.body += "<section class=\"panel\"><table class=\"static\">\n<thead><tr>";
+        for (title, kind) in table.rows[0].iter().zip(&table.kinds) {
+            let (class, title) = (class(*kind), escaped(&title.text));
+            let _ = write!(
+                self.body,
+                "<th class=\"{class}\"><button type=\"button\">{title}</button></th>"
+            );
+        }
+        self.body += "</tr></thead>\n<tbody>\n";
+        for row in table.rows[1..].iter().filter(|row| !row.is_empty()) {
+            let cells = row.iter().zip(&table.kinds).map(|(cell, &kind)| entry(cell, kind));
+            let _ = writeln!(self.body, "<tr>{}</tr>", cells.collect::<String>());
+        }
+        self.markup("</tbody></table></section>\n")
+    }
+
+    pub(super) fn markup(mut self, markup: &str) -> Self {
+        self.body += markup;
+        self
+    }
+
+    /// `scripts` are modules, each after those that it imports.
+    pub(super) fn with_assets(mut self, style: &'static str, scripts: &[&'static str]) -> Self {
+        self.styles.push(style);
+        self.scripts.extend(scripts);
+        self
+    }
+
+    pub fn finish(self) -> String {
+        // The modules become one, in which each sees what it would have imported.
+        let lines = self.scripts.iter().flat_map(|script| script.split_inclusive('\n'));
+        let script: String = lines.filter(|line| !line.starts_with("import ")).collect();
+        format!(
+            "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
+             <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\
+             <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
+             <title>{} - cargo gprof</title>\n<link rel=\"icon\" href=\"data:,\">\n\
+             <style>\n{}</style>\n</head>\n<body>\n{}<script type=\"module\">\n{script}</script>\n\
+             </body>\n</html>\n",
+            self.title,
+            self.styles.concat(),
+            self.body,
+        )
+    }
+}
+
+fn class(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Figure | Kind::Extra => "figure",
+        Kind::Word => "word",
+        Kind::Name | Kind::Place | Kind::Code | Kind::Listing => "name",
+    }
+}
+
+fn entry(cell: &Cell, kind: Kind) -> String {
+    let tone = match cell.style.get_fg_color() {
+        Some(Color::Ansi(AnsiColor::Red)) => " bad",
+        Some(Color::Ansi(AnsiColor::Green)) => " good",
+        Some(Color::Ansi(AnsiColor::Yellow)) => " warm",
+        _ if cell.style.get_effects().contains(Effects::DIMMED) => " faint",
+        _ if cell.style.get_effects().contains(Effects::BOLD) => " strong",
+        _ => "",
+    };
+    let remark = match cell.remark.as_str() {
+        "" => String::new(),
+        remark => format!("<span class=\"faint\">{}</span>", escaped(remark)),
+    };
+    let indent = "&nbsp;".repeat(cell.indent);
+    format!("<td class=\"{}{tone}\">{indent}{}{remark}</td>", class(kind), escaped(&cell.text))
+}
+
+fn with_commands(sentence: &str) -> String {
+    let part = |(index, part)| match index % 2 {
+        0 => escaped(part),
+        _ => format!("<code>{}</code>", escaped(part)),
+    };
+    sentence.split('`').enumerate().map(part).collect()
+}
+
+/// Text for HTML or XML, in an element or an attribute.
+pub(crate) fn escaped(text: &str) -> String {
+    let text = printable(text);
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}

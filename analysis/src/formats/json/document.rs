@@ -1,0 +1,190 @@
+//! The fields of the report, for its writer and its reader.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::events::TotalTimes;
+use crate::finding::Finding;
+use crate::measure::{Measure, Unit};
+use crate::source::Edition;
+
+/// Goes up when a field changes its meaning or goes away, not when one is added.
+pub const SCHEMA: u64 = 1;
+
+/// A report as a value that can stand inside a larger document.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Document {
+    pub(super) schema: u64,
+    #[serde(default)]
+    pub(super) command: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) view: Vec<String>,
+    pub(super) cpu_seconds: f64,
+    #[serde(default)]
+    pub(super) wall_seconds: Option<f64>,
+    #[serde(default)]
+    pub(super) recorder_seconds: f64,
+    pub(super) samples: u64,
+    #[serde(default)]
+    pub(super) sample_rate: u32,
+    #[serde(default)]
+    pub(super) unit: Unit,
+    pub(super) total_times: TotalTimes,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) measures: BTreeMap<Measure, MeasureRow>,
+    /// How many functions `--top` left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) omitted_functions: Option<usize>,
+    pub(super) findings: Vec<Finding>,
+    pub(super) functions: Vec<FunctionRow>,
+    pub(super) arcs: Vec<ArcRow>,
+    #[serde(default)]
+    pub(super) lines: Vec<LineRow>,
+    #[serde(default)]
+    pub(super) sources: Vec<SourceRow>,
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub(super) threads: Option<Vec<ThreadRow>>,
+}
+
+/// A row's amounts of the measures other than CPU time. Those that are 0 are left out.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Measures<T>(BTreeMap<Measure, T>);
+
+/// Written without a fraction if it is whole, as counts of bytes are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+pub(super) struct Amount(pub f64);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Amounts {
+    #[serde(rename = "self")]
+    pub own: Amount,
+    pub total: Amount,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct MeasureRow {
+    pub unit: Unit,
+    pub total: Amount,
+    pub samples: u64,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct FunctionRow {
+    pub id: usize,
+    pub name: String,
+    pub module: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub calls: Option<u64>,
+    pub self_seconds: f64,
+    pub total_seconds: f64,
+    pub inlined: bool,
+    pub cycle: Option<usize>,
+    #[serde(default, skip_serializing_if = "Measures::is_empty")]
+    pub measures: Measures<Amounts>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct ArcRow {
+    pub caller: usize,
+    pub callee: usize,
+    pub calls: Option<u64>,
+    pub seconds: f64,
+    #[serde(default, skip_serializing_if = "Measures::is_empty")]
+    pub measures: Measures<Amount>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct LineRow {
+    pub function: usize,
+    pub file: String,
+    pub line: u32,
+    pub self_seconds: f64,
+    pub total_seconds: f64,
+    pub callees: Vec<CalleeRow>,
+    #[serde(default, skip_serializing_if = "Measures::is_empty")]
+    pub measures: Measures<Amounts>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct CalleeRow {
+    pub callee: usize,
+    pub calls: Option<u64>,
+    pub seconds: f64,
+    #[serde(default, skip_serializing_if = "Measures::is_empty")]
+    pub measures: Measures<Amount>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct SourceRow {
+    pub file: String,
+    pub path: String,
+    pub edition: Edition,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub(super) struct ThreadRow {
+    pub pid: u32,
+    pub tid: u32,
+    pub name: String,
+    pub samples: u64,
+    pub cpu_seconds: f64,
+    pub functions: Vec<ThreadFunctionRow>,
+    #[serde(skip_serializing_if = "Measures::is_empty")]
+    pub measures: Measures<Amount>,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct ThreadFunctionRow {
+    pub function: usize,
+    pub self_seconds: f64,
+}
+
+impl<T> Measures<T> {
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl Measures<Amount> {
+    /// Keeps `amount` here, or in the row's field for CPU time.
+    pub fn set(&mut self, cpu: &mut f64, measure: Measure, amount: f64) {
+        match measure {
+            Measure::Cpu => *cpu = amount,
+            _ if amount == 0.0 => {}
+            _ => _ = self.0.insert(measure, Amount(amount)),
+        }
+    }
+
+    pub fn get(&self, cpu: f64, measure: Measure) -> f64 {
+        if measure == Measure::Cpu { cpu } else { self.0.get(&measure).map_or(0.0, |it| it.0) }
+    }
+}
+
+/// The same for a self amount and a total one.
+impl Measures<Amounts> {
+    pub fn set(&mut self, cpu: [&mut f64; 2], measure: Measure, [own, total]: [f64; 2]) {
+        match measure {
+            Measure::Cpu => (*cpu[0], *cpu[1]) = (own, total),
+            _ if total == 0.0 => {}
+            _ => _ = self.0.insert(measure, Amounts { own: Amount(own), total: Amount(total) }),
+        }
+    }
+
+    pub fn get(&self, cpu: [f64; 2], measure: Measure) -> [f64; 2] {
+        let Amounts { own, total } = self.0.get(&measure).copied().unwrap_or_default();
+        if measure == Measure::Cpu { cpu } else { [own.0, total.0] }
+    }
+}
+
+impl Serialize for Amount {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let whole = self.0 as u64;
+        if whole as f64 == self.0 {
+            whole.serialize(serializer)
+        } else {
+            self.0.serialize(serializer)
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! What a run can measure for each stack, and in which unit.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+/// One kind of cost. Each makes a [`Profile`](crate::costs::Profile) of its own.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Measure {
+    /// Time on a core, the kernel's part included.
+    #[default]
+    Cpu,
+    /// The part of [`Self::Cpu`] that was spent in the kernel.
+    Kernel,
+    /// Time off the cores.
+    Wait,
+    /// [`Self::Cpu`] and [`Self::Wait`] together.
+    Wall,
+    /// How many blocks were taken from the heap.
+    Allocations,
+    /// How many bytes were asked for.
+    Bytes,
+    /// The bytes that were live when the heap was largest.
+    Peak,
+    /// The bytes that were still live at the end.
+    Leaked,
+}
+
+/// What the amounts of a profile count.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Unit {
+    /// Of time.
+    #[default]
+    Seconds,
+    /// Of memory.
+    Bytes,
+    /// Whole things, such as allocations.
+    Count,
+    /// What a firmware's `gmon.out` names, such as `cycles`.
+    #[serde(untagged)]
+    Other(String),
+}
+
+impl Measure {
+    /// In the order in which reports list them.
+    pub const ALL: &[Self] = &[
+        Self::Cpu,
+        Self::Kernel,
+        Self::Wait,
+        Self::Wall,
+        Self::Allocations,
+        Self::Bytes,
+        Self::Peak,
+        Self::Leaked,
+    ];
+
+    /// What a reader calls it: `CPU time`.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Cpu => "CPU time",
+            Self::Kernel => "Kernel time",
+            Self::Wait => "Waiting time",
+            Self::Wall => "CPU and waiting time",
+            Self::Allocations => "Allocations",
+            Self::Bytes => "Bytes allocated",
+            Self::Peak => "Bytes at the peak",
+            Self::Leaked => "Bytes still live",
+        }
+    }
+
+    /// What follows an amount of it: `0.820s CPU`.
+    pub(crate) fn suffix(self) -> &'static str {
+        match self {
+            Self::Cpu => "CPU",
+            Self::Kernel => "in the kernel",
+            Self::Wait => "waiting",
+            Self::Wall => "running or waiting",
+            Self::Allocations => "allocations",
+            Self::Bytes => "allocated",
+            Self::Peak => "at the peak",
+            Self::Leaked => "still live",
+        }
+    }
+
+    /// The unit of its amounts, in a run whose clock counts `time`.
+    pub(crate) fn unit(self, time: &Unit) -> Unit {
+        match self {
+            Self::Cpu | Self::Kernel | Self::Wait | Self::Wall => time.clone(),
+            Self::Allocations => Unit::Count,
+            Self::Bytes | Self::Peak | Self::Leaked => Unit::Bytes,
+        }
+    }
+
+    /// Whether it is a time. Times are sampled, and all else is exact.
+    pub fn is_time(self) -> bool {
+        self.unit(&Unit::Seconds) == Unit::Seconds
+    }
+
+    /// What a share of it is a share of: "of the time".
+    pub(crate) fn noun(self) -> &'static str {
+        match self.unit(&Unit::Seconds) {
+            Unit::Count => "allocations",
+            Unit::Bytes => "bytes",
+            _ => "time",
+        }
+    }
+
+    /// The recorded measures that add up to it.
+    pub(crate) fn parts(&self) -> &[Self] {
+        match self {
+            Self::Wall => &[Self::Cpu, Self::Wait],
+            recorded => std::slice::from_ref(recorded),
+        }
+    }
+}
+
+impl fmt::Display for Measure {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl FromStr for Measure {
+    type Err = serde::de::value::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(serde::de::value::StrDeserializer::new(name))
+    }
+}
+
+impl Unit {
+    pub(crate) const SECONDS: &str = "seconds";
+
+    /// The unit of a clock that calls it `name`.
+    pub(crate) fn of_clock(name: &str) -> Self {
+        if name == Self::SECONDS { Self::Seconds } else { Self::Other(name.to_owned()) }
+    }
+}
+
+impl fmt::Display for Unit {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}

@@ -1,0 +1,196 @@
+//! What is known about a run besides its counts and events. Findings are drawn from both.
+//!
+//! These are values with their numbers. `checks::clauses` alone puts them into words.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Error;
+
+/// A run as seen from outside the program.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Facts {
+    /// The program and its arguments.
+    pub command: Vec<String>,
+    /// How the program came to be built.
+    pub route: Route,
+    /// The runtime that ran.
+    pub runtime: Runtime,
+    /// How the program ended; of several runs, the first that failed.
+    pub ending: Ending,
+    /// Whether `--duration` ran out, so that we stopped the program.
+    pub timed_out: bool,
+    /// From its start until its last process ended.
+    pub wall_seconds: f64,
+    /// User and system time of the program and its children, as the kernel accounts for it.
+    pub cpu_seconds: f64,
+    /// How long it was ready to run, but other programs had the cores.
+    pub queued_seconds: f64,
+    /// How many runs were added up.
+    pub repeats: u32,
+    /// The most threads seen at once in one process.
+    pub most_threads: usize,
+    /// Whether the program called `moncontrol(0)`.
+    pub paused: bool,
+    /// What the runtime had to drop.
+    pub losses: Vec<Loss>,
+    /// Why glibc's runtime stood in for the recorder.
+    pub fallback: Option<Fallback>,
+    /// Why there is no profile at all.
+    pub nothing_written: Option<NothingWritten>,
+}
+
+/// Something that a profile lacks, or has twice.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Loss {
+    /// Calls for which the recorder had no memory.
+    Calls(u64),
+    /// Samples that found no free slot.
+    Samples(u64),
+    /// Threads that got no clock.
+    UnsampledThreads(u64),
+    /// Programs that started where the recorder could not follow.
+    EscapedPrograms(u64),
+    /// Seconds of CPU time that no sample accounts for.
+    OutOfReach(f64),
+    /// A `-pg` program that could not load the recorder, by name if that is known.
+    Unrecordable(Option<String>),
+    /// An idle process that was left running.
+    StillRunning {
+        /// The name that the kernel gives it.
+        name: String,
+        /// Its id.
+        pid: u32,
+    },
+    /// So many processes wrote a `gmon.out`, and some were forked from others.
+    ForkedProfiles(u64),
+    /// Repeats that wrote no `gmon.out`.
+    SilentRuns(u64),
+    /// A `gmon.out` that could not be read.
+    UnreadFile(Error),
+    /// In a caller's own words.
+    Other(String),
+}
+
+/// Why the recorder could not be used.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fallback {
+    /// There is no recorder for the system that the command runs on.
+    UnsupportedSystem,
+    /// There is none for the program's architecture.
+    UnsupportedProgram,
+    /// The program has no loader to load it.
+    Static,
+    /// The program started a `-pg` program that is static or for another machine.
+    UnloadableChild,
+    /// This runner starts the program somewhere else.
+    Runner(PathBuf),
+    /// The program's loader ignored it.
+    NotLoaded,
+    /// The system's reason for refusing shared memory.
+    NoSharedMemory(String),
+    /// The system's reason for refusing a file in memory.
+    NotUnpacked(String),
+    /// It could not be compiled for an emulated program.
+    NotBuilt {
+        /// The cross compiler.
+        compiler: PathBuf,
+        /// Its first error.
+        error: String,
+    },
+    /// In a caller's own words.
+    Other(String),
+}
+
+/// Why glibc's runtime left no `gmon.out`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum NothingWritten {
+    /// What ran is a script, so the files that it left belong to no known program.
+    NotAProgram {
+        /// The script.
+        program: PathBuf,
+        /// Where the files are.
+        folder: PathBuf,
+        /// How many there are.
+        files: u64,
+    },
+    /// The link lacked `-pg`.
+    NotLinked,
+    /// A signal ended the program.
+    Killed {
+        /// Its number.
+        signal: u8,
+        /// Its name, if it has one.
+        name: Option<&'static str>,
+    },
+    /// The program exited, and still there is no file.
+    NotFlushed,
+    /// There is a file, but it cannot be read.
+    UnreadFile(Error),
+    /// In a caller's own words.
+    Other(String),
+}
+
+/// What counts the calls and takes the samples.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Runtime {
+    #[default]
+    Builtin,
+    Glibc,
+}
+
+/// How a program ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Ending {
+    Exited(u8),
+    Signalled(u8),
+}
+
+impl Ending {
+    /// The status that a shell would give.
+    pub fn status(self) -> u8 {
+        match self {
+            Self::Exited(status) => status,
+            Self::Signalled(signal) => signal.saturating_add(128),
+        }
+    }
+}
+
+impl Default for Ending {
+    fn default() -> Self {
+        Self::Exited(0)
+    }
+}
+
+/// How the program came to be built, which decides what advice can be pasted.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Route {
+    /// We built it.
+    Cargo(CargoRoute),
+    /// Someone else built it, and we ran it.
+    Exec,
+    /// Someone else built it and ran it.
+    #[default]
+    BareGmon,
+}
+
+/// The words of a `cargo gprof run`, `test` or `bench`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CargoRoute {
+    pub subcommand: String,
+    /// Cargo's flags as the user gave them: `--bin app`.
+    pub cargo_flags: Vec<String>,
+    /// Ours: `--opt-level 2 --no-inline`.
+    pub build_flags: Vec<String>,
+    /// What followed `--`.
+    pub arguments: Vec<String>,
+    /// Whether Rust functions were built to be counted.
+    pub rust_counts: bool,
+}

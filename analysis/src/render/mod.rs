@@ -1,0 +1,25 @@
+//! What the [formats](crate::formats) share: figures, names, tables, colours and sentences.
+//!
+//! Text for a terminal always carries ANSI styles, which the caller strips where they are
+//! unwanted. That is safe because the user's own text reaches it only through
+//! [`printable`](crate::text::printable).
+
+pub(crate) mod cells;
+pub(crate) mod figures;
+pub mod findings;
+pub(crate) mod labels;
+pub(crate) mod links;
+pub(crate) mod margins;
+pub(crate) mod names;
+pub(crate) mod palette;
+mod report;
+pub mod source_text;
+pub mod stacks;
+pub(crate) mod startup;
+pub(crate) mod style;
+pub mod summary;
+pub(crate) mod table;
+pub(crate) mod threads;
+pub(crate) mod ticks;
+
+pub use report::Report;

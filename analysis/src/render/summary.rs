@@ -1,0 +1,102 @@
+//! What a report says about the run as a whole.
+
+use std::path::Path;
+
+use super::figures::{amount_with_unit, known_sum, percent, run_time, seconds};
+use super::report::Report;
+use super::style::{FAINT, STRONG};
+use super::table::wrapped;
+use crate::costs::Profile;
+use crate::events::TotalTimes;
+use crate::measure::Unit;
+use crate::text::{counted, printable, shell_command};
+
+/// The file name of the program.
+pub fn program(profile: &Profile) -> String {
+    let name = profile.command.first().and_then(|program| Path::new(program).file_name());
+    name.map_or("program".to_owned(), |name| printable(&name.to_string_lossy()).into_owned())
+}
+
+/// The program and its arguments, on one line.
+pub fn title(profile: &Profile) -> String {
+    let arguments = profile.command.iter().skip(1).map(|argument| printable(argument));
+    format!("{} {}", program(profile), shell_command(arguments)).trim_end().to_owned()
+}
+
+/// All counted calls; `None` if nothing was counted.
+pub fn all_calls(profile: &Profile) -> Option<u64> {
+    known_sum(profile.functions.iter().map(|function| function.calls))
+}
+
+/// `0.820s CPU, 0.850s wall, 205 samples, 1,024 calls`.
+pub fn totals(profile: &Profile) -> String {
+    let whole = match (amount_with_unit(profile, profile.amount), profile.unit()) {
+        (amount, Unit::Other(_)) => amount,
+        (amount, _) => format!("{amount} {}", profile.measure.suffix()),
+    };
+    let recorder = profile.sampling.recorder_seconds;
+    let parts = [
+        Some(whole),
+        (recorder > 0.0).then(|| format!("{} more for counting", run_time(profile, recorder))),
+        profile.wall_seconds.map(|wall| seconds(wall) + " wall"),
+        profile.measure.is_time().then(|| counted(profile.samples, "sample")),
+        all_calls(profile).map(|calls| counted(calls, "call")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// The caveat for a profile that is not the plain view of a whole run.
+pub(crate) fn view(profile: &Profile) -> Option<String> {
+    let flags = shell_command(profile.view.flags().iter().map(|word| printable(word)));
+    (!flags.is_empty()).then(|| format!("Made with {flags}."))
+}
+
+/// What the reader must know to take the figures rightly.
+pub(crate) fn caveats(profile: &Profile) -> impl Iterator<Item = String> {
+    view(profile).into_iter().chain(estimate(profile).map(str::to_owned))
+}
+
+/// The caveat for total times that were not measured.
+pub(crate) fn estimate(profile: &Profile) -> Option<&'static str> {
+    let estimated = profile.sampling.total_times == TotalTimes::Estimated;
+    (estimated && profile.amount > 0.0)
+        .then_some("Total times are estimated from call counts, as if all calls cost the same.")
+}
+
+/// What `--top` left out, given the self time of each thing.
+pub(crate) fn left_out(
+    profile: &Profile,
+    noun: &str,
+    amount: impl ExactSizeIterator<Item = f64>,
+) -> Option<String> {
+    let more = (amount.len() > 0).then(|| counted(amount.len() as u64, &format!("more {noun}")))?;
+    let share = percent(profile.share(amount.sum()));
+    Some(format!(
+        "Not shown: {more} with {share} of the self {} (--top 0 shows all).",
+        profile.measure.noun()
+    ))
+}
+
+/// A report for a terminal: the title and totals, `body`, and remarks in small print.
+pub(crate) fn framed(
+    profile: &Profile,
+    width: Option<usize>,
+    body: &str,
+    remarks: impl IntoIterator<Item = String>,
+) -> String {
+    let mut text = wrapped(&title(profile), STRONG, width);
+    text += &wrapped(&totals(profile), FAINT, width);
+    if !body.is_empty() {
+        text += "\n";
+        text += body;
+    }
+    let remarks = remarks.into_iter().chain(caveats(profile));
+    let remarks: String = remarks.map(|remark| wrapped(&remark, FAINT, width)).collect();
+    if remarks.is_empty() { text } else { text + "\n" + &remarks }
+}
+
+/// What `--top` left out of the functions, ranked by self time.
+pub(crate) fn omitted(report: &Report) -> Option<String> {
+    let rest = report.split_top(&report.profile.functions).1;
+    left_out(report.profile, "function", rest.iter().map(|function| function.self_amount))
+}

@@ -1,0 +1,67 @@
+//! Names the addresses of a recording and draws its findings. Nothing is written.
+
+use std::collections::BTreeMap;
+
+use super::stored::Run;
+use crate::checks::{self, Evidence, Origin};
+use crate::costs::Profile;
+use crate::events::Recording;
+use crate::gmon::{Gmon, Sum};
+use crate::observed::Facts;
+pub use crate::symbolized::Detail;
+use crate::symbolized::{Provenance, symbolize};
+use crate::symbols::Binary;
+
+/// A run that was just analysed, while the program's files are still at hand.
+#[derive(Debug)]
+pub struct Analysis<'a> {
+    /// All that reports need.
+    pub run: Run,
+    recording: &'a Recording,
+    provenance: Provenance,
+}
+
+impl<'a> Analysis<'a> {
+    /// Analyses what a runtime saw under our supervision.
+    pub fn of(recording: &'a Recording, facts: &Facts, detail: Detail) -> Self {
+        let mut analysis = Self::new(facts.command.clone(), recording, Origin::Run(facts), detail);
+        analysis.run.ending = Some(facts.ending);
+        analysis.run.wall_seconds = Some(facts.wall_seconds);
+        analysis.run.timed_out = facts.timed_out;
+        analysis
+    }
+
+    fn new(command: Vec<String>, recording: &'a Recording, origin: Origin, detail: Detail) -> Self {
+        let (symbolized, provenance) = symbolize(recording, detail);
+        let evidence = Evidence::new(&command, recording, &symbolized, &provenance, origin);
+        let findings = checks::all(&evidence);
+        Self { run: Run::new(command, findings, symbolized), recording, provenance }
+    }
+
+    /// For each function that was inlined into one that ran, the name of the one with the most
+    /// self time in `profile`, which is from this run. Needs [`Detail::InlinedCopies`].
+    pub fn inlined_into(&self, profile: &Profile) -> BTreeMap<String, String> {
+        let mut hosts = BTreeMap::new();
+        for host in profile.functions.iter().filter(|function| function.ran()) {
+            let build = self.provenance.functions.get(host.id_in_run);
+            for copy in build.iter().flat_map(|build| &build.inlined_copies) {
+                hosts.entry(copy.clone()).or_insert_with(|| host.name.clone());
+            }
+        }
+        hosts
+    }
+
+    /// The program and its standard `gmon.out`, if it is an ELF file.
+    pub(super) fn gprof_input(&self) -> Option<(&Binary, Vec<u8>)> {
+        let program = self.provenance.modules.first()?.binary.as_ref()?;
+        Some((program, Gmon::from_recording(self.recording, program).to_bytes(program.layout)))
+    }
+}
+
+impl Run {
+    /// Analyses the files that a program wrote without us.
+    pub fn of_files(files: &Sum) -> Self {
+        let command = vec![files.program.path().display().to_string()];
+        Analysis::new(command, &files.events(), Origin::Files(files), Detail::Profile).run
+    }
+}

@@ -1,0 +1,9 @@
+//! An analysed run, and the folder that keeps it.
+
+mod analysis;
+pub mod folder;
+mod format_1;
+mod stored;
+
+pub use analysis::{Analysis, Detail};
+pub use stored::Run;

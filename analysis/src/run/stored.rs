@@ -1,0 +1,107 @@
+//! A run as `run.json` holds it.
+
+use std::collections::BTreeSet;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::format_1;
+use crate::costs::{Profile, View};
+use crate::error::Fault;
+use crate::events::Thread;
+use crate::file::Limit;
+use crate::finding::Finding;
+use crate::measure::Measure;
+use crate::observed::Ending;
+use crate::symbolized::Symbolized;
+use crate::text::elided;
+
+const FORMAT_VERSION: u64 = 2;
+pub(super) const LIMIT: Limit = Limit(1 << 30, "1 GiB for a run.json");
+
+/// All that reports need of one run. It no longer depends on the program's files.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    format_version: u64,
+    /// The program and its arguments.
+    pub command: Vec<String>,
+    /// Unknown for a bare `gmon.out`.
+    pub ending: Option<Ending>,
+    /// Unknown for a bare `gmon.out`.
+    pub wall_seconds: Option<f64>,
+    /// Whether `--duration` stopped the program.
+    #[serde(default)]
+    pub timed_out: bool,
+    /// Warnings first.
+    pub findings: Vec<Finding>,
+
+    recording: Symbolized,
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    format_version: u64,
+}
+
+impl Run {
+    pub(super) fn new(command: Vec<String>, findings: Vec<Finding>, recording: Symbolized) -> Self {
+        Self {
+            format_version: FORMAT_VERSION,
+            command,
+            ending: None,
+            wall_seconds: None,
+            timed_out: false,
+            findings,
+            recording,
+        }
+    }
+
+    /// Reads the text of a `run.json`, of this format or an earlier one.
+    pub fn parse(json: &[u8]) -> Result<Self, Fault> {
+        if json.len() as u64 > LIMIT.0 {
+            return Err(Fault::TooLarge(LIMIT.1));
+        }
+        let version = format_version(json)?;
+        if version > FORMAT_VERSION {
+            return Err(Fault::LaterVersion(version));
+        }
+        let mut run = Self { format_version: FORMAT_VERSION, ..deserialize(json)? };
+        if version < 2 {
+            deserialize::<format_1::Remainder>(json)?.add_to(&mut run.recording)?;
+        }
+        run.recording.flaw().map_or(Ok(run), |flaw| Err(Fault::CorruptRun(flaw.to_owned())))
+    }
+
+    /// The processes that have calls or time, in order.
+    pub fn pids(&self) -> Vec<u32> {
+        let of_threads = self.recording.threads.iter().map(|thread| thread.pid);
+        let pids = self.recording.calls.iter().map(|calls| calls.pid).chain(of_threads);
+        Vec::from_iter(BTreeSet::from_iter(pids.filter(|&pid| pid != 0 && pid != Thread::LATER)))
+    }
+
+    /// The measures that it can give a profile of, CPU time first.
+    pub fn measures(&self) -> Vec<Measure> {
+        let is_recorded =
+            |part: &Measure| *part == Measure::Cpu || self.recording.more_measures.contains(part);
+        Measure::ALL.iter().filter(|it| it.parts().iter().all(is_recorded)).copied().collect()
+    }
+
+    /// One of its [measures](Self::measures) under one view. Any other has calls and no amounts.
+    pub fn profile(&self, measure: Measure, view: &View) -> Profile {
+        Profile {
+            command: self.command.clone(),
+            wall_seconds: self.wall_seconds,
+            ..Profile::new(&self.recording, measure, view)
+        }
+    }
+}
+
+/// This pass keeps nothing, so a broken file costs no memory.
+pub(super) fn format_version(json: &[u8]) -> Result<u64, Fault> {
+    deserialize(json).map(|Versioned { format_version }| format_version)
+}
+
+fn deserialize<T: DeserializeOwned>(json: &[u8]) -> Result<T, Fault> {
+    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+    serde_json::from_slice(json).map_err(|error| Fault::CorruptRun(elided(&error.to_string(), 200)))
+}

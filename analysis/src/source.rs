@@ -1,0 +1,59 @@
+//! The source files that debug information names.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+/// Where Rust's own crates and the compilers' headers are, as debug information names them.
+const TOOLCHAIN_ROOTS: [&str; 5] =
+    ["/rustc/", "/rust/deps/", "/usr/include/", "/usr/local/include/", "/usr/src/rustc-"];
+const TOOLCHAIN_FOLDERS: [&str; 7] = [
+    "/lib/rustlib/",
+    "/lib/gcc/",
+    "/lib/gcc-cross/",
+    "/lib/clang/",
+    "/include/c++/",
+    "/sysroot/usr/include/",
+    "-linux-gnu/include/",
+];
+
+/// Index into a run's or a profile's sources.
+pub type SourceId = usize;
+
+/// A line of a source file, from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Location {
+    pub source: SourceId,
+    pub line: u32,
+}
+
+/// A source file that the debug information names.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Source {
+    /// The short form that reports show: `src/work.c`.
+    pub name: String,
+    /// Where the compiler found it.
+    pub path: PathBuf,
+    /// The file as the program was built from it.
+    pub edition: Edition,
+}
+
+/// What is known of a source file's text at the time of the run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Edition {
+    /// The file was not there.
+    #[default]
+    Unknown,
+    /// The CRC-32 of its bytes.
+    Checksum(u32),
+    /// It had already been edited since the program was built.
+    NewerThanProgram,
+}
+
+/// Whether a file is from Rust's standard library, or a system header.
+pub(crate) fn is_toolchains(path: &Path) -> bool {
+    let path = path.to_string_lossy();
+    TOOLCHAIN_ROOTS.iter().any(|root| path.starts_with(root))
+        || TOOLCHAIN_FOLDERS.iter().any(|folder| path.contains(folder))
+}

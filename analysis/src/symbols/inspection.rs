@@ -1,0 +1,102 @@
+//! What an ELF file's headers say about how it can be profiled.
+
+use std::path::Path;
+
+use object::read::elf::{ElfFile, FileHeader, ProgramHeader};
+use object::{Object, ObjectKind, ObjectSymbol};
+
+use super::debug_file;
+use crate::error::{Fault, Result};
+use crate::file;
+use crate::layout::Layout;
+
+const HOOKS: [&str; 5] = ["mcount", "_mcount", "__mcount", "__fentry__", "__gnu_mcount_nc"];
+const STARTERS: [&str; 3] = ["monstartup", "_monstartup", "__monstartup"];
+
+/// The one account of a file that both the choice of a runtime and the findings rest on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// Its architecture, as ELF numbers them in `e_machine`.
+    pub machine: u16,
+    /// How it stores numbers.
+    pub layout: Layout,
+    /// Whether it neither names a loader nor takes anything from a shared library.
+    pub is_static: bool,
+    /// Which steps of its build had `-pg`.
+    pub instrumentation: Instrumentation,
+}
+
+/// Which steps of a build had `-pg`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Instrumentation {
+    /// At least one file calls the counting hook.
+    pub compiled: bool,
+    /// It starts glibc's runtime.
+    pub linked: bool,
+}
+
+impl Inspection {
+    /// Reads far less of the file than [`Binary::open`](super::Binary::open) does.
+    pub fn of(path: &Path) -> Result<Self> {
+        let inspect = |bytes: &[u8]| Self::of_elf(&parse(bytes)?, path);
+        file::map(path).and_then(|bytes| inspect(&bytes)).map_err(|fault| fault.in_file(path))
+    }
+
+    pub(super) fn of_elf(elf: &object::File, path: &Path) -> Result<Self, Fault> {
+        let (machine, names_a_loader) = match elf {
+            object::File::Elf32(elf) => machine_and_loader(elf),
+            object::File::Elf64(elf) => machine_and_loader(elf),
+            _ => return Err(Fault::NotAProgram),
+        };
+        let imports = || elf.dynamic_symbols().filter(ObjectSymbol::is_undefined);
+        let imports_nothing = imports().all(|symbol| symbol.is_weak());
+        // Only imports count where there are any: a library that defines these is the runtime.
+        let instrumentation = if imports_nothing {
+            let debug_file = debug_file::separate(elf, path);
+            let debug_elf = debug_file.as_deref().and_then(|bytes| parse(bytes).ok());
+            let names = debug_elf.as_ref().filter(|elf| elf.symbol_table().is_some());
+            names.map_or_else(
+                || Instrumentation::among(elf.symbols()),
+                |it| Instrumentation::among(it.symbols()),
+            )
+        } else {
+            Instrumentation::among(imports())
+        };
+        let pointer_bytes = if elf.is_64() { 8 } else { 4 };
+        Ok(Self {
+            machine,
+            layout: Layout { pointer_bytes, big_endian: !elf.is_little_endian() },
+            is_static: imports_nothing && !names_a_loader,
+            instrumentation,
+        })
+    }
+}
+
+impl Instrumentation {
+    fn among<'a>(symbols: impl Iterator<Item = impl ObjectSymbol<'a>>) -> Self {
+        let mut found = Self::default();
+        for symbol in symbols {
+            let name = symbol.name().unwrap_or_default().split('@').next().unwrap_or_default();
+            found.compiled |= HOOKS.contains(&name);
+            found.linked |= STARTERS.contains(&name);
+        }
+        found
+    }
+}
+
+/// An executable or a shared library.
+pub(super) fn parse(bytes: &[u8]) -> Result<object::File<'_>, Fault> {
+    if !bytes.starts_with(&object::elf::ELFMAG) {
+        return Err(Fault::NotAProgram);
+    }
+    let elf = object::File::parse(bytes).map_err(Fault::corrupt_program)?;
+    let is_program = matches!(elf.kind(), ObjectKind::Executable | ObjectKind::Dynamic);
+    if is_program { Ok(elf) } else { Err(Fault::NotAProgram) }
+}
+
+fn machine_and_loader(elf: &ElfFile<'_, impl FileHeader>) -> (u16, bool) {
+    let mut segments = elf.elf_program_headers().iter();
+    let names_a_loader = segments.any(|it| it.p_type(elf.endian()) == object::elf::PT_INTERP);
+    (elf.elf_header().e_machine(elf.endian()).0, names_a_loader)
+}

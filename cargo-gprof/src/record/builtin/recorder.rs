@@ -1,0 +1,218 @@
+//! Empties the shared memory while the program runs.
+
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use gprof_analysis::events::{Recording, TotalTimes};
+use gprof_analysis::observed::{Facts, Fallback, Loss};
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
+use rustix::time::{ClockId, clock_getres};
+
+use super::files::Files;
+use super::layout::{ArcTable, CONTROL_VARIABLE, ModuleRecord};
+use super::library::Library;
+use super::machine::{Machine, Target};
+use super::memory::{self, Memory};
+use super::samples::SampleReader;
+use super::tally::Tally;
+use crate::console;
+use crate::launch::Launch;
+
+/// How often the tables of processes that have ended are added up and freed.
+const HARVEST_INTERVAL: Duration = Duration::from_millis(250);
+
+pub struct Recorder {
+    target: Target,
+    library: Library,
+    memory: Memory,
+    files: Files,
+    launched: usize,
+    samples: SampleReader,
+    started: Instant,
+    tally: Tally,
+    /// Heap references of the tables that may still be counting.
+    tables: Vec<u64>,
+    last_harvest: Instant,
+}
+
+impl Recorder {
+    pub fn new(target: Target, program: &Path, launch: &Launch) -> Result<Self, Fallback> {
+        let library = if Some(target.machine) == Machine::HOST {
+            Library::for_host()?
+        } else {
+            Library::for_guest(target.machine, &launch.cross_compiler)?
+        };
+        let memory =
+            Memory::create().map_err(|error| Fallback::NoSharedMemory(error.to_string()))?;
+        let control = memory.control();
+        control.tick_nanoseconds.store(tick().as_nanos() as u64, Relaxed);
+        for (place, byte) in control.library.iter().zip(library.path.bytes()) {
+            place.store(byte, Relaxed);
+        }
+        control.is_emulated.store(target.is_emulated.into(), Relaxed);
+        let mut files = Files::new();
+        files.find_recorder_at(library.path.as_ref());
+        Ok(Self {
+            target,
+            library,
+            memory,
+            launched: files.add_path(program),
+            files,
+            samples: SampleReader::new(target.machine),
+            started: Instant::now(),
+            tally: Tally::default(),
+            tables: Vec::new(),
+            last_harvest: Instant::now(),
+        })
+    }
+
+    /// The variables that load the recorder, with what the user has in them kept.
+    pub fn environment(&self, launch: &Launch) -> Vec<(OsString, OsString)> {
+        let prepend = |name: &str, ours: &str, separator: &str| {
+            let set = launch.environment.iter().rfind(|(set, _)| set == name);
+            let theirs = set.map(|(_, value)| value.clone()).or_else(|| env::var_os(name));
+            let mut value = OsString::from(ours);
+            if let Some(theirs) = theirs.filter(|theirs| !theirs.is_empty()) {
+                value.extend([separator.into(), theirs]);
+            }
+            (name.into(), value)
+        };
+        let loading = if self.target.is_emulated {
+            prepend("QEMU_SET_ENV", &format!("LD_PRELOAD={}", self.library.path), ",")
+        } else {
+            prepend("LD_PRELOAD", &self.library.path, ":")
+        };
+        // AddressSanitizer otherwise refuses to run behind a preloaded library.
+        let sanitizer = prepend("ASAN_OPTIONS", "verify_asan_link_order=0", ":");
+        vec![loading, sanitizer, (CONTROL_VARIABLE.into(), self.memory.id().to_string().into())]
+    }
+
+    /// Takes what is there, then sleeps until the recorder calls or `longest` is over.
+    pub fn drain_and_nap(&mut self, longest: Duration) {
+        let rings = self.memory.control().doorbell.load(Acquire);
+        self.drain();
+        if self.last_harvest.elapsed() >= HARVEST_INTERVAL {
+            let namespace = fs::metadata("/proc/self/ns/pid").map(|namespace| namespace.ino()).ok();
+            self.harvest(|table| {
+                Some(table.pid_namespace.load(Relaxed)) == namespace
+                    && has_ended(table.pid.load(Relaxed))
+            });
+        }
+        self.memory.await_doorbell(rings, longest);
+    }
+
+    fn drain(&mut self) {
+        // Listed before the modules are taken, so that each finds all of its own.
+        let samples = self.memory.ready_samples();
+        take_modules(&self.memory, &mut self.files);
+        for (sample, state) in samples {
+            let moment = self.started.elapsed().as_secs_f64();
+            self.samples.read(sample, moment, &self.files, &mut self.tally);
+            memory::free_slot(state);
+        }
+    }
+
+    fn harvest(&mut self, is_final: impl Fn(&ArcTable) -> bool) {
+        let memory = &self.memory;
+        let new_tables = &memory.control().new_tables;
+        self.tables.extend(memory.take_list(new_tables, |table: &ArcTable| &table.next));
+        let is_final = |reference: &mut u64| memory.block(*reference).is_some_and(&is_final);
+        let finished: Vec<_> = self.tables.extract_if(.., is_final).collect();
+        take_modules(memory, &mut self.files);
+        for reference in finished {
+            let Some(table) = memory.block::<ArcTable>(reference) else { continue };
+            let arcs = memory.tail::<ArcTable, _>(reference, table.length.load(Relaxed));
+            self.tally.add_table(table, arcs, &self.files);
+            // A process that is left running goes on using its table.
+            if memory.control().closed.load(Relaxed) == 0 {
+                memory.release(reference, size_of::<ArcTable>() + size_of_val(arcs));
+            }
+        }
+        self.last_harvest = Instant::now();
+    }
+
+    /// Takes the last of the data. Nothing more is recorded after this.
+    pub fn close(&mut self) {
+        self.memory.control().closed.store(1, Relaxed);
+        self.drain();
+        self.harvest(|_| true);
+    }
+
+    pub fn was_loaded(&self) -> bool {
+        self.memory.control().processes.load(Relaxed) > 0
+    }
+
+    pub fn has_counts(&self) -> bool {
+        self.tally.has_counts()
+    }
+
+    /// The programs that were started but could not load the recorder.
+    pub fn not_loadable(&self) -> &[PathBuf] {
+        &self.files.not_loadable
+    }
+
+    /// `user_seconds` is the CPU time outside the kernel that all the processes took.
+    pub fn into_recording(mut self, user_seconds: f64, facts: &mut Facts) -> Recording {
+        facts.paused = self.memory.control().pauses.load(Relaxed) > 0;
+        facts.losses.extend(self.losses(if facts.paused { 0.0 } else { user_seconds }));
+        let bystanders = self.tally.leave_out_bystanders();
+        let seconds: f64 = bystanders.iter().map(|&(_, seconds)| seconds).sum();
+        if seconds > 0.1_f64.max(self.tally.seconds() / 10.0) {
+            let names = bystanders.iter().take(3).map(|&(file, _)| self.files.list[file].name());
+            let names = names.collect::<Vec<_>>().join(", ");
+            console::note(format_args!(
+                "left out {seconds:.1} s of CPU time in programs without -pg, such as {names}"
+            ));
+        }
+        let mut recording = self.tally.into_recording(self.launched, &self.files);
+        recording.sampling.rate = (1.0 / tick().as_secs_f64()).round() as u32;
+        recording.sampling.total_times = TotalTimes::Measured;
+        recording
+    }
+
+    fn losses(&self, user_seconds: f64) -> Vec<Loss> {
+        let control = self.memory.control();
+        let counters: [(_, fn(u64) -> Loss); _] = [
+            (&control.dropped_calls, Loss::Calls),
+            (&control.dropped_samples, Loss::Samples),
+            (&control.unsampled_threads, Loss::UnsampledThreads),
+            (&control.escaped_programs, Loss::EscapedPrograms),
+        ];
+        let counts = counters.into_iter().map(|(counter, loss)| (counter.load(Relaxed), loss));
+        let mut losses: Vec<_> =
+            counts.filter(|it| it.0 > 0).map(|(count, loss)| loss(count)).collect();
+        // Loading a program comes before its first sample.
+        let loading = control.processes.load(Relaxed) as f64 * 0.002;
+        let missing = user_seconds - loading - self.tally.seconds();
+        if missing > 0.2 + user_seconds / 3.0 {
+            losses.push(Loss::OutOfReach(missing));
+        }
+        losses
+    }
+}
+
+fn take_modules(memory: &Memory, files: &mut Files) {
+    let new_modules = &memory.control().new_modules;
+    for reference in memory.take_list(new_modules, |record: &ModuleRecord| &record.next) {
+        let Some(record) = memory.block::<ModuleRecord>(reference) else { continue };
+        let path = memory.tail::<ModuleRecord, _>(reference, record.path_bytes.load(Relaxed));
+        files.add_record(record, path);
+        memory::raise_flag(&record.taken);
+    }
+}
+
+fn has_ended(pid: u32) -> bool {
+    Pid::from_raw(pid as i32 & i32::MAX)
+        .is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH))
+}
+
+/// The kernel's tick, which is the step of its coarse clocks.
+fn tick() -> Duration {
+    let step = clock_getres(ClockId::MonotonicCoarse);
+    Duration::from_nanos(step.tv_nsec as u64).max(Duration::from_millis(1))
+}

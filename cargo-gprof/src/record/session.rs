@@ -1,0 +1,70 @@
+//! One recording, from the start of the program to what its runtime saw.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::Command;
+
+use gprof_analysis::events::Recording;
+use gprof_analysis::observed::{Facts, Runtime};
+
+use super::options::{RecordOptions, Streams};
+use super::runtime::{Offer, Ran};
+use super::subject::Subject;
+use super::supervisor::Supervisor;
+use super::{glibc, signals};
+use crate::failure::Result;
+use crate::launch::{Launch, command_of};
+
+/// Runs the program to its end, `--repeat` times. Only glibc's runtime writes into `folder`.
+pub fn record(
+    launch: &Launch,
+    options: &RecordOptions,
+    streams: &Streams,
+    folder: &Path,
+) -> Result<(Recording, Facts)> {
+    let subject = Subject::of(launch);
+    let mut supervisor = Supervisor::new(&subject.path, options);
+    let mut offer = Offer::to(&subject, launch, options);
+    // Under the recorder too, for the programs that it turns out not to reach.
+    let mut environment = glibc::environment(folder);
+    environment.extend(offer.recorder().into_iter().flat_map(|it| it.environment(launch)));
+    let mut nap = |longest| match offer.recorder() {
+        Some(recorder) => recorder.drain_and_nap(longest),
+        None => std::thread::sleep(longest),
+    };
+    supervisor.run(&mut command(launch, &subject, environment), streams, &mut nap)?;
+
+    let Supervisor { mut facts, user_seconds, executables, .. } = supervisor;
+    facts.command = launch.command();
+    let gmon_files = glibc::files(folder);
+    let recording = match offer.outcome(&subject, executables, !gmon_files.is_empty()) {
+        Ran::Recorder { recorder, left_out } => {
+            gmon_files.iter().for_each(|file| drop(std::fs::remove_file(file)));
+            facts.losses.extend(left_out);
+            recorder.into_recording(user_seconds, &mut facts)
+        }
+        Ran::Glibc { program, fallback } => {
+            (facts.runtime, facts.fallback) = (Runtime::Glibc, fallback);
+            glibc::collect(folder, &subject, &program, &mut facts)?
+        }
+    };
+    Ok((recording, facts))
+}
+
+fn command(
+    launch: &Launch,
+    subject: &Subject,
+    runtime_environment: Vec<(OsString, OsString)>,
+) -> Command {
+    let mut command = command_of(launch.runner.iter().map(Path::new).chain([&*launch.program]));
+    command.args(&launch.arguments);
+    command.envs(launch.environment.iter().cloned()).envs(runtime_environment);
+    if let Some(folder) = &launch.folder {
+        command.current_dir(folder);
+    }
+    // With that, a program that the kernel refuses would be run as a shell script.
+    if !subject.needs_binfmt() {
+        signals::end_with_us(&mut command);
+    }
+    command
+}
