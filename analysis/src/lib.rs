@@ -3,6 +3,7 @@
 pub mod checks;
 pub mod compare;
 pub mod costs;
+mod deprecated;
 mod error;
 pub mod events;
 mod file;
@@ -21,4 +22,6 @@ mod symbolized;
 pub mod symbols;
 pub mod text;
 
+#[allow(deprecated)]
+pub use deprecated::{diff, facts, findings, profile, recording, report, run_folder, sweep};
 pub use error::{Error, Fault};

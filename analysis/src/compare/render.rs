@@ -17,6 +17,7 @@ const MOST_VIOLATIONS: usize = 10;
 
 /// What every format of a diff is given.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct DiffReport<'a> {
     pub diff: &'a Diff<'a>,
     pub gates: &'a [Gate],
@@ -118,7 +119,18 @@ impl Diff<'_> {
     }
 }
 
-impl DiffReport<'_> {
+impl<'a> DiffReport<'a> {
+    /// `violations` are those of `diff` under `gates`.
+    pub fn new(
+        diff: &'a Diff,
+        gates: &'a [Gate],
+        violations: &'a [Violation],
+        top: Option<usize>,
+    ) -> Self {
+        Self { diff, gates, violations, top }
+    }
+
+    /// For a terminal with `width` columns.
     pub fn text(&self, width: Option<usize>) -> String {
         let mut parts =
             vec![self.diff.introductions().map(|it| wrapped(&it, FAINT, width)).concat()];

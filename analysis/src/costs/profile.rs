@@ -93,7 +93,7 @@ pub struct LineCall {
 }
 
 /// What one thread spent with one stack.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Stack {
     /// Index into [`Profile::threads`].

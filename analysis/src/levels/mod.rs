@@ -23,11 +23,14 @@ const RANKING: [&str; 6] = ["0", "1", "z", "s", "2", "3"];
 
 /// The levels, in the order in which they were asked for.
 #[derive(Debug, Default)]
+#[non_exhaustive]
 pub struct Sweep {
     pub levels: Vec<Level>,
 }
 
+/// One optimization level.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Level {
     /// What follows `-O`.
     pub name: String,
@@ -38,6 +41,7 @@ pub struct Level {
 
 /// One build and run.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Attempt {
     /// With the reason.
     NotBuilt(String),
@@ -48,6 +52,7 @@ pub enum Attempt {
 
 /// A run, and how the program behaved in it.
 #[derive(Debug, Default)]
+#[non_exhaustive]
 pub struct Trial {
     pub profile: Profile,
     pub findings: Vec<Finding>,
@@ -95,6 +100,11 @@ impl Attempt {
 }
 
 impl Level {
+    /// With no second attempt yet.
+    pub fn new(name: String, attempt: Attempt) -> Self {
+        Self { name, attempt, no_inline: None }
+    }
+
     fn rank(&self) -> Option<usize> {
         RANKING.iter().position(|name| *name == self.name)
     }

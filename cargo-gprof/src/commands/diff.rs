@@ -69,8 +69,7 @@ impl Compare {
         let stem = format!("{}-diff", summary::program(&new.profile));
         let destination = Destination::choose(options, format, &stem, Stream::Stdout);
         let violations = &diff.violations(&self.fail_on);
-        let report =
-            DiffReport { diff: &diff, gates: &self.fail_on, violations, top: destination.top() };
+        let report = DiffReport::new(&diff, &self.fail_on, violations, destination.top());
         if destination.leaves_user_uninformed() {
             output::print_findings(&diff.findings());
         }

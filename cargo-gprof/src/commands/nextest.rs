@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use clap::{Args, Command};
-use gprof_analysis::facts::{CargoRoute, Route, Runtime};
+use gprof_analysis::observed::{CargoRoute, Route, Runtime};
 
 use super::run::Options;
 use crate::cargo::{BuildPlan, Project, Verb, require_nextest};

@@ -46,7 +46,7 @@ impl Experiment<'_> {
                 format_args!("-O{name} ({} of {})", index + 1, levels.len()),
             );
             let attempt = self.attempt(name, false)?;
-            sweep.levels.push(Level { name: name.clone(), attempt, no_inline: None });
+            sweep.levels.push(Level::new(name.clone(), attempt));
         }
         for (index, name) in levels.iter().enumerate().take_while(|_| !was_interrupted()) {
             if sweep.is_worth_a_retry(&sweep.levels[index].attempt) {
@@ -102,15 +102,15 @@ impl Experiment<'_> {
         let profile = self.report.profile(run)?;
         let behaviour =
             |ending| Behaviour { ending, stdout: checksum(&stdout), stderr: checksum(&stderr) };
-        Ok(Attempt::Ran(Box::new(Trial {
-            inlined_into: analysis.inlined_into(&profile),
-            findings: self.report.unsilenced(&run.findings),
-            behaviour: run.ending.filter(|_| !run.timed_out).map(behaviour),
-            program: Some(checksum(&built.launch.program)),
-            folder: session::from_here(folder).to_owned(),
-            command: built.command,
-            profile,
-        })))
+        let mut trial = Box::<Trial>::default();
+        trial.inlined_into = analysis.inlined_into(&profile);
+        trial.profile = profile;
+        trial.findings = self.report.unsilenced(&run.findings);
+        trial.behaviour = run.ending.filter(|_| !run.timed_out).map(behaviour);
+        trial.program = Some(checksum(&built.launch.program));
+        trial.folder = session::from_here(folder).to_owned();
+        trial.command = built.command;
+        Ok(Attempt::Ran(trial))
     }
 }
 

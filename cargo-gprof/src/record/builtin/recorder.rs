@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
 use std::{env, fs};
@@ -177,15 +178,11 @@ impl Recorder {
 
     fn losses(&self, user_seconds: f64) -> Vec<Loss> {
         let control = self.memory.control();
-        let counters: [(_, fn(u64) -> Loss); _] = [
-            (&control.dropped_calls, Loss::Calls),
-            (&control.dropped_samples, Loss::Samples),
-            (&control.unsampled_threads, Loss::UnsampledThreads),
-            (&control.escaped_programs, Loss::EscapedPrograms),
-        ];
-        let counts = counters.into_iter().map(|(counter, loss)| (counter.load(Relaxed), loss));
-        let mut losses: Vec<_> =
-            counts.filter(|it| it.0 > 0).map(|(count, loss)| loss(count)).collect();
+        let counted = |counter: &AtomicU64| Some(counter.load(Relaxed)).filter(|&count| count > 0);
+        let mut losses = Vec::from_iter(counted(&control.dropped_calls).map(Loss::Calls));
+        losses.extend(counted(&control.dropped_samples).map(Loss::Samples));
+        losses.extend(counted(&control.unsampled_threads).map(Loss::UnsampledThreads));
+        losses.extend(counted(&control.escaped_programs).map(Loss::EscapedPrograms));
         // Loading a program comes before its first sample.
         let loading = control.processes.load(Relaxed) as f64 * 0.002;
         let missing = user_seconds - loading - self.tally.seconds();
