@@ -13,7 +13,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {fault}", path.display())]
 pub struct Error {
+    /// The file.
     pub path: PathBuf,
+    /// What is wrong with it.
     pub fault: Fault,
 }
 
@@ -21,49 +23,90 @@ pub struct Error {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Fault {
+    /// The system refused to read it.
     #[error("cannot read it: {0}")]
     Unreadable(#[from] io::Error),
+    /// The system refused to write it.
     #[error("cannot write it: {0}")]
     Unwritable(io::Error),
+    /// Storing a run would overwrite it.
     #[error("it is in the way, and is not from a run")]
     InTheWay,
+    /// It is a folder, a pipe or a device.
     #[error("it is not a regular file")]
     NotAFile,
+    /// It has no bytes.
     #[error("the file is empty")]
     Empty,
+    /// It is larger than the stated limit for its kind.
     #[error("it is past the limit of {0}")]
     TooLarge(&'static str),
+    /// It is no ELF executable or library.
     #[error("it is not an ELF executable")]
     NotAProgram,
+    /// It starts as an ELF file, and cannot be parsed.
     #[error("the executable is cut off or corrupt: {0}")]
     CorruptProgram(String),
+    /// It has neither the GNU nor the BSD header.
     #[error("it is not a gmon.out file")]
     NotAGmon,
+    /// It ends inside a record, at this offset.
     #[error("the file is cut off: it ends at byte {0}, where a record needs more")]
     CutOff(u64),
+    /// A record makes no sense.
     #[error("the file is corrupt at byte {offset}: {what}")]
-    CorruptGmon { offset: u64, what: String },
+    CorruptGmon {
+        /// Where the record starts.
+        offset: u64,
+        /// What is wrong with it.
+        what: String,
+    },
+    /// It reads well with another pointer size or byte order.
     #[error("it is from a {found} machine, and the program is for a {expected} one")]
-    OtherMachine { found: Layout, expected: Layout },
+    OtherMachine {
+        /// The file's layout.
+        found: Layout,
+        /// The program's.
+        expected: Layout,
+    },
+    /// Its samples cannot be added to the earlier ones.
     #[error("it was sampled at {found}, and what came before it at {expected}")]
-    MixedClocks { found: String, expected: String },
+    MixedClocks {
+        /// The file's rate and unit.
+        found: String,
+        /// Those of the earlier files.
+        expected: String,
+    },
+    /// Its addresses do not fit the program.
     #[error("it was not written by this build of {}: {why}", program.display())]
-    Stale { program: PathBuf, why: String },
+    Stale {
+        /// The executable that it was checked against.
+        program: PathBuf,
+        /// What does not fit.
+        why: String,
+    },
+    /// The folder has no `run.json`.
     #[error("it holds no finished run")]
     NotARun,
+    /// A `run.json` cannot be parsed, or contradicts itself.
     #[error("the run is cut off or corrupt: {0}")]
     CorruptRun(String),
+    /// A `run.json` has a format that this release does not know.
     #[error("the run has format version {0}, which is from a later cargo-gprof")]
     LaterVersion(u64),
+    /// It is some other JSON, or none.
     #[error("it is not a JSON report of cargo-gprof")]
     NotAReport,
+    /// A report cannot be parsed, or contradicts itself.
     #[error("the JSON report is cut off or corrupt: {0}")]
     CorruptReport(String),
+    /// A report has a schema that this release does not know.
     #[error("the JSON report has schema {0}, which is from a later version of cargo-gprof")]
     LaterSchema(u64),
 }
 
 impl Fault {
+    /// The error of the file at `path`.
     pub fn in_file(self, path: &Path) -> Error {
         Error { path: path.to_owned(), fault: self }
     }

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 /// Something that the reader of a profile must know.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
+    /// Its kind.
     pub code: Code,
+    /// Whether it needs action.
     pub level: Level,
     /// What was seen: a headline, and then perhaps lines of detail. Control characters in the
     /// user's names are already spelled out, so every line break is ours.
@@ -23,7 +25,9 @@ pub struct Finding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
+    /// The profile is empty or misleading.
     Warning,
+    /// The profile is right, within a limit that is worth knowing.
     Note,
 }
 
@@ -32,17 +36,29 @@ pub enum Level {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Code {
+    /// Much of the time is in functions that lost their counts to inlining.
     Inlined,
+    /// The compiler probably deleted the program's work.
     OptimizedAway,
+    /// A compile or the link lacked `-pg`.
     NotInstrumented,
+    /// Nothing was written.
     NoProfile,
+    /// The shares of time are noise.
     FewSamples,
+    /// Most of the wall time is not CPU time.
     MostlyWaiting,
+    /// glibc's runtime saw much less CPU time than was used.
     UnsampledTime,
+    /// Counts may be off.
     LossyCounts,
+    /// Counting makes tiny functions look heavier than they are.
     CountingOverhead,
+    /// Names or lines are missing.
     NoSymbols,
+    /// The `gmon.out` is from another build.
     StaleProfile,
+    /// glibc's runtime stood in for the recorder.
     BasicRuntime,
 }
 

@@ -140,8 +140,10 @@ pub enum NothingWritten {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Runtime {
+    /// The recorder.
     #[default]
     Builtin,
+    /// The classic writer of `gmon.out`.
     Glibc,
 }
 
@@ -149,7 +151,9 @@ pub enum Runtime {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Ending {
+    /// With this status.
     Exited(u8),
+    /// By this signal.
     Signalled(u8),
 }
 
@@ -184,6 +188,7 @@ pub enum Route {
 /// The words of a `cargo gprof run`, `test` or `bench`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct CargoRoute {
+    /// `run`, `test`, `bench` or `nextest`.
     pub subcommand: String,
     /// Cargo's flags as the user gave them: `--bin app`.
     pub cargo_flags: Vec<String>,

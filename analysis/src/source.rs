@@ -23,7 +23,9 @@ pub type SourceId = usize;
 /// A line of a source file, from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Location {
+    /// The file.
     pub source: SourceId,
+    /// The number of the line.
     pub line: u32,
 }
 

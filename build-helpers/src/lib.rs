@@ -20,6 +20,7 @@
 //!
 //! `1`, `true`, `yes` and `on`, in any letter case, mean on. Changing a setting rebuilds what it
 //! affects. Profiling needs Linux with glibc; for any other target the build warns and is ordinary.
+#![deny(missing_docs)]
 
 mod last_word;
 mod settings;

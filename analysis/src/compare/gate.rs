@@ -13,15 +13,19 @@ use crate::text::{grouped, printable};
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Gate {
+    /// What is limited.
     #[serde(rename = "measure")]
     pub gauge: Gauge,
+    /// Of the old figure.
     pub percent: f64,
 }
 
+/// What a gate looks at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Gauge {
+    /// Exact counts of calls.
     Calls,
     /// The self amount of the measure that is compared.
     #[serde(rename = "time")]
@@ -32,6 +36,7 @@ pub enum Gauge {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Violation {
+    /// The gate that it breaks.
     #[serde(flatten)]
     pub gate: Gate,
     /// `None` for the whole program.

@@ -19,7 +19,9 @@ pub use render::DiffReport;
 pub struct Side {
     /// What the user calls it: the path of its run folder or report.
     pub label: String,
+    /// The measure that is compared.
     pub profile: Profile,
+    /// Those of its run.
     pub findings: Vec<Finding>,
 }
 

@@ -19,8 +19,11 @@ const MOST_VIOLATIONS: usize = 10;
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct DiffReport<'a> {
+    /// What changed.
     pub diff: &'a Diff<'a>,
+    /// The limits that were asked for.
     pub gates: &'a [Gate],
+    /// What broke them.
     pub violations: &'a [Violation],
     /// How many functions each table shows; all if `None`.
     pub top: Option<usize>,
@@ -147,6 +150,7 @@ impl<'a> DiffReport<'a> {
         markdown::joined(parts)
     }
 
+    /// For a pull request.
     pub fn markdown(&self) -> String {
         let item = |text: &String| format!("- {}", markdown::paragraph(text));
         let mut blocks = vec![format!("### Changes in {}\n", markdown::code(&self.program()))];
@@ -163,6 +167,7 @@ impl<'a> DiffReport<'a> {
         markdown::joined(blocks)
     }
 
+    /// As one page.
     pub fn html(&self) -> String {
         /// A plain table of more rows than this makes a browser slow.
         const ROWS: usize = 2_000;

@@ -33,7 +33,9 @@ pub struct Profile {
     /// All of the amount. Where totals are estimated, a stack holds no more than one real function
     /// and what was inlined into it.
     pub stacks: Vec<Stack>,
+    /// Those of the whole run.
     pub threads: Vec<Thread>,
+    /// The files that locations refer to.
     pub sources: Vec<Source>,
 }
 
@@ -46,14 +48,17 @@ pub struct Function {
     pub(crate) id_in_run: usize,
     /// Demangled, without a Rust hash.
     pub name: String,
+    /// The file name of its executable or library.
     pub module: String,
     /// Where it is defined.
     pub location: Option<Location>,
     /// Recursive calls included. `None` where nothing counted them.
     pub calls: Option<u64>,
+    /// Spent in its own code.
     pub self_amount: f64,
     /// In it and beneath it; recursion counts once.
     pub total_amount: f64,
+    /// Whether this stands for its inlined copies.
     pub inlined: bool,
     /// Functions that can reach each other through calls share a number, from 1.
     pub cycle: Option<usize>,
@@ -63,7 +68,9 @@ pub struct Function {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Arc {
+    /// The function that makes the calls.
     pub caller: FunctionId,
+    /// The function that they lead to.
     pub callee: FunctionId,
     /// `None` where only samples saw the arc.
     pub calls: Option<u64>,
@@ -75,11 +82,15 @@ pub struct Arc {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Line {
+    /// The function that it is counted in.
     pub function: FunctionId,
+    /// Its file and number.
     pub location: Location,
+    /// Spent in the line's own code.
     pub self_amount: f64,
     /// On the line and beneath its calls.
     pub total_amount: f64,
+    /// Ordered by callee.
     pub calls: Vec<LineCall>,
 }
 
@@ -87,8 +98,11 @@ pub struct Line {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct LineCall {
+    /// The function that the line calls.
     pub callee: FunctionId,
+    /// `None` where only samples saw the call.
     pub calls: Option<u64>,
+    /// Spent in and beneath the callee when called from the line.
     pub amount: f64,
 }
 
@@ -100,7 +114,9 @@ pub struct Stack {
     pub thread: usize,
     /// Innermost frame first; never empty.
     pub frames: Vec<Frame>,
+    /// How many observations the amount rests on.
     pub samples: u64,
+    /// What was spent.
     pub amount: f64,
 }
 

@@ -42,14 +42,18 @@ pub struct Module {
 pub struct Address {
     /// Index into [`Recording::modules`].
     pub module: usize,
+    /// As the module's own symbols count it.
     pub in_module: u64,
 }
 
 /// Where samples came from. Ids are 0 where the runtime does not tell.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Thread {
+    /// Its process.
     pub pid: u32,
+    /// The kernel's id of the thread.
     pub tid: u32,
+    /// Empty if unknown.
     pub name: String,
 }
 
@@ -61,11 +65,13 @@ impl Thread {
 /// How often one call instruction led to one function.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CountedArc {
+    /// The process that made the calls; 0 if unknown.
     pub pid: u32,
     /// The call instruction, if it lies in a known module.
     pub caller: Option<Address>,
     /// The callee's call to the counting hook.
     pub callee: Address,
+    /// Exact, unless a finding says otherwise.
     pub calls: u64,
 }
 

@@ -23,6 +23,7 @@ struct File {
     amount: f64,
 }
 
+/// The files with the largest amounts first.
 pub fn render(report: &Report, texts: &SourceTexts) -> String {
     let profile = report.profile;
     let shown = report.top_functions().len();

@@ -15,6 +15,7 @@ use crate::text::printable;
 const UNCOUNTED: &str =
     "Calls of inlined and uninstrumented functions were not counted, and stand as 1.";
 
+/// Costs by line, and counts on each call.
 pub fn render(report: &Report) -> String {
     let profile = report.profile;
     let shown = report.top_functions();

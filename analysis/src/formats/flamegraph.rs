@@ -13,6 +13,7 @@ use crate::text::elided;
 
 const TITLE_COLUMNS: usize = 80;
 
+/// One SVG file, with its own script for zooming and searching.
 pub fn render(report: &Report) -> String {
     let profile = report.profile;
     let estimated = stacks::estimate(profile).map_or("", |_| " (estimated stacks)");

@@ -5,6 +5,7 @@ use crate::render::startup::Startup;
 use crate::render::table::{Cell, Kind, Table};
 use crate::render::{Report, figures, summary};
 
+/// For a terminal.
 pub fn render(report: &Report) -> String {
     let (table, remark) = table(report);
     summary::framed(report.profile, report.width, &table.render(report.width), remark)

@@ -8,6 +8,7 @@ use crate::render::ticks::Ticks;
 use crate::render::{Report, findings, labels, stacks, threads};
 use crate::text::printable;
 
+/// A line for each stack, ending in a whole number.
 pub fn render(report: &Report) -> String {
     let lines = lines(report, &Startup::default());
     if !lines.is_empty() {

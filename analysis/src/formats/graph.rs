@@ -8,6 +8,7 @@ use crate::render::style::{FAINT, STRONG};
 use crate::render::table::{Cell, Kind, Table};
 use crate::render::{Report, figures, summary};
 
+/// For a terminal, the largest total first.
 pub fn render(report: &Report) -> String {
     let profile = report.profile;
     let links = Links::of(profile);

@@ -9,6 +9,7 @@ use crate::render::style::FAINT;
 use crate::render::table::{Cell, Kind, Table};
 use crate::render::{Report, figures, summary};
 
+/// For a terminal.
 pub fn render(report: &Report, texts: &SourceTexts) -> String {
     let profile = report.profile;
     let (shown, rest) = report.split_top(&profile.lines);

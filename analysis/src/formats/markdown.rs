@@ -9,6 +9,7 @@ use crate::text::printable;
 /// The rows that are shown without `--top`: a comment on GitHub holds only 64 KiB.
 pub(crate) const ROWS: usize = 50;
 
+/// The summary, the findings and the table of functions.
 pub fn render(report: &Report) -> String {
     let report = &Report { top: report.top.or(Some(ROWS)), ..*report };
     let profile = report.profile;
@@ -31,6 +32,7 @@ pub fn joined(mut blocks: Vec<String>) -> String {
     blocks.join("\n")
 }
 
+/// `text` as a block, with nothing in it taken for markup.
 pub fn paragraph(text: &str) -> String {
     escaped(text) + "\n"
 }

@@ -12,6 +12,7 @@ use crate::text::counted;
 /// The functions listed under a thread, unless `--top` asks for fewer.
 const FUNCTIONS_EACH: usize = 5;
 
+/// For a terminal.
 pub fn render(report: &Report) -> String {
     let table = table(report);
     if table.is_empty() {

@@ -5,8 +5,11 @@ use std::ops::Range;
 /// A range of addresses, cut into bins of equal width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Histogram {
+    /// The first address.
     pub low: u64,
+    /// The address past the last.
     pub high: u64,
+    /// How many equal parts that range has.
     pub bins: u32,
 }
 

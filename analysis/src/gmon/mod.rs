@@ -33,6 +33,7 @@ pub struct Gmon {
     pub clock: Option<Clock>,
     /// The bins that are not empty, by index.
     pub samples: BTreeMap<Histogram, BTreeMap<u32, u64>>,
+    /// How many calls each has.
     pub arcs: BTreeMap<RawArc, u64>,
 }
 
@@ -41,6 +42,7 @@ pub struct Gmon {
 pub struct RawArc {
     /// Most runtimes round it down.
     pub caller: u64,
+    /// Where the hook returns to, near the callee's start.
     pub callee: u64,
 }
 
@@ -49,6 +51,7 @@ pub struct RawArc {
 pub struct Clock {
     /// Samples for each unit; 0 if the writer did not know.
     pub rate: u32,
+    /// Usually `seconds`.
     pub unit: String,
 }
 

@@ -25,6 +25,7 @@ pub struct Sum<'a> {
 }
 
 impl<'a> Sum<'a> {
+    /// An empty sum, for the files of `program`.
     pub fn new(program: &'a Binary) -> Self {
         Self { program, total: Gmon::default(), doubt: None, oldest: None, files: Vec::new() }
     }

@@ -25,6 +25,7 @@ const RANKING: [&str; 6] = ["0", "1", "z", "s", "2", "3"];
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Sweep {
+    /// One for each level.
     pub levels: Vec<Level>,
 }
 
@@ -34,6 +35,7 @@ pub struct Sweep {
 pub struct Level {
     /// What follows `-O`.
     pub name: String,
+    /// The build and run at this level.
     pub attempt: Attempt,
     /// A second attempt with inlining off, where inlining emptied the first.
     pub no_inline: Option<Attempt>,
@@ -47,6 +49,7 @@ pub enum Attempt {
     NotBuilt(String),
     /// With the reason.
     NotRun(String),
+    /// It was profiled, however the program ended.
     Ran(Box<Trial>),
 }
 
@@ -54,7 +57,9 @@ pub enum Attempt {
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Trial {
+    /// Under the view that was asked for.
     pub profile: Profile,
+    /// Those that were not silenced.
     pub findings: Vec<Finding>,
     /// For each function that the compiler inlined into one that ran, the name of the latter.
     /// A profile knows only of those that a sample hit.
@@ -72,9 +77,11 @@ pub struct Trial {
 /// What should be the same at every level.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Behaviour {
+    /// The program's exit status or signal.
     pub ending: Ending,
-    /// Checksums.
+    /// The checksum of its output.
     pub stdout: u32,
+    /// The checksum of its error output.
     pub stderr: u32,
 }
 
@@ -84,6 +91,7 @@ pub fn checksum(path: &Path) -> u32 {
 }
 
 impl Attempt {
+    /// The run, if it got that far.
     pub fn trial(&self) -> Option<&Trial> {
         match self {
             Self::Ran(trial) => Some(trial),

@@ -14,6 +14,7 @@ const SPOILING: [Code; 4] =
 /// What became of one attempt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
+    /// The profile can be believed.
     Informative,
     /// The profile is empty, for the reason that this code stands for.
     Spoiled(Code),
@@ -21,11 +22,14 @@ pub enum Verdict {
     NoCalls,
     /// The program failed, and at another level it did not, or not in this way.
     Failed(Ending),
+    /// The build failed.
     NotBuilt,
+    /// The program could not be started, or was interrupted.
     NotRun,
 }
 
 impl Sweep {
+    /// Judges `attempt` beside the other levels.
     pub fn verdict(&self, attempt: &Attempt) -> Verdict {
         let trial = match attempt {
             Attempt::NotBuilt(_) => return Verdict::NotBuilt,

@@ -39,6 +39,7 @@ struct SourceText {
 type Candidate = (PathBuf, usize);
 
 impl SourceTexts {
+    /// Reads the files that `profile` names. One that is missing has no text.
     pub fn load(profile: &Profile, search: &SearchPath) -> Self {
         let candidates: Vec<Vec<Candidate>> =
             profile.sources.iter().map(|source| search.candidates(&source.path)).collect();

@@ -58,10 +58,12 @@ impl Cell {
         Self { text: printable(text.as_ref()).into_owned(), ..Self::default() }
     }
 
+    /// The same in `style`.
     pub fn styled(self, style: Style) -> Self {
         Self { style, ..self }
     }
 
+    /// The same after `indent` spaces.
     pub fn indented(self, indent: usize) -> Self {
         Self { indent, ..self }
     }
@@ -86,11 +88,13 @@ pub struct Table {
 }
 
 impl Table {
+    /// A table with no rows, and these titles and kinds of column.
     pub fn new(columns: &[(&str, Kind)]) -> Self {
         let titles = columns.iter().map(|(title, _)| Cell::new(title).styled(FAINT)).collect();
         Self { kinds: columns.iter().map(|(_, kind)| *kind).collect(), rows: vec![titles] }
     }
 
+    /// Adds a row.
     pub fn push(&mut self, row: impl IntoIterator<Item = Cell>) {
         self.rows.push(row.into_iter().collect());
     }

@@ -106,6 +106,8 @@ impl Symbolized {
 /// A function, and the line that it had reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Frame {
+    /// Perhaps an inlined one.
     pub function: FunctionId,
+    /// `None` without debug information.
     pub location: Option<Location>,
 }

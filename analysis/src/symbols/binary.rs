@@ -36,6 +36,7 @@ pub struct Binary {
 }
 
 impl Binary {
+    /// Reads the file's headers and symbols, and finds its separate debug file.
     pub fn open(path: &Path) -> Result<Self> {
         file::map(path)
             .and_then(|bytes| Self::parse(path, bytes))
@@ -47,10 +48,12 @@ impl Binary {
         file::map(path).is_ok_and(|bytes| bytes.starts_with(&object::elf::ELFMAG))
     }
 
+    /// Where it was opened.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
+    /// Which steps of its build had `-pg`.
     pub fn instrumentation(&self) -> Instrumentation {
         self.instrumentation
     }
@@ -97,6 +100,7 @@ impl Binary {
         is_installed && !self.instrumentation.compiled
     }
 
+    /// Whether it can call `fork`.
     pub fn can_fork(&self) -> bool {
         self.uses_any(&["fork", "daemon"])
     }

@@ -17,6 +17,7 @@ const CAPTION_COLUMNS: usize = 110;
 /// Graphviz refuses a very long string.
 const TOOLTIP_COLUMNS: usize = 1000;
 
+/// The input for Graphviz.
 pub fn render(report: &Report) -> String {
     let profile = report.profile;
     let drawing = prune::drawing(report);

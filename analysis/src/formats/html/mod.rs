@@ -22,6 +22,7 @@ const SCRIPTS: [&str; 5] = [
     include_str!("assets/profile.js"),
 ];
 
+/// It needs no other file and no network.
 pub fn render(report: &Report, texts: &SourceTexts) -> String {
     let profile = report.profile;
     let data =

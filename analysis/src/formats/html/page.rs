@@ -23,6 +23,7 @@ pub struct Page {
 }
 
 impl Page {
+    /// A page with nothing but its title.
     pub fn new(title: &str) -> Self {
         let title = escaped(title);
         Self {
@@ -45,6 +46,7 @@ impl Page {
         self.markup(&format!("<p class=\"faint\">{}</p>\n", escaped(text)))
     }
 
+    /// Starts a section.
     pub fn heading(self, text: &str) -> Self {
         self.markup(&format!("<h2>{}</h2>\n", escaped(text)))
     }
@@ -57,6 +59,7 @@ impl Page {
         self.markup(&format!("<dl class=\"figures\">{}</dl>\n", figures.collect::<String>()))
     }
 
+    /// Each finding in a box of its own.
     pub fn findings(self, findings: &[Finding]) -> Self {
         let lines = |text: &str| text.lines().map(with_commands).collect::<Vec<_>>().join("<br>");
         findings.iter().fold(self, |page, finding| {
@@ -114,6 +117,7 @@ impl Page {
         self
     }
 
+    /// The whole HTML document.
     pub fn finish(self) -> String {
         // The modules become one, in which each sees what it would have imported.
         let lines = self.scripts.iter().flat_map(|script| script.split_inclusive('\n'));

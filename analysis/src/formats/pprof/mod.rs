@@ -17,6 +17,7 @@ use crate::text::printable;
 
 const MAPPING: u64 = 1;
 
+/// The bytes of a `.pb.gz` file.
 pub fn render(report: &Report) -> Vec<u8> {
     let mut builder = Builder::new(report.profile);
     builder.describe(report);
