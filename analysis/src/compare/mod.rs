@@ -4,6 +4,7 @@ mod gate;
 mod json;
 mod matching;
 mod noise;
+mod page;
 mod render;
 
 use crate::costs::Profile;

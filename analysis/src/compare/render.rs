@@ -1,11 +1,10 @@
-//! A diff for a terminal, a pull request or a browser. All three show the same two tables.
+//! A diff for a terminal or a pull request. Both, and its page, show the same sections.
 
 use std::cmp::Reverse;
 
 use super::gate::signed_percent;
 use super::{Change, Diff, Gate, Gauge, Violation};
 use crate::finding::Finding;
-use crate::formats::html::Page;
 use crate::formats::markdown;
 use crate::render::style::{BAD, FAINT, GOOD, PLAIN, STRONG};
 use crate::render::table::{Cell, Kind, Table, wrapped};
@@ -29,10 +28,11 @@ pub struct DiffReport<'a> {
     pub top: Option<usize>,
 }
 
-struct Section {
-    heading: String,
-    table: Table,
-    remark: Option<String>,
+pub(super) struct Section {
+    /// What it is about, a colon, and how the whole program changed.
+    pub heading: String,
+    pub table: Table,
+    pub remark: Option<String>,
 }
 
 impl Diff<'_> {
@@ -62,7 +62,7 @@ impl Diff<'_> {
     }
 
     /// `old: baseline.json (app input.txt, 205 samples)`, and the same for the new side.
-    fn introductions(&self) -> [String; 2] {
+    pub(super) fn introductions(&self) -> [String; 2] {
         [("old", self.old), ("new", self.new)].map(|(age, side)| {
             let (title, samples) =
                 (summary::title(&side.profile), counted(side.profile.samples, "sample"));
@@ -167,31 +167,13 @@ impl<'a> DiffReport<'a> {
         markdown::joined(blocks)
     }
 
-    /// As one page.
-    pub fn html(&self) -> String {
-        /// A plain table of more rows than this makes a browser slow.
-        const ROWS: usize = 2_000;
-        let mut page =
-            Page::new(&format!("diff {}", self.program())).findings(&self.diff.findings());
-        if let Some((verdict, reasons)) = self.verdict() {
-            page = page.verdict(&verdict, &reasons);
-        }
-        page = self.diff.introductions().iter().fold(page, |page, text| page.small_print(text));
-        for Section { heading, table, remark } in self.sections(self.top.or(Some(ROWS))) {
-            page = remark
-                .iter()
-                .fold(page.heading(&heading).table(&table), |page, it| page.small_print(it));
-        }
-        page.finish()
-    }
-
     /// The violations as an error message.
     pub fn complaint(&self) -> String {
         format!("the new run grew by more than --fail-on allows\n{}", self.reasons().join("\n"))
     }
 
     /// Whether the gates hold, and the reasons why not; `None` without gates.
-    fn verdict(&self) -> Option<(String, Vec<String>)> {
+    pub(super) fn verdict(&self) -> Option<(String, Vec<String>)> {
         let gates = self.gates.iter().map(Gate::to_string).reduce(|all, gate| all + "," + &gate)?;
         let verdict = if self.violations.is_empty() { "Passed" } else { "Failed" };
         Some((format!("{verdict}: --fail-on {gates}"), self.reasons()))
@@ -215,11 +197,11 @@ impl<'a> DiffReport<'a> {
         reasons
     }
 
-    fn program(&self) -> String {
+    pub(super) fn program(&self) -> String {
         summary::program(&self.diff.new.profile)
     }
 
-    fn sections(&self, top: Option<usize>) -> [Section; 2] {
+    pub(super) fn sections(&self, top: Option<usize>) -> [Section; 2] {
         [Gauge::Calls, Gauge::Amount].map(|gauge| {
             let ranked = self.diff.ranked(gauge);
             let (shown, rest) = ranked.split_at(ranked.len().min(top.unwrap_or(usize::MAX)));
