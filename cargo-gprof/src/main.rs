@@ -14,6 +14,7 @@ mod record;
 mod runs;
 mod session;
 mod sweep;
+mod times;
 mod toolchain;
 
 use std::process::ExitCode;

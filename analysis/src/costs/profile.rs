@@ -1,7 +1,9 @@
 //! Functions, arcs, lines and stacks, each with its amounts.
 
+use std::ops::Range;
+
 use super::view::View;
-use crate::events::{Sampling, Thread};
+use crate::events::{Sampling, Slices, Thread};
 use crate::measure::{Measure, Unit};
 use crate::source::{Location, Source};
 use crate::symbolized::{Frame, FunctionId};
@@ -24,6 +26,10 @@ pub struct Profile {
     pub amount: f64,
     /// Unknown for a bare `gmon.out`.
     pub wall_seconds: Option<f64>,
+    /// The seconds of the run that it covers, if the view narrows it: the nearest whole slices.
+    pub stretch: Option<Range<f64>>,
+    /// The length of each of [`Stack::slices`]; `None` if the amounts have no moments.
+    pub slice_seconds: Option<f64>,
     /// The largest self amount first, then the most calls, then the largest total.
     pub functions: Vec<Function>,
     /// One for each pair of functions, ordered by caller and callee.
@@ -118,6 +124,16 @@ pub struct Stack {
     pub samples: u64,
     /// What was spent.
     pub amount: f64,
+    pub(crate) weights: Slices,
+}
+
+impl Stack {
+    /// When its amount was spent: each slice of the run that has some, in order. Slice `n` starts
+    /// `n` times [`Profile::slice_seconds`] into the run.
+    pub fn slices(&self) -> impl Iterator<Item = (u32, f64)> {
+        let scale = self.amount / self.weights.weight();
+        self.weights.iter().map(move |(slice, weight)| (slice, f64::from(weight) * scale))
+    }
 }
 
 impl Profile {

@@ -4,7 +4,7 @@ use regex::Regex;
 
 use super::call_graph::{CallGraph, Edge, Estimate};
 use super::{Frame, FunctionId, Inlined, Stack, View};
-use crate::events::TotalTimes;
+use crate::events::{Slices, TotalTimes};
 use crate::measure::Measure;
 use crate::symbolized::{Calls, SiteId, Symbolized};
 
@@ -37,6 +37,7 @@ struct Sampled {
     sites: Vec<SiteId>,
     samples: u64,
     amount: f64,
+    weights: Slices,
 }
 
 struct Selector<'a> {
@@ -61,6 +62,7 @@ pub(super) fn select(run: &Symbolized, measure: Measure, view: &View) -> Selecti
         sites: run.stack_table.frames(key.stack).collect(),
         samples: sum.samples,
         amount: sum.amount,
+        weights: sum.slices.clone(),
     });
     let mut stacks: Vec<Sampled> = stacks.collect();
     let mut is_shown = vec![true; run.functions.len()];
@@ -137,7 +139,8 @@ impl<'a> Selector<'a> {
         let frames: Vec<Frame> =
             frames.filter(|frame| self.has_row(frame.function)).copied().collect();
         let Sampled { thread, samples, amount, .. } = *stack;
-        (!frames.is_empty()).then_some(Stack { thread, frames, samples, amount })
+        let weights = stack.weights.clone();
+        (!frames.is_empty()).then_some(Stack { thread, frames, samples, amount, weights })
     }
 
     /// Cuts the stacks down to the time in and beneath the chosen functions, and gives the
@@ -201,7 +204,8 @@ impl<'a> Selector<'a> {
         for (&(site, _), amount) in self.calls.iter().zip(taken).filter(|&(_, amount)| amount > 0.0)
         {
             let (thread, samples) = (homeless[0].thread, (amount * rate).round() as u64);
-            stacks.push(Sampled { thread, sites: vec![site], samples, amount });
+            let weights = Slices::default();
+            stacks.push(Sampled { thread, sites: vec![site], samples, amount, weights });
         }
         self.graph.estimate(by_host(&mut stacks.iter()))
     }

@@ -46,6 +46,8 @@ impl Profile {
                 .fold(0, |sum, stack| stack.samples.saturating_add(sum)),
             amount: functions.iter().fold(0.0, |sum, function| sum + function.self_amount),
             wall_seconds: None,
+            stretch: None,
+            slice_seconds: None,
             functions,
             arcs: tally.arcs(&ids),
             lines: tally.lines(&ids),
@@ -203,8 +205,10 @@ fn merged(mut stacks: Vec<Stack>) -> Vec<Stack> {
         if is_same {
             kept.samples = kept.samples.saturating_add(next.samples);
             kept.amount += next.amount;
+            kept.weights.append(&next.weights);
         }
         is_same
     });
+    stacks.iter_mut().for_each(|stack| stack.weights = stack.weights.tidied(Some));
     stacks
 }

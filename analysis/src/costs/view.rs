@@ -1,5 +1,7 @@
 //! Which part of a run a profile shows.
 
+use std::time::Duration;
+
 use regex::Regex;
 
 /// The default shows the whole run.
@@ -15,6 +17,10 @@ pub struct View {
     pub hide: Option<Regex>,
     /// Keeps only one process.
     pub pid: Option<u32>,
+    /// Leaves out what came before, and all call counts: those have no moments.
+    pub from: Option<Duration>,
+    /// Leaves out what came after, and all call counts.
+    pub to: Option<Duration>,
 }
 
 /// Which inlined functions get rows of their own. The others are folded into their callers.
@@ -37,10 +43,13 @@ impl View {
             Inlined::All => Some("all".to_owned()),
             Inlined::None => Some("none".to_owned()),
         };
+        let seconds = |time: Duration| format!("{}s", time.as_nanos() as f64 / 1e9);
         let flags = [
             ("--focus", self.focus.as_ref().map(Regex::to_string)),
             ("--hide", self.hide.as_ref().map(Regex::to_string)),
             ("--pid", self.pid.map(|pid| pid.to_string())),
+            ("--from", self.from.map(seconds)),
+            ("--to", self.to.map(seconds)),
             ("--inlined", inlined),
         ];
         flags
@@ -54,17 +63,25 @@ impl View {
     pub(crate) fn from_flags(words: &[String]) -> Option<Self> {
         let mut view = Self::default();
         let mut words = words.iter().map(String::as_str);
+        let time = |it: &str| Duration::try_from_secs_f64(it.strip_suffix('s')?.parse().ok()?).ok();
         while let Some(flag) = words.next() {
             match (flag, words.next()?) {
                 ("--focus", pattern) => view.focus = Some(pattern.parse().ok()?),
                 ("--hide", pattern) => view.hide = Some(pattern.parse().ok()?),
                 ("--pid", pid) => view.pid = Some(pid.parse().ok()?),
+                ("--from", from) => view.from = Some(time(from)?),
+                ("--to", to) => view.to = Some(time(to)?),
                 ("--inlined", "all") => view.inlined = Inlined::All,
                 ("--inlined", "none") => view.inlined = Inlined::None,
                 _ => return None,
             }
         }
         Some(view)
+    }
+
+    /// Whether it keeps only a stretch of the run.
+    pub fn is_stretch(&self) -> bool {
+        self.from.is_some() || self.to.is_some()
     }
 
     /// Whether profiles of two runs under these views can be compared. No two runs share a pid.

@@ -3,10 +3,12 @@
 //! A `gmon.out` is a recording with one module, one measure and stacks one frame deep.
 
 mod recording;
+mod slices;
 mod stack_table;
 mod sums;
 
 pub use recording::{Address, CountedArc, Module, Recording, Sampling, Thread, TotalTimes};
+pub(crate) use slices::Slices;
 pub use stack_table::{StackId, StackTable};
 pub(crate) use sums::Sum;
 pub use sums::{Event, Key, Sums};

@@ -1,17 +1,22 @@
 //! Adds events up, keeping when they happened as finely as a bounded size allows.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
+use super::slices::{MOST_SLICES, Slices};
 use super::stack_table::StackId;
 use crate::measure::Measure;
 use crate::ordered::OrderedMap;
 
-const FINEST_SLICE_SECONDS: f64 = 0.001;
-/// Slices double in length whenever a run has more of them than this.
-const MOST_SLICES: u32 = 1024;
-/// They also double when the sums have more parts than this many, and this many for each sum.
-const MOST_PARTS: usize = 1024;
-const MORE_PARTS_FOR_A_SUM: usize = 16;
+/// A power of two, so that whole seconds fall between slices.
+const FINEST_SLICE_SECONDS: f64 = 1.0 / 1024.0;
+/// A slice's weight counts time in these.
+const WEIGHT_SECONDS: f64 = FINEST_SLICE_SECONDS / 8.0;
+/// Slices double in length when a run has more than [`MOST_SLICES`], and when the sums have more
+/// spans than this many, and this many for each sum: those take as much room as the sum itself.
+const MOST_SPANS: usize = 4096;
+const MORE_SPANS_FOR_A_SUM: usize = 32;
 
 /// Who spent what, and where.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -31,7 +36,7 @@ pub struct Key {
 pub struct Event {
     /// Who spent what, and where.
     pub key: Key,
-    /// Seconds since the run began, where the runtime tells.
+    /// Seconds since the run began, where the runtime tells. A time ends at its moment.
     pub moment: Option<f64>,
     /// In the measure's unit.
     pub amount: f64,
@@ -44,9 +49,9 @@ pub struct Event {
 pub(crate) struct Sum {
     pub samples: u64,
     pub amount: f64,
-    /// The amount in each slice of the run that has any, in order.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub parts: Vec<(u32, f32)>,
+    /// How the amount is shared among the slices of the run.
+    #[serde(default, skip_serializing_if = "Slices::is_empty")]
+    pub slices: Slices,
 }
 
 /// All the events of a run. Its size follows the number of stacks, not the length of the run.
@@ -57,14 +62,14 @@ pub struct Sums {
     #[serde(with = "indexmap::map::serde_seq")]
     sums: OrderedMap<Key, Sum>,
     #[serde(skip)]
-    parts: Parts,
+    spans: Spans,
 }
 
-/// How many parts the sums have. It only tells when to double, so it is no part of their value.
+/// How many spans the sums have. It only tells when to double, so it is no part of their value.
 #[derive(Clone, Debug, Default)]
-struct Parts(usize);
+struct Spans(usize);
 
-impl PartialEq for Parts {
+impl PartialEq for Spans {
     fn eq(&self, _: &Self) -> bool {
         true
     }
@@ -83,31 +88,45 @@ impl Event {
 }
 
 impl Sum {
-    /// Gives whether the part is a new one.
-    fn add_part(&mut self, slice: u32, amount: f32) -> bool {
-        let place = self.parts.binary_search_by_key(&slice, |&(slice, _)| slice);
-        match place {
-            Ok(place) => self.parts[place].1 += amount,
-            Err(place) => self.parts.insert(place, (slice, amount)),
+    fn add_amount(&mut self, amount: f64, samples: u64) {
+        self.amount += amount;
+        self.samples = self.samples.saturating_add(samples);
+    }
+
+    fn place(&mut self, event: Event, moment: f64, slice_seconds: f64) {
+        let Event { key: Key { measure, .. }, amount, .. } = event;
+        let weight = if measure.is_time() { amount / WEIGHT_SECONDS } else { amount };
+        let end = moment / slice_seconds;
+        let start = (end - amount / slice_seconds).max(0.0);
+        // A sample stays whole. Waits are cut to size, so that one after another they fill slices.
+        let lasts = measure == Measure::Wait || (measure.is_time() && amount > 2.0 * slice_seconds);
+        if !lasts || start >= end {
+            return self.slices.add(end as u32, weight as f32);
         }
-        place.is_err()
+        for slice in start as u32..(end.ceil() as u32).min(MOST_SLICES) {
+            let inside = end.min(f64::from(slice + 1)) - start.max(slice.into());
+            self.slices.add(slice, (weight * inside / (end - start)) as f32);
+        }
     }
 }
 
 impl Sums {
     /// Adds one event.
     pub fn add(&mut self, event: Event) {
-        let moment = event.moment.filter(|moment| moment.is_finite());
+        let moment = event.moment.filter(|moment| moment.is_finite() && event.amount > 0.0);
         while moment.is_some_and(|at| at >= self.slice_seconds() * f64::from(MOST_SLICES))
             && self.doublings < u8::MAX
         {
             self.double();
         }
-        let slice = moment.map(|moment| (moment / self.slice_seconds()) as u32);
+        let slice_seconds = self.slice_seconds();
         let sum = self.sums.entry(event.key).or_default();
-        sum.samples = sum.samples.saturating_add(event.samples);
-        sum.amount += event.amount;
-        self.parts.0 += usize::from(slice.is_some_and(|at| sum.add_part(at, event.amount as f32)));
+        sum.add_amount(event.amount, event.samples);
+        if let Some(moment) = moment {
+            let before = sum.slices.spans();
+            sum.place(event, moment, slice_seconds);
+            self.spans.0 += sum.slices.spans() - before;
+        }
         self.keep_within_bounds();
     }
 
@@ -116,15 +135,37 @@ impl Sums {
         let mut new = Self { doublings: self.doublings, ..Self::default() };
         for (key, old) in self.sums.iter().filter_map(|(&key, sum)| Some((new_key(key)?, sum))) {
             let sum = new.sums.entry(key).or_default();
-            sum.samples = sum.samples.saturating_add(old.samples);
-            sum.amount += old.amount;
-            for &(slice, amount) in &old.parts {
-                new.parts.0 += usize::from(sum.add_part(slice, amount));
-            }
+            sum.add_amount(old.amount, old.samples);
+            sum.slices.append(&old.slices);
         }
         new.sums.sort_unstable_keys();
+        new.rewrite_slices(|slices| slices.tidied(Some));
         new.keep_within_bounds();
+        new.rewrite_slices(Slices::rounded);
         new
+    }
+
+    /// The whole slices that come nearest to a stretch of seconds; at least one.
+    pub(crate) fn slices_nearest(&self, seconds: Range<f64>) -> Range<u32> {
+        let [start, end] = [seconds.start, seconds.end].map(|at| at / self.slice_seconds());
+        let middle = (start.midpoint(end) as u32).min(MOST_SLICES - 1);
+        middle.min(start.round() as u32)..(middle + 1).max(end.round() as u32)
+    }
+
+    /// Only the events in `slices`.
+    pub(crate) fn within(&self, slices: &Range<u32>) -> Self {
+        // What rounding takes from one sum's samples goes to the next.
+        let mut owed = OrderedMap::<Measure, f64>::default();
+        let narrowed = self.sums.iter().filter_map(|(&key, sum)| {
+            let slices = sum.slices.tidied(|slice| slices.contains(&slice).then_some(slice));
+            let share = Some(slices.weight() / sum.slices.weight()).filter(|&share| share > 0.0)?;
+            let owed = owed.entry(key.measure).or_default();
+            *owed += sum.samples as f64 * share;
+            let samples = owed.round() as u64;
+            *owed -= samples as f64;
+            Some((key, Sum { samples, amount: sum.amount * share, slices }))
+        });
+        Self { doublings: self.doublings, sums: narrowed.collect(), ..Self::default() }
     }
 
     /// Each key with its whole amount.
@@ -144,19 +185,31 @@ impl Sums {
         FINEST_SLICE_SECONDS * f64::from(self.doublings).exp2()
     }
 
+    /// Whether all the events of `measure` have moments.
+    pub(crate) fn has_moments(&self, measure: Measure) -> bool {
+        self.of(measure).all(|(_, sum)| sum.amount == 0.0 || !sum.slices.is_empty())
+    }
+
     fn keep_within_bounds(&mut self) {
-        while self.parts.0 > MOST_PARTS + MORE_PARTS_FOR_A_SUM * self.sums.len() {
-            self.double();
+        while self.spans.0 > MOST_SPANS + MORE_SPANS_FOR_A_SUM * self.sums.len() {
+            // Events that came out of order may be all that takes the room.
+            self.rewrite_slices(|slices| slices.tidied(Some));
+            if self.spans.0 > (MOST_SPANS + MORE_SPANS_FOR_A_SUM * self.sums.len()) * 3 / 4 {
+                self.double();
+            }
         }
     }
 
     fn double(&mut self) {
         self.doublings = self.doublings.saturating_add(1);
-        self.parts.0 = 0;
+        self.rewrite_slices(|slices| slices.tidied(|slice| Some(slice / 2)));
+    }
+
+    fn rewrite_slices(&mut self, rewrite: impl Fn(&Slices) -> Slices) {
+        self.spans.0 = 0;
         for sum in self.sums.values_mut() {
-            for (slice, amount) in std::mem::take(&mut sum.parts) {
-                self.parts.0 += usize::from(sum.add_part(slice / 2, amount));
-            }
+            sum.slices = rewrite(&sum.slices);
+            self.spans.0 += sum.slices.spans();
         }
     }
 }
@@ -166,24 +219,49 @@ mod tests {
     use super::*;
     use crate::events::StackTable;
 
-    /// A sample every millisecond, in one of twenty stacks by turns.
+    /// A sample every millisecond, in one of twenty stacks by irregular turns.
     fn steady(seconds: usize) -> Sums {
         let (mut stacks, mut sums) = (StackTable::default(), Sums::default());
         for sample in 0..seconds * 1000 {
-            let stack = stacks.push(None, sample % 20);
+            let stack = stacks.push(None, sample * sample % 1009 % 20);
             sums.add(Event::new(0, stack, Measure::Cpu, 0.001).at(sample as f64 / 1000.0));
         }
         sums
     }
 
+    fn amount_within(sums: &Sums, seconds: Range<f64>) -> f64 {
+        sums.within(&sums.slices_nearest(seconds)).amounts().map(|(_, amount)| amount).sum()
+    }
+
     #[test]
     fn a_long_run_gets_coarser_and_no_larger_and_loses_nothing() {
-        let [short, long] = [2, 200].map(steady);
-        assert!(long.parts.0 <= 2 * short.parts.0);
-        assert!(long.slice_seconds() > 10.0 * short.slice_seconds());
-        for (_, sum) in long.iter() {
-            let of_parts: f32 = sum.parts.iter().map(|(_, amount)| amount).sum();
-            assert_eq!((sum.samples, sum.amount.round(), of_parts.round()), (10_000, 10.0, 10.0));
+        let [short, long] = [8, 80].map(steady);
+        let [short_bytes, long_bytes] =
+            [&short, &long].map(|sums| serde_json::to_vec(sums).unwrap().len());
+        assert!(long_bytes <= 2 * short_bytes, "{short_bytes} and {long_bytes}");
+        assert!(long.slice_seconds() >= 8.0 * short.slice_seconds());
+        assert!((amount_within(&long, 0.0..80.0) - 80.0).abs() < 1e-6);
+        assert!((amount_within(&long, 2.0..5.0) - 3.0).abs() < 0.01);
+    }
+
+    #[test]
+    fn a_wait_is_spread_over_its_length_and_idle_threads_cost_no_precision() {
+        let (stack, mut sums) = (StackTable::default().push(None, 0), Sums::default());
+        for look in 1..=100 {
+            for thread in 0..300 {
+                sums.add(Event::new(thread, stack, Measure::Wait, 0.07).at(look as f64 * 0.07));
+            }
         }
+        assert_eq!(sums.slice_seconds(), 8.0 / 1024.0);
+        assert!((amount_within(&sums, 2.0..2.125) / 300.0 - 0.125).abs() < 1e-3);
+    }
+
+    #[test]
+    fn a_stretch_inside_one_slice_gets_that_slice() {
+        let sums = Sums { doublings: 10, ..Sums::default() };
+        assert_eq!(
+            [2.6..2.7, 2.1..2.2, 1.9..3.2].map(|it| sums.slices_nearest(it)),
+            [2..3, 2..3, 2..3]
+        );
     }
 }

@@ -48,7 +48,14 @@ pub fn totals(profile: &Profile) -> String {
 /// The caveat for a profile that is not the plain view of a whole run.
 pub(crate) fn view(profile: &Profile) -> Option<String> {
     let flags = shell_command(profile.view.flags().iter().map(|word| printable(word)));
-    (!flags.is_empty()).then(|| format!("Made with {flags}."))
+    let made = (!flags.is_empty()).then(|| format!("Made with {flags}."))?;
+    Some(stretch(profile).into_iter().fold(made, |made, stretch| format!("{made} {stretch}")))
+}
+
+/// The caveat for a stretch, whose ends may not be those that were asked for.
+pub fn stretch(profile: &Profile) -> Option<String> {
+    let [from, to] = profile.stretch.as_ref().map(|it| [it.start, it.end].map(seconds))?;
+    Some(format!("It shows {from} to {to}, without calls: those are counted for the whole run."))
 }
 
 /// What the reader must know to take the figures rightly.

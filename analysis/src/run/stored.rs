@@ -6,9 +6,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::format_1;
+use super::stretch::Stretch;
 use crate::costs::{Profile, View};
 use crate::error::Fault;
-use crate::events::Thread;
+use crate::events::{Thread, TotalTimes};
 use crate::file::Limit;
 use crate::finding::Finding;
 use crate::measure::Measure;
@@ -86,12 +87,26 @@ impl Run {
         Measure::ALL.iter().filter(|it| it.parts().iter().all(is_recorded)).copied().collect()
     }
 
-    /// One of its [measures](Self::measures) under one view. Any other has calls and no amounts.
+    /// Whether it knows when `measure` was spent, so that a view can keep a stretch of it.
+    pub fn has_timeline(&self, measure: Measure) -> bool {
+        self.wall_seconds.is_some()
+            && self.recording.sampling.total_times == TotalTimes::Measured
+            && measure.parts().iter().all(|&part| self.recording.sums.has_moments(part))
+    }
+
+    /// One of its [measures](Self::measures) under one view. Any other has calls and no amounts,
+    /// and a stretch of one without a [timeline](Self::has_timeline) has neither.
     pub fn profile(&self, measure: Measure, view: &View) -> Profile {
+        let stretch = Stretch::of(&self.recording, self.wall_seconds.unwrap_or(0.0), view);
+        let recording = stretch.as_ref().map_or(&self.recording, |stretch| &stretch.recording);
+        let profile = Profile::new(recording, measure, view);
+        let stretch = stretch.map(|stretch| stretch.seconds);
         Profile {
             command: self.command.clone(),
-            wall_seconds: self.wall_seconds,
-            ..Profile::new(&self.recording, measure, view)
+            wall_seconds: stretch.as_ref().map(|it| it.end - it.start).or(self.wall_seconds),
+            stretch,
+            slice_seconds: self.has_timeline(measure).then(|| self.recording.sums.slice_seconds()),
+            ..profile
         }
     }
 }

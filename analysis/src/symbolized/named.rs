@@ -75,10 +75,8 @@ impl Symbolized {
         let is_frame = |frame: &Frame| is_function(frame.function) && is_place(frame.location);
         let is_site = |site: &SiteId| *site < self.sites.len();
         let is_time = |seconds: f64| (0.0..1e100).contains(&seconds);
-        let is_sum = |(key, sum): (Key, &Sum)| {
-            let mut amounts = sum.parts.iter().map(|&(_, part)| part.into()).chain([sum.amount]);
-            key.thread < self.threads.len() && amounts.all(is_time)
-        };
+        let is_sum =
+            |(key, sum): (Key, &Sum)| key.thread < self.threads.len() && is_time(sum.amount);
         let frames = self.stack_table.count_frames(self.sums.iter().map(|(key, _)| key.stack));
         let has_sound_stacks = frames.is_some_and(|frames| frames <= MOST_FRAMES)
             && self.stack_table.all_frames().all(|site| is_site(&site));

@@ -55,6 +55,7 @@ impl Compare {
             return Err(Failure::usage("`diff` has no `--pid`, since two runs share no process")
                 .help("save each with `report --pid N -o FILE.json`, and compare those"));
         }
+        options.stretch.check(format)?;
         let [old, new] = self.sides(&self.paths()?)?;
         self.require_comparable(&old, &new)?;
 
@@ -111,7 +112,7 @@ impl Compare {
         let asked = self.options.view();
         let read = |view: &View| Ok::<_, Failure>([self.side(old, view)?, self.side(new, view)?]);
         let mut whole = View::default();
-        whole.inlined = asked.inlined;
+        (whole.inlined, whole.from, whole.to) = (asked.inlined, asked.from, asked.to);
         let whole = read(&whole)?;
         if whole[0].profile.view.is_like(&whole[1].profile.view) { Ok(whole) } else { read(&asked) }
     }
@@ -120,11 +121,21 @@ impl Compare {
         let label = session::from_here(path).display().to_string();
         let (profile, findings) = if path.is_dir() {
             let run = folder::open(path)?;
-            (run.profile(self.options.measure_among(&run.measures())?, view), run.findings)
+            let measure = self.options.measure_among(&run.measures())?;
+            self.options.stretch.check_in(&run, measure)?;
+            (run.profile(measure, view), run.findings)
         } else {
             let saved = json::read(path)?;
             (self.options.saved_profiles(saved.profiles)?.swap_remove(0), saved.findings)
         };
+        if self.options.stretch.is_given()
+            && (profile.view.from, profile.view.to) != (view.from, view.to)
+        {
+            return Err(Failure::usage(format_args!(
+                "{label} has no timeline, which --from and --to need"
+            ))
+            .help("give the run folder instead"));
+        }
         if json::is_cut(&profile) {
             return Err(Failure::new(format_args!(
                 "{label} was cut short by --top, so the functions that it lacks would pass for changes"

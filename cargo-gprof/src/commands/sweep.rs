@@ -81,6 +81,12 @@ pub struct Sweep {
 impl Sweep {
     pub fn execute(self) -> Result<u8> {
         let format = self.report.format_among(&Format::FOR_COMPARISONS, "sweep")?;
+        if self.report.stretch.is_given() {
+            return Err(Failure::usage(
+                "`sweep` compares call counts, which --from and --to leave out",
+            )
+            .help("leave out the start-up with `--delay`"));
+        }
         let scratch = tempfile::tempdir().or_cannot("create a temporary folder")?;
         let subject = self.subject(scratch.path())?;
         let experiment = Experiment {

@@ -6,6 +6,7 @@ pub mod gnu_gprof;
 pub mod graphviz;
 mod options;
 mod sources;
+mod stretch;
 mod viewer;
 
 use std::io::Write;
@@ -51,6 +52,7 @@ pub fn present(
     if destination.leaves_user_uninformed() {
         print_findings(findings);
         caveat(profile, format, options).into_iter().for_each(console::note);
+        summary::stretch(profile).into_iter().for_each(console::note);
     }
     let mut contents = render(&report, format, options, gnu_input)?;
     if format.is_styled() {

@@ -11,6 +11,7 @@ use gprof_analysis::run::Run;
 use regex::Regex;
 
 use super::format::Format;
+use super::stretch::StretchOptions;
 use super::{gnu_gprof, graphviz};
 use crate::console;
 use crate::failure::{Failure, GATE_TRIPPED, Result};
@@ -48,6 +49,8 @@ pub struct ReportOptions {
     /// Keep only one process
     #[arg(long, value_name = "N")]
     pub pid: Option<u32>,
+    #[command(flatten)]
+    pub stretch: StretchOptions,
     /// Look in DIR for the sources of a program that was built elsewhere
     #[arg(long, value_name = "DIR")]
     pub source_dir: Vec<PathBuf>,
@@ -119,6 +122,7 @@ impl ReportOptions {
         view.focus = self.focus.clone();
         view.hide = self.hide.clone();
         view.pid = self.pid;
+        (view.from, view.to) = (self.stretch.from, self.stretch.to);
         view
     }
 
@@ -139,7 +143,9 @@ impl ReportOptions {
 
     /// The profile of `run` that is asked for.
     pub fn profile(&self, run: &Run) -> Result<Profile> {
-        Ok(run.profile(self.measure_among(&run.measures())?, &self.view()))
+        let measure = self.measure_among(&run.measures())?;
+        self.stretch.check_in(run, measure)?;
+        Ok(run.profile(measure, &self.view()))
     }
 
     /// That one, and then the run's other measures if the format holds them all.
@@ -147,6 +153,7 @@ impl ReportOptions {
         let mut profiles = vec![self.profile(run)?];
         let (asked, holds_all) = (profiles[0].measure, self.format()?.holds_every_measure());
         let others = run.measures().into_iter().filter(|&measure| holds_all && measure != asked);
+        let others = others.filter(|&measure| self.stretch.suits(run, measure));
         profiles.extend(others.map(|measure| run.profile(measure, &self.view())));
         Ok(profiles)
     }
@@ -176,6 +183,7 @@ impl ReportOptions {
             return Err(Failure::new(format_args!("{} is not a folder", folder.display()))
                 .help("give `--source-dir` the folder that holds the program's sources"));
         }
+        self.stretch.check(self.format()?)?;
         match self.format()? {
             Format::Svg | Format::Pdf => graphviz::find().map(drop),
             Format::Gprof => gnu_gprof::check(),

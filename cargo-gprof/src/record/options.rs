@@ -10,6 +10,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use gprof_analysis::observed::Runtime;
 
 use crate::failure::{OrFail, Result};
+use crate::times;
 
 /// The flags of every subcommand that runs a program.
 #[derive(Args, Clone, Debug, Default)]
@@ -24,7 +25,7 @@ pub struct RecordOptions {
     pub runtime: Option<Runtime>,
 
     /// Stop the program after this long, such as 10s or 2m: SIGTERM, then SIGKILL 3 s later
-    #[arg(long, value_name = "TIME", value_parser = duration)]
+    #[arg(long, value_name = "TIME", value_parser = times::length)]
     pub duration: Option<Duration>,
 
     /// Run the program N times and add the runs up
@@ -39,15 +40,6 @@ fn runtimes() -> impl TypedValueParser<Value = Runtime> {
     ];
     PossibleValuesParser::new(names)
         .map(|name| if name == "glibc" { Runtime::Glibc } else { Runtime::Builtin })
-}
-
-/// A time with a unit, or a bare number of seconds as `sleep` and `timeout` take it.
-fn duration(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    match seconds.or_else(|| humantime::parse_duration(text).ok()) {
-        Some(duration) if !duration.is_zero() => Ok(duration),
-        _ => Err("expected a time above zero, such as 500ms, 10s or 2m".to_owned()),
-    }
 }
 
 /// Files that stand in for the program's standard streams. `None` passes ours on.

@@ -23,6 +23,8 @@ pub struct Document {
     pub(super) cpu_seconds: f64,
     #[serde(default)]
     pub(super) wall_seconds: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) stretch_seconds: Option<[f64; 2]>,
     #[serde(default)]
     pub(super) recorder_seconds: f64,
     pub(super) samples: u64,

@@ -124,6 +124,7 @@ impl Document {
             samples,
             amount: sane(amount)?,
             wall_seconds: self.wall_seconds.map(sane).transpose()?,
+            stretch: self.stretch_seconds.map(|[from, to]| from..to),
             functions,
             arcs,
             lines,

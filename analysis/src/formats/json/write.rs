@@ -59,6 +59,7 @@ impl Document {
             view: profile.view.flags(),
             cpu_seconds: cpu.first().map_or(0.0, |cpu| cpu.amount + 0.0),
             wall_seconds: profile.wall_seconds,
+            stretch_seconds: profile.stretch.as_ref().map(|it| [it.start, it.end]),
             recorder_seconds: profile.sampling.recorder_seconds,
             samples: cpu.first().map_or(0, |cpu| cpu.samples),
             sample_rate: profile.sampling.rate,

@@ -1,0 +1,34 @@
+//! The part of a run between two moments.
+
+use std::ops::Range;
+
+use crate::costs::View;
+use crate::symbolized::Symbolized;
+
+pub(super) struct Stretch {
+    /// Whole slices, or up to the end of the run.
+    pub seconds: Range<f64>,
+    /// Without the calls and the time spent counting them, which have no moments.
+    pub recording: Symbolized,
+}
+
+impl Stretch {
+    /// `None` if `view` keeps the whole run.
+    pub fn of(whole: &Symbolized, wall_seconds: f64, view: &View) -> Option<Self> {
+        if !view.is_stretch() {
+            return None;
+        }
+        let [from, to] = [view.from, view.to].map(|time| time.map(|time| time.as_secs_f64()));
+        let (from, to) = (from.unwrap_or(0.0), to.unwrap_or(f64::INFINITY).min(wall_seconds));
+        let mut slices = whole.sums.slices_nearest(from..to.max(from));
+        if to == wall_seconds {
+            slices.end = u32::MAX;
+        }
+        let second = |slice| (f64::from(slice) * whole.sums.slice_seconds()).min(wall_seconds);
+        let mut recording = whole.clone();
+        recording.sums = whole.sums.within(&slices);
+        recording.calls.clear();
+        recording.sampling.recorder_seconds = 0.0;
+        Some(Self { seconds: second(slices.start)..second(slices.end), recording })
+    }
+}
