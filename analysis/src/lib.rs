@@ -48,6 +48,7 @@
 pub mod checks;
 pub mod compare;
 pub mod costs;
+pub mod counting;
 mod deprecated;
 mod error;
 pub mod events;

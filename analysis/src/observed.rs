@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::counting::CountedBy;
 use crate::error::Error;
 
 /// A run as seen from outside the program.
@@ -34,6 +35,8 @@ pub struct Facts {
     pub most_threads: usize,
     /// Whether the program called `moncontrol(0)`.
     pub paused: bool,
+    /// How the recorder counted the calls into each file, by the file's name.
+    pub counted_by: Vec<(String, CountedBy)>,
     /// What the runtime had to drop.
     pub losses: Vec<Loss>,
     /// Why glibc's runtime stood in for the recorder.

@@ -13,8 +13,17 @@
 
 #define POP_R10 0x5a41
 
+/* Calls a C function with %rax and %rcx, and keeps the red zone. */
+.macro call_c function
+    sub $16, %rsp
+    .cfi_adjust_cfa_offset 16
+    call call_\function
+    add $16, %rsp
+    .cfi_adjust_cfa_offset -16
+.endm
+
 /* `caller` is the operand that holds the callee's own return address. */
-.macro hook name, caller, if_nested
+.macro hook name, caller, if_nested, callee=(%rsp)
     .type \name, @function
     .p2align 6
 \name:
@@ -28,17 +37,21 @@
     jz 4f
     mov %fs:(%rcx), %rcx
     imul $HASH_FACTOR, \caller, %rax
-    imul (%rsp), %rax
+    imul \callee, %rax
     shr $32, %rax
     and TABLE_MASK(%rcx), %rax
     add %rcx, %rax
 1:  mov \caller, %rcx
     cmp %rcx, TABLE_ARCS + ARC_CALLER(%rax)
     jne 3f
-    mov (%rsp), %rcx
+    mov \callee, %rcx
     cmp %rcx, TABLE_ARCS + ARC_CALLEE(%rax)
     jne 3f
     addq $1, TABLE_ARCS + ARC_CALLS(%rax)
+.ifc \callee, %r11
+    cmpq $HOT_CALLS, TABLE_ARCS + ARC_CALLS(%rax)
+    je 5f
+.endif
 2:  mov -8(%rsp), %rax
     mov -16(%rsp), %rcx
     ret
@@ -53,13 +66,15 @@
     je .Lsaved_\if_nested
 .endif
     mov \caller, %rax
-    mov (%rsp), %rcx
-    sub $16, %rsp
-    .cfi_adjust_cfa_offset 16
-    call call_count_slowly
-    add $16, %rsp
-    .cfi_adjust_cfa_offset -16
+    mov \callee, %rcx
+    call_c count_slowly
     jmp 2b
+.ifc \callee, %r11
+5:  add $TABLE_ARCS, %rax
+    mov (%rsp), %rcx
+    call_c hand_arc_to_stubs
+    jmp 2b
+.endif
     .cfi_endproc
     .size \name, . - \name
 .endm
@@ -70,13 +85,32 @@
     hook __fentry__, 8(%rsp), nested_fentry
     hook nested_fentry, 16(%rsp)
 
+/* What an entry stub calls when it cannot count, with the callee in %r11. */
+    .globl missed_mcount, missed_fentry
+    .hidden missed_mcount, missed_fentry
+    hook missed_mcount, 8(%rbp), callee=%r11
+    hook missed_fentry, 8(%rsp), callee=%r11
+
+/* Never run. The command unwinds a stub as if it were at one of these. */
+    .globl stub_without_frame, stub_with_frame
+    .hidden stub_without_frame, stub_with_frame
+    .cfi_startproc
+stub_without_frame:
+    ud2
+    .cfi_def_cfa %rbp, 16
+    .cfi_offset %rbp, -16
+stub_with_frame:
+    ud2
+    .cfi_endproc
+
     .globl _mcount
     .type _mcount, @function
     .set _mcount, mcount
 
-/* count_slowly(%rax, %rcx). The C files are built without vector registers. */
-    .type call_count_slowly, @function
-call_count_slowly:
+/* The C files are built without vector registers. */
+.macro keeping_registers function
+    .type call_\function, @function
+call_\function:
     .cfi_startproc
     push %rbp
     .cfi_adjust_cfa_offset 8
@@ -89,7 +123,7 @@ call_count_slowly:
     and $-16, %rsp
     mov %rax, %rdi
     mov %rcx, %rsi
-    call count_slowly
+    call \function
     lea -56(%rbp), %rsp
     .irp register, r11, r10, r9, r8, rdi, rsi, rdx
     pop %\register
@@ -98,7 +132,11 @@ call_count_slowly:
     .cfi_def_cfa %rsp, 8
     ret
     .cfi_endproc
-    .size call_count_slowly, . - call_count_slowly
+    .size call_\function, . - call_\function
+.endm
+
+    keeping_registers count_slowly
+    keeping_registers hand_arc_to_stubs
 
 #endif
 

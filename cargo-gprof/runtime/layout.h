@@ -18,6 +18,8 @@
 #define ARC_SIZE 32
 /* An arc's place comes from the upper half of caller * callee * HASH_FACTOR. */
 #define HASH_FACTOR 0x61c88647
+/* After this many calls along an arc, the thread's stubs take it over. */
+#define HOT_CALLS 1024
 
 /* What they know of `wiped_on_fork`, which they may read before the loader has relocated us. */
 #define GATE_TABLE_OFFSET 0
@@ -89,7 +91,7 @@ struct control {
     u32 slot_states[MOST_SLOTS];
 };
 
-enum { MODULE_PROGRAM, MODULE_LIBRARY, MODULE_VDSO, MODULE_RECORDER, MODULE_NOT_LOADABLE };
+enum { MODULE_PROGRAM, MODULE_LIBRARY, MODULE_VDSO, MODULE_RECORDER, MODULE_NOT_LOADABLE, MODULE_STUBS };
 
 struct file_identity {
     u64 device, inode, modified_nanoseconds;
@@ -106,6 +108,9 @@ struct module_record {
     u32 number;
     u32 kind;
     u32 pid;
+    /* Set before `taken`: whether there is a `stub_plan` for the file, and its segment. */
+    u32 has_plan, plan_id;
+    /* The `bias` of stubs is instead the place in the recorder that has their unwind rules. */
     u64 bias, start, end;
     /* The inode is 0 if the process could not reach the file. */
     struct file_identity identity;
@@ -124,7 +129,8 @@ struct arc {
     u32 caller_module, callee_module;
 };
 
-/* A hash table that one thread at a time writes. Its last arc stays empty and ends every probe. */
+/* What one thread at a time counts into. The hooks' is a hash table, whose last arc stays empty and
+ * ends every probe. That of a module's stubs has a u64 for each call site after its arcs. */
 struct arc_table {
     u64 next;
     u64 pid_namespace;
@@ -134,8 +140,31 @@ struct arc_table {
     u64 used;
     /* Turns a hash into a byte offset in `arcs`. */
     u64 mask;
-    u64 spare[2];
+    /* 0 in a table of the hooks. */
+    u32 stubbed_module;
+    u32 spare[3];
     struct arc arcs[];
+};
+
+/* A call instruction of five or six bytes. All four are offsets into the planned code. */
+struct planned_call {
+    u32 start, end;
+    /* The function that it counts, and the end of that one's call of the hook. */
+    u32 callee, past_hook;
+};
+
+enum { REFUSED_NOTHING, REFUSED_BY_SYSTEM, REFUSED_CHANGED_CODE, REFUSED_NO_ROOM };
+
+/* The calls in one file that are to go through stubs. Each plan is a segment of its own. */
+struct stub_plan {
+    /* Whole pages, from a link-time address. */
+    u64 code_start, code_bytes, file_offset;
+    /* What `calls` holds, in this order. */
+    u32 site_count, fentry_count, mcount_count;
+    /* The recorder's answers: how often it followed the plan, and why it last did not. */
+    u32 uses, refusal;
+    u32 spare;
+    struct planned_call calls[];
 };
 
 /* A frame record that lies beyond the copied part of a stack. */

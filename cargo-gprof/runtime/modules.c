@@ -18,7 +18,7 @@ struct module {
     /* NULL, and number 0, if the heap had no room. */
     struct module_record *record;
     u32 number;
-    bool has_search_path;
+    bool has_search_path, was_entered;
 };
 
 /* In the loader's order. */
@@ -93,7 +93,7 @@ static void add_module(const struct link_map *map) {
     if (record && !record->taken) last_announced = record;
     modules[module_count] = (struct module){
         map, map->l_ld, hash_name(map->l_name), span, record, record ? record->number : 0,
-        has_search_path(map),
+        has_search_path(map), false,
     };
     module_count++;
 }
@@ -101,6 +101,7 @@ static void add_module(const struct link_map *map) {
 static void remove_module(u64 index) {
     if (modules[index].record) {
         retire_arcs(modules[index].number);
+        retire_stub_arcs(modules[index].number);
         remember_unloaded(modules[index].record);
     }
     for (module_count--; index < module_count; index++) modules[index] = modules[index + 1];
@@ -125,10 +126,17 @@ void await_announced_modules(void) {
     last_announced = NULL;
 }
 
-static const struct module *find_module(u64 address) {
+static struct module *find_module(u64 address) {
     for (u64 i = 0; i < module_count; i++)
         if (modules[i].span.start <= address && address < modules[i].span.end) return &modules[i];
     return NULL;
+}
+
+const struct module_record *first_entered(u64 address) {
+    struct module *module = find_module(address);
+    if (!module || module->was_entered) return NULL;
+    module->was_entered = true;
+    return module->record;
 }
 
 u32 module_at(u64 address) {
@@ -153,7 +161,7 @@ u32 program_module(void) {
 
 u64 list_modules(u32 *numbers) {
     for (u64 i = 0; i < module_count; i++) numbers[i] = modules[i].number;
-    return module_count;
+    return module_count + list_stubs(numbers + module_count, MOST_MODULES - module_count);
 }
 
 static void note_unloading(int change) {

@@ -14,6 +14,7 @@
 
 #define EACH_NEXT(DO)                                                                       \
     DO(dlclose) DO(dlmopen) DO(dlopen) DO(execve) DO(execvpe) DO(fexecve) DO(mlockall)      \
+    DO(mprotect)                                                                            \
     DO(popen) DO(posix_spawn) DO(posix_spawnp) DO(pthread_cancel) DO(pthread_create)        \
     DO(setrlimit) DO(sigaction) DO(sigaltstack) DO(syscall) DO(system)
 

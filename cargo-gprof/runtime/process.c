@@ -55,6 +55,7 @@ void update_hook_mode(void) {
     long offset = mode == HOOK_COUNTING ? table_offset() : 0;
     __atomic_store_n(&wiped_on_fork.hook_mode, mode, __ATOMIC_SEQ_CST);
     __atomic_store_n(&wiped_on_fork.table_offset, offset, __ATOMIC_SEQ_CST);
+    open_stubs(mode == HOOK_COUNTING);
 }
 
 static void identify_process(void) {

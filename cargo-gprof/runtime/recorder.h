@@ -50,7 +50,7 @@ void update_hook_mode(void);
 
 /* threads.c. These want the lock. */
 
-enum { SIGNAL_STACK_BYTES = 128 << 10 };
+enum { SIGNAL_STACK_BYTES = 128 << 10, MOST_STUBBED_MODULES = 32 };
 
 /* What a thread needs of us. It passes to a new thread once its owner has ended. */
 struct thread {
@@ -59,7 +59,7 @@ struct thread {
     int tid;
     /* Negative if there is none. */
     int timer;
-    struct arc_table *table;
+    struct arc_table *table, *stub_tables[MOST_STUBBED_MODULES];
     /* The CPU time up to which samples account for the thread. */
     u64 billed_nanoseconds;
     /* What its last sample took. */
@@ -92,12 +92,31 @@ long table_offset(void);
 struct arc_table *use_table(struct arc_table *table);
 void count_early_calls(void);
 void retire_arcs(u32 module);
+/* An empty table of this process, with `extra_bytes` after its arcs. It is yet to be published. */
+struct arc_table *new_table(u64 length, u64 extra_bytes, u64 *reference);
+
+/* rerouting.c. These want the lock. */
+
+/* Sends the module's calls through stubs, if the command has a plan for it and the system agrees. */
+void reroute_calls(const struct module_record *record);
+void open_stubs(bool is_open);
+/* Gives how many it put in `numbers`. */
+u64 list_stubs(u32 *numbers, u64 room);
+
+/* stub_tables.c. These want the lock. */
+
+/* Points the stubs at the tables that `this_thread` has. */
+void use_stub_tables(void);
+void forget_stub_tables(void);
+void retire_stub_arcs(u32 module);
 
 /* modules.c. These want the lock. */
 
 void find_program(void);
 void refresh_modules(void);
 void await_announced_modules(void);
+/* The module at `address`, if this is the first time that it is asked for. Else NULL. */
+const struct module_record *first_entered(u64 address);
 /* 0 if no module holds the address. */
 u32 module_at(u64 address);
 /* NULL if no module holds the address. */

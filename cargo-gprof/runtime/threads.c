@@ -81,6 +81,7 @@ static void move_in(struct thread *thread) {
     thread->tid = KERNEL(gettid);
     this_thread = thread;
     use_table(thread->table);
+    use_stub_tables();
     /* A sample must not need room on the program's stack, which may be tiny. */
     stack_t installed;
     if (!KERNEL(sigaltstack, NULL, &installed) && installed.ss_flags & SS_DISABLE)
@@ -113,6 +114,7 @@ void forget_other_threads(void) {
     if (!this_thread) return;
     enqueue(this_thread);
     this_thread->table = NULL;
+    forget_stub_tables();
     this_thread->tid = KERNEL(gettid);
     start_sampling(this_thread);
 }

@@ -9,6 +9,7 @@ mod doctor;
 mod failure;
 mod init;
 mod launch;
+mod machine_code;
 mod output;
 mod record;
 mod runs;

@@ -24,6 +24,9 @@ pub fn record(
     let recorded = record::record(launch, options, streams, folder);
     let (recording, mut facts) = recorded.inspect_err(|_| folder::abandon(folder))?;
     facts.route = route.clone();
+    for (file, path) in facts.counted_by.iter().filter(|_| options.is_verbose) {
+        console::status("Counted", format_args!("{file} {path}"));
+    }
     Ok((recording, facts))
 }
 

@@ -65,7 +65,11 @@ fn moncontrol_pauses_a_process_and_its_children() {
 
 #[test]
 fn a_count_goes_past_32_bits() {
-    assert_eq!(profile(&built("counts"), "./counts beyond_32_bits").calls("tick"), (1 << 32) + 5);
+    let scratch = built("counts");
+    for path in ["", "--no-fast-path"] {
+        scratch.sh(&format!("{RECORD} {path} -- ./counts beyond_32_bits"));
+        assert_eq!(whole_report(&scratch).calls("tick"), (1 << 32) - 5 + 2048);
+    }
 }
 
 #[test]

@@ -23,6 +23,9 @@ pub struct Exec {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
+    /// Say how the calls were counted
+    #[arg(short, long)]
+    verbose: bool,
     #[command(flatten)]
     record: RecordOptions,
     #[command(flatten)]
@@ -32,6 +35,7 @@ pub struct Exec {
 impl Exec {
     pub fn execute(mut self) -> Result<u8> {
         self.report.check()?;
+        self.record.is_verbose = self.verbose;
         let program = self.command.remove(0).into();
         let launch = Launch { program, arguments: self.command, ..Launch::default() };
         // A broken manifest nearby is no reason not to run a program that is already built.

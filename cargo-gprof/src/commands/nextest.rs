@@ -8,6 +8,7 @@ use gprof_analysis::observed::{CargoRoute, Route, Runtime};
 use super::run::Options;
 use crate::cargo::{BuildPlan, Project, Verb, require_nextest};
 use crate::failure::{Failure, Result};
+use crate::record::RecordOptions;
 use crate::runs::Runs;
 use crate::{console, session};
 
@@ -40,6 +41,7 @@ pub struct Nextest {
 impl Nextest {
     pub fn execute(self) -> Result<u8> {
         let Options { cargo, build, record, report, .. } = &self.options;
+        let record = &RecordOptions { is_verbose: cargo.verbose > 0, ..record.clone() };
         if record.runtime == Some(Runtime::Glibc) {
             return Err(Failure::usage("a gmon.out of glibc's cannot add up several programs")
                 .help("leave `--runtime glibc` out, or use `cargo gprof test`"));

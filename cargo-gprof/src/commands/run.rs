@@ -104,6 +104,7 @@ impl Options {
         let mut status = 0;
         for (launch, name) in launches.iter().zip(names(&launches)) {
             let (mut record, mut report) = (self.record.clone(), self.report.clone());
+            record.is_verbose = self.cargo.verbose > 0;
             if launches.len() > 1 {
                 report.format = Some(report.format()?);
                 report.output = report.output.map(|file| with_suffix(&file, &name));

@@ -103,7 +103,7 @@ impl Sweep {
             no_rust_counts: self.no_rust_counts,
             is_verbose: self.cargo.verbose > 0,
             stdin: replayable_stdin(scratch.path())?,
-            record: &self.record,
+            record: &RecordOptions { is_verbose: self.cargo.verbose > 0, ..self.record.clone() },
             report: &self.report,
         };
         let mut levels: Vec<String> = Vec::new();

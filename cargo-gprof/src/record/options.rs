@@ -31,6 +31,14 @@ pub struct RecordOptions {
     /// Run the program N times and add the runs up
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub repeat: Option<u32>,
+
+    /// Count every call in the hook, and leave the program's code in memory as it is
+    #[arg(long)]
+    pub no_fast_path: bool,
+
+    /// Whether to say how the calls were counted.
+    #[arg(skip)]
+    pub is_verbose: bool,
 }
 
 fn runtimes() -> impl TypedValueParser<Value = Runtime> {

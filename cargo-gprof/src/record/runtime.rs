@@ -37,7 +37,10 @@ impl Offer {
         if options.runtime == Some(Runtime::Glibc) {
             return Self::Glibc(None);
         }
-        match subject.target().and_then(|target| Recorder::new(target, &subject.path, launch)) {
+        match subject
+            .target()
+            .and_then(|target| Recorder::new(target, &subject.path, launch, !options.no_fast_path))
+        {
             Ok(recorder) => Self::Recorder(Box::new(recorder)),
             Err(fallback) => Self::Glibc(Some(fallback)),
         }

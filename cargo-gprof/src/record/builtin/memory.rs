@@ -23,14 +23,14 @@ const GROWTH: usize = 4;
 const HEAP_SEGMENTS_IF_SCARCE: usize = 5;
 
 /// Takes up memory only where it is written, and vanishes with the last process that has it.
-struct Segment {
-    id: i32,
+pub struct Segment {
+    pub id: i32,
     address: *mut u8,
     bytes: usize,
 }
 
 impl Segment {
-    fn create(bytes: usize) -> io::Result<Self> {
+    pub fn create(bytes: usize) -> io::Result<Self> {
         // SAFETY: the kernel picks the address, so nothing of ours is mapped over.
         unsafe {
             let id = libc::shmget(libc::IPC_PRIVATE, bytes, 0o600 | libc::SHM_NORESERVE);
@@ -49,7 +49,7 @@ impl Segment {
         }
     }
 
-    fn slice<T: Shared>(&self, offset: usize, length: usize) -> Option<&[T]> {
+    pub fn slice<T: Shared>(&self, offset: usize, length: usize) -> Option<&[T]> {
         let end = length.checked_mul(size_of::<T>())?.checked_add(offset)?;
         // SAFETY: in bounds and aligned, and any bytes are a valid `T`, even while they change.
         (end <= self.bytes && offset.is_multiple_of(align_of::<T>()))
@@ -190,7 +190,7 @@ pub fn raise_flag(flag: &AtomicU32) {
 }
 
 /// Whether memory that is never touched still counts against a limit.
-fn addresses_are_scarce() -> bool {
+pub fn addresses_are_scarce() -> bool {
     let overcommit = fs::read_to_string("/proc/sys/vm/overcommit_memory").unwrap_or_default();
     getrlimit(Resource::As).current.is_some() || overcommit.trim() == "2"
 }

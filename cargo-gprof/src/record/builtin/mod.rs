@@ -10,6 +10,7 @@ mod memory;
 mod recorder;
 mod recursion;
 mod samples;
+mod stubs;
 mod tally;
 mod unwind;
 mod unwind_tables;

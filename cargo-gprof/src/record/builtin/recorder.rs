@@ -20,6 +20,7 @@ use super::library::Library;
 use super::machine::{Machine, Target};
 use super::memory::{self, Memory};
 use super::samples::SampleReader;
+use super::stubs::Stubs;
 use super::tally::Tally;
 use crate::console;
 use crate::launch::Launch;
@@ -33,6 +34,7 @@ pub struct Recorder {
     memory: Memory,
     files: Files,
     launched: usize,
+    stubs: Stubs,
     samples: SampleReader,
     started: Instant,
     tally: Tally,
@@ -42,7 +44,12 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(target: Target, program: &Path, launch: &Launch) -> Result<Self, Fallback> {
+    pub fn new(
+        target: Target,
+        program: &Path,
+        launch: &Launch,
+        wants_stubs: bool,
+    ) -> Result<Self, Fallback> {
         let library = if Some(target.machine) == Machine::HOST {
             Library::for_host()?
         } else {
@@ -58,11 +65,16 @@ impl Recorder {
         control.is_emulated.store(target.is_emulated.into(), Relaxed);
         let mut files = Files::new();
         files.find_recorder_at(library.path.as_ref());
+        let launched = files.add_path(program);
+        let mut stubs = Stubs::new(wants_stubs);
+        // Now, so that the program need not wait for it.
+        stubs.plan(launched, &files);
         Ok(Self {
             target,
             library,
             memory,
-            launched: files.add_path(program),
+            launched,
+            stubs,
             files,
             samples: SampleReader::new(target.machine),
             started: Instant::now(),
@@ -110,7 +122,7 @@ impl Recorder {
     fn drain(&mut self) {
         // Listed before the modules are taken, so that each finds all of its own.
         let samples = self.memory.ready_samples();
-        take_modules(&self.memory, &mut self.files);
+        take_modules(&self.memory, &mut self.files, &mut self.stubs);
         for (sample, state) in samples {
             let moment = self.started.elapsed().as_secs_f64();
             self.samples.read(sample, moment, &self.files, &mut self.tally);
@@ -124,15 +136,19 @@ impl Recorder {
         self.tables.extend(memory.take_list(new_tables, |table: &ArcTable| &table.next));
         let is_final = |reference: &mut u64| memory.block(*reference).is_some_and(&is_final);
         let finished: Vec<_> = self.tables.extract_if(.., is_final).collect();
-        take_modules(memory, &mut self.files);
+        take_modules(memory, &mut self.files, &mut self.stubs);
         for reference in finished {
             let Some(table) = memory.block::<ArcTable>(reference) else { continue };
             let arcs = memory.tail::<ArcTable, _>(reference, table.length.load(Relaxed));
-            self.tally.add_table(table, arcs, &self.files);
-            // A process that is left running goes on using its table.
-            if memory.control().closed.load(Relaxed) == 0 {
-                memory.release(reference, size_of::<ArcTable>() + size_of_val(arcs));
+            let sites = self.stubs.site_counters(reference, memory, &self.files);
+            let calls = self.tally.add_table(table, arcs, &sites, &self.files);
+            // A process that is left running goes on using its table, which stubs may find empty.
+            if memory.control().closed.load(Relaxed) == 0 || table.stubbed_module.load(Relaxed) != 0
+            {
+                let bytes = size_of::<ArcTable>() + size_of_val(arcs) + size_of_val(sites.counters);
+                memory.release(reference, bytes);
             }
+            self.stubs.credit(sites.file, calls);
         }
         self.last_harvest = Instant::now();
     }
@@ -160,6 +176,7 @@ impl Recorder {
     /// `user_seconds` is the CPU time outside the kernel that all the processes took.
     pub fn into_recording(mut self, user_seconds: f64, facts: &mut Facts) -> Recording {
         facts.paused = self.memory.control().pauses.load(Relaxed) > 0;
+        facts.counted_by = self.stubs.paths(&self.files);
         facts.losses.extend(self.losses(if facts.paused { 0.0 } else { user_seconds }));
         let bystanders = self.tally.leave_out_bystanders();
         let seconds: f64 = bystanders.iter().map(|&(_, seconds)| seconds).sum();
@@ -193,12 +210,13 @@ impl Recorder {
     }
 }
 
-fn take_modules(memory: &Memory, files: &mut Files) {
+fn take_modules(memory: &Memory, files: &mut Files, stubs: &mut Stubs) {
     let new_modules = &memory.control().new_modules;
     for reference in memory.take_list(new_modules, |record: &ModuleRecord| &record.next) {
         let Some(record) = memory.block::<ModuleRecord>(reference) else { continue };
         let path = memory.tail::<ModuleRecord, _>(reference, record.path_bytes.load(Relaxed));
         files.add_record(record, path);
+        stubs.offer(record, files);
         memory::raise_flag(&record.taken);
     }
 }

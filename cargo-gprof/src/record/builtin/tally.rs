@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::files::{Files, GENERATED, RECORDER};
 use super::layout::{ARC_RETIRED, Arc, ArcTable};
+use super::stubs::Sites;
 
 /// Later ones are added up, so that a server which starts one for each job does not make the
 /// recording grow with time.
@@ -92,7 +93,14 @@ impl Tally {
         program.recorder_seconds += seconds;
     }
 
-    pub fn add_table(&mut self, table: &ArcTable, arcs: &[Arc], files: &Files) {
+    /// Gives the number of calls in it.
+    pub fn add_table(
+        &mut self,
+        table: &ArcTable,
+        arcs: &[Arc],
+        sites: &Sites,
+        files: &Files,
+    ) -> u64 {
         let program = files.program(table.program_module.load(Relaxed));
         let program = self.programs.entry(program).or_default();
         let pid = program.process(table.pid.load(Relaxed));
@@ -100,14 +108,20 @@ impl Tally {
             Some(mapping) => mapping.address(return_address.wrapping_sub(1)),
             None => Address { module: GENERATED, in_module: 0 },
         };
-        for arc in arcs.iter().filter(|arc| arc.calls.load(Relaxed) > 0) {
-            let caller = place(arc.caller_module.load(Relaxed), arc.caller.load(Relaxed));
-            let callee = arc.callee.load(Relaxed) & !ARC_RETIRED;
-            let callee = place(arc.callee_module.load(Relaxed), callee);
+        let arcs = arcs.iter().filter(|arc| arc.calls.load(Relaxed) > 0).map(|arc| {
+            let [caller, callee] =
+                [&arc.caller, &arc.callee].map(|end| end.load(Relaxed) & !ARC_RETIRED);
+            let caller = place(arc.caller_module.load(Relaxed), caller);
+            (caller, place(arc.callee_module.load(Relaxed), callee), arc.calls.load(Relaxed))
+        });
+        let mut all: u64 = 0;
+        for (caller, callee, calls) in arcs.chain(sites.arcs()) {
             let caller = Some(caller).filter(|caller| caller.module != RECORDER);
-            let calls = program.arcs.entry((pid, caller, callee)).or_default();
-            *calls = calls.saturating_add(arc.calls.load(Relaxed));
+            let sum = program.arcs.entry((pid, caller, callee)).or_default();
+            *sum = sum.saturating_add(calls);
+            all = all.saturating_add(calls);
         }
+        all
     }
 
     pub fn has_counts(&self) -> bool {

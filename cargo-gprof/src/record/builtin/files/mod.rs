@@ -13,7 +13,8 @@ use gprof_analysis::events::{Address, Module};
 use rustc_hash::FxHashMap;
 
 use super::layout::{
-    self, MODULE_NOT_LOADABLE, MODULE_PROGRAM, MODULE_RECORDER, MODULE_VDSO, ModuleRecord,
+    self, MODULE_NOT_LOADABLE, MODULE_PROGRAM, MODULE_RECORDER, MODULE_STUBS, MODULE_VDSO,
+    ModuleRecord,
 };
 use crate::record::identity::FileIdentity;
 use code_file::{CodeFile, Hold, open_if};
@@ -47,11 +48,14 @@ pub struct Mapping {
     pub bias: u64,
     pub start: u64,
     pub end: u64,
+    /// For stubs, which are in no file: the place in the recorder that has their unwind rules.
+    pub stand_in: Option<u64>,
 }
 
 impl Mapping {
     pub fn address(&self, in_process: u64) -> Address {
-        Address { module: self.file, in_module: in_process.wrapping_sub(self.bias) }
+        let in_module = self.stand_in.unwrap_or(in_process.wrapping_sub(self.bias));
+        Address { module: self.file, in_module }
     }
 }
 
@@ -110,13 +114,15 @@ impl Files {
         let start = record.start.load(Relaxed);
         let file = match record.kind.load(Relaxed) {
             MODULE_VDSO => VDSO,
-            MODULE_RECORDER => RECORDER,
+            MODULE_RECORDER | MODULE_STUBS => RECORDER,
             MODULE_NOT_LOADABLE if self.not_loadable.contains(&path) => return,
             MODULE_NOT_LOADABLE => return self.not_loadable.push(path),
             _ => self.add_mapped(record, path),
         };
         let (bias, end) = (record.bias.load(Relaxed), record.end.load(Relaxed));
-        self.mappings.insert(record.number.load(Relaxed), Mapping { file, bias, start, end });
+        let stand_in = (record.kind.load(Relaxed) == MODULE_STUBS).then_some(bias);
+        self.mappings
+            .insert(record.number.load(Relaxed), Mapping { file, bias, start, end, stand_in });
     }
 
     fn add_mapped(&mut self, record: &ModuleRecord, path: PathBuf) -> usize {

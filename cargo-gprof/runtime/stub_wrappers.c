@@ -1,0 +1,54 @@
+/* Keeps stubs out of the way of a program that changes or unwinds its own code. */
+#include <gnu/libc-version.h>
+
+#include "next.h"
+#include "stubs.h"
+
+/* A mock writes a jump at the start of a function, which a site stub would go past. So from here
+ * on, each call goes to where its callee starts. */
+EXPORT int mprotect(void *address, size_t bytes, int protection) {
+    u32 count = protection & PROT_WRITE ? __atomic_load_n(&stubs_count, __ATOMIC_ACQUIRE) : 0;
+    for (struct stubs *stubs = all_stubs; stubs < all_stubs + count; stubs++) {
+        if ((u64)address >= stubs->code_end || (u64)address + bytes <= stubs->code_start) continue;
+        u64 mask = enter();
+        stubs->is_bypassed = true;
+        update_hook_mode();
+        leave(mask);
+    }
+    return NEXT(mprotect)(address, bytes, protection);
+}
+
+/* The start of `struct dl_find_object`, which came with glibc 2.35. */
+struct found_object {
+    u64 flags;
+    const void *start, *end, *link_map, *unwind_rules;
+};
+
+static int (*glibc_find_object)(void *, struct found_object *);
+
+/* Now, since an unwinder may first run in a signal handler. */
+__attribute__((constructor)) static void find_glibcs(void) {
+    const char *minor = after_prefix(gnu_get_libc_version(), "2.");
+    int number = 0;
+    while (minor && '0' <= *minor && *minor <= '9') number = number * 10 + (*minor++ - '0');
+    if (!minor || number >= 35) glibc_find_object = dlsym(RTLD_NEXT, "_dl_find_object");
+}
+
+/* How the program's unwinder gets through a stub that a signal has interrupted. */
+EXPORT int find_object(void *address, struct found_object *found) __asm__("_dl_find_object");
+
+int find_object(void *address, struct found_object *found) {
+    if (!glibc_find_object) find_glibcs();
+    if (!glibc_find_object) return -1;
+    u32 count = __atomic_load_n(&stubs_count, __ATOMIC_ACQUIRE);
+    for (const struct stubs *stubs = all_stubs; stubs < all_stubs + count; stubs++) {
+        if ((u8 *)address < stubs->sites || (u8 *)address >= stubs->end) continue;
+        /* Some callers look at the link map, so they get ours. */
+        int result = glibc_find_object(all_stubs, found);
+        found->start = stubs->header;
+        found->end = stubs->end;
+        found->unwind_rules = stubs->header->unwind_rules;
+        return result;
+    }
+    return glibc_find_object(address, found);
+}

@@ -1,0 +1,9 @@
+//! Reads the x86-64 code of a program, so that its calls can be counted more cheaply.
+//!
+//! `docs/counting.md` tells how the parts fit together. Whatever is not recognised with certainty
+//! is left as it is.
+
+mod calls;
+mod image;
+
+pub use calls::{Call, Calls, imports_hook};
