@@ -110,6 +110,7 @@ cases! { all under builtin:
     caller_cost clones split_cold rust_names same_name_static caller_rounding arc_overflow arguments
     thread_counts masked_signals eintr shared_lib libc_time kernel_time libc_callback fork_child
     exec_timer chdir_exit abrupt_exit abrupt_term abrupt_kill paused nested_function
+    cxx20_names
 }
 
 // Those that a gmon.out has room for, and that GNU gprof nonetheless gets wrong or says nothing of.

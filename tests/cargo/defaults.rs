@@ -65,3 +65,27 @@ fn a_bad_value_names_its_key_and_file() {
         with_defaults(line).try_sh("cargo gprof run").exits_with(1).says("Cargo.toml").says(help);
     }
 }
+
+#[test]
+fn a_manifest_that_does_not_parse_never_drops_defaults_in_silence() {
+    let scratch = with_defaults("deny-warnings = true\ntop = ");
+    for command in ["exec --out run -- true", "report run", "diff run run"] {
+        let output = scratch.try_sh(&format!("cargo gprof {command}")).exits_with(1);
+        output.says("Cargo.toml").says("top =").says("--no-defaults");
+    }
+    scratch.sh("cargo gprof exec --no-defaults --out run -- true");
+    scratch.write("Cargo.toml", "[package");
+    scratch.sh("cargo gprof report run").says("Cargo cannot read").says("Cargo.toml");
+}
+
+#[test]
+fn a_table_with_a_wrong_name_is_refused_and_other_tools_tables_are_not() {
+    let scratch = with_defaults("");
+    for table in ["package.metadata.cargo-gprof", "package.metadata.gporf", "package.gprof"] {
+        scratch.write("Cargo.toml", format!("{MANIFEST}[{table}]\ndeny-warnings = true"));
+        let output = scratch.try_sh("cargo gprof exec -- true").exits_with(1);
+        output.says(table).says("Cargo.toml").says("`[package.metadata.gprof]`");
+    }
+    scratch.write("Cargo.toml", format!("{MANIFEST}[package.metadata.pprof]\nrate = 1"));
+    scratch.sh("cargo gprof exec -- true");
+}

@@ -67,7 +67,7 @@ impl<'a> DebugInfo<'a> {
             return Ok(None);
         }
         let mut dwarf = Dwarf::load(|id| storage.section(&elf, Some(id.name())))?;
-        if let Some(supplement) = debug_file::supplement(&elf) {
+        if let Some(supplement) = debug_file::supplement(&elf, &binary.path) {
             let supplement = parse(storage.files.alloc(supplement))?;
             dwarf.load_sup(|id| storage.section(&supplement, Some(id.name())))?;
         }

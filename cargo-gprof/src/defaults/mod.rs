@@ -3,6 +3,8 @@
 //! A key is a long flag's name, and a default is that flag added to the command line. So clap's
 //! definitions are the only list of keys, and clap checks the values.
 
+mod project;
+
 use std::any::TypeId;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -13,7 +15,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueEnum};
 use serde_json::Value;
 
-use crate::cargo::{CargoOptions, Project, is_cargo_installed};
+use crate::cargo::Project;
 use crate::failure::{Failure, Result};
 use crate::output::Format;
 
@@ -79,11 +81,7 @@ pub fn apply(cli: &Command, given: &ArgMatches, mut words: Vec<OsString>) -> Res
         return Ok(words);
     }
     let manifest_path = given.try_get_one::<PathBuf>("manifest_path").ok().flatten().cloned();
-    // A subcommand that needs the project will say what is wrong with it.
-    let options = CargoOptions { manifest_path, ..CargoOptions::default() };
-    let Some(Ok(Some(project))) = is_cargo_installed().then(|| Project::find(&options)) else {
-        return Ok(words);
-    };
+    let Some(project) = project::find(manifest_path, name)? else { return Ok(words) };
     let subcommand = cli.find_subcommand(name).expect("clap has just matched it");
     let after_name = 2 + words[1..].iter().position(|word| word == name).unwrap_or_default();
 
@@ -110,6 +108,9 @@ pub fn apply(cli: &Command, given: &ArgMatches, mut words: Vec<OsString>) -> Res
 fn settings<'a>(project: &'a Project, given: &ArgMatches) -> Result<Vec<Setting<'a>>> {
     let metadata = &project.metadata;
     let package = chosen_package(project, given);
+    if let Some(package) = package {
+        project::refuse_misnamed_tables(package.manifest_path.as_ref())?;
+    }
     let tables = package
         .map(|package| ("package", &package.metadata, package.manifest_path.clone()))
         .into_iter()

@@ -1,5 +1,7 @@
 //! From a linker's symbol to the name that the programmer wrote.
 
+mod cpp;
+
 /// Demangled, without a Rust hash, a symbol version or the suffix of a compiler's clone.
 pub fn function_name(symbol: &str) -> String {
     let symbol = symbol.split('@').next().filter(|name| !name.is_empty()).unwrap_or(symbol);
@@ -11,7 +13,7 @@ pub fn function_name(symbol: &str) -> String {
             return without_type_brackets(short);
         }
     }
-    demangled_cpp(original).unwrap_or_else(|| original.to_owned())
+    cpp::demangled(original).unwrap_or_else(|| original.to_owned())
 }
 
 /// Whether gcc split this body off its function, whose first lines then call it.
@@ -37,13 +39,9 @@ fn without_type_brackets(name: String) -> String {
     name
 }
 
-fn demangled_cpp(symbol: &str) -> Option<String> {
-    // Without the prefix, a C function named `f` would be read as the type `float`.
-    symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok())?
-}
-
 /// No C identifier has a dot, so any dot starts a suffix: `.isra.0`, `.cold`, `.llvm.7`. Legacy
-/// Rust symbols do have dots, but only before the `E` that follows their hash.
+/// Rust symbols do have dots, but only before the `E` that follows their hash, and so do a
+/// few names that C++ compilers make up.
 pub(super) fn without_clone_suffix(symbol: &str) -> &str {
     let hash_end = |(start, _): (usize, &str)| {
         let (hash, rest) = symbol[start + 3..].split_at_checked(16)?;
@@ -51,7 +49,12 @@ pub(super) fn without_clone_suffix(symbol: &str) -> &str {
             .then_some(start + 20)
     };
     let from = symbol.rmatch_indices("17h").find_map(hash_end).unwrap_or(0);
-    match symbol[from..].find('.').map(|dot| from + dot) {
+    let mut dots = symbol[from..].match_indices('.').map(|(dot, _)| from + dot);
+    let is_in_name = |dot: usize| {
+        let rest = &symbol[dot..];
+        symbol.starts_with("_Z") && !rest.starts_with("._omp") && cpp::is_part_of_name(rest)
+    };
+    match dots.find(|&dot| !is_in_name(dot)) {
         // OpenMP's outlined bodies are functions in their own right.
         Some(dot) if dot > 0 && !symbol[dot..].contains("omp_") => &symbol[..dot],
         _ => symbol,
