@@ -60,6 +60,8 @@ pub enum Code {
     StaleProfile,
     /// glibc's runtime stood in for the recorder.
     BasicRuntime,
+    /// Where threads were blocked could not be seen.
+    WaitsUnseen,
 }
 
 impl Finding {

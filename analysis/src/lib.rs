@@ -61,12 +61,14 @@ pub mod levels;
 pub mod measure;
 pub mod observed;
 mod ordered;
+mod owner;
 pub mod render;
 pub mod run;
 pub mod source;
 mod symbolized;
 pub mod symbols;
 pub mod text;
+pub mod waits;
 
 #[allow(deprecated)]
 pub use deprecated::{diff, facts, findings, profile, recording, report, run_folder, sweep};

@@ -17,10 +17,12 @@ pub enum Measure {
     Cpu,
     /// The part of [`Self::Cpu`] that was spent in the kernel.
     Kernel,
-    /// Time off the cores.
+    /// Time blocked.
     Wait,
     /// [`Self::Cpu`] and [`Self::Wait`] together.
     Wall,
+    /// Time ready to run, but without a core. It is known for each thread, and has no stacks.
+    Ready,
     /// How many blocks were taken from the heap.
     Allocations,
     /// How many bytes were asked for.
@@ -55,6 +57,7 @@ impl Measure {
         Self::Kernel,
         Self::Wait,
         Self::Wall,
+        Self::Ready,
         Self::Allocations,
         Self::Bytes,
         Self::Peak,
@@ -68,6 +71,7 @@ impl Measure {
             Self::Kernel => "Kernel time",
             Self::Wait => "Waiting time",
             Self::Wall => "CPU and waiting time",
+            Self::Ready => "Time ready without a core",
             Self::Allocations => "Allocations",
             Self::Bytes => "Bytes allocated",
             Self::Peak => "Bytes at the peak",
@@ -82,6 +86,7 @@ impl Measure {
             Self::Kernel => "in the kernel",
             Self::Wait => "waiting",
             Self::Wall => "running or waiting",
+            Self::Ready => "ready without a core",
             Self::Allocations => "allocations",
             Self::Bytes => "allocated",
             Self::Peak => "at the peak",
@@ -92,7 +97,7 @@ impl Measure {
     /// The unit of its amounts, in a run whose clock counts `time`.
     pub(crate) fn unit(self, time: &Unit) -> Unit {
         match self {
-            Self::Cpu | Self::Kernel | Self::Wait | Self::Wall => time.clone(),
+            Self::Cpu | Self::Kernel | Self::Wait | Self::Wall | Self::Ready => time.clone(),
             Self::Allocations => Unit::Count,
             Self::Bytes | Self::Peak | Self::Leaked => Unit::Bytes,
         }

@@ -4,6 +4,7 @@ use crate::events::Recording;
 use crate::gmon::{Histogram, Sum};
 use crate::measure::Measure;
 use crate::observed::{CargoRoute, Facts, Route, Runtime};
+use crate::owner::is_runtime_library;
 use crate::symbolized::FunctionId;
 use crate::symbolized::{ModuleBuild, Provenance, SiteId, Symbolized};
 use crate::symbols::Binary;
@@ -106,30 +107,6 @@ impl<'a> Evidence<'a> {
     pub fn share(&self, seconds: f64) -> f64 {
         if self.seconds > 0.0 { seconds / self.seconds } else { 0.0 }
     }
-}
-
-/// Whether a library is part of the language's runtime, which nobody rebuilds for a profile.
-pub(super) fn is_runtime_library(file_name: &str) -> bool {
-    const NAMES: [&str; 17] = [
-        "ld",
-        "ld64",
-        "libc",
-        "libm",
-        "libmvec",
-        "libdl",
-        "librt",
-        "libutil",
-        "libpthread",
-        "libgcc_s",
-        "libatomic",
-        "libstdc++",
-        "libc++",
-        "libc++abi",
-        "libgomp",
-        "libomp",
-        "libstd",
-    ];
-    file_name.split(['.', '-']).next().is_some_and(|name| NAMES.contains(&name))
 }
 
 /// Adds up the amounts of each key.

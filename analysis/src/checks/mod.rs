@@ -14,6 +14,7 @@ mod runtime;
 mod sampling;
 mod staleness;
 mod symbols;
+mod waiting;
 
 pub(crate) use evidence::{Evidence, Origin};
 
@@ -36,7 +37,7 @@ pub(crate) fn all(evidence: &Evidence) -> Vec<Finding> {
         findings.extend(runtime::lossy_counts(evidence));
         findings.extend(sampling::counting_overhead(evidence));
         findings.extend(sampling::unsampled_time(evidence));
-        findings.extend(sampling::mostly_waiting(evidence));
+        findings.extend(waiting::mostly_waiting(evidence));
         // Running deleted code more often would not bring samples.
         findings.extend(
             optimized_away::optimized_away(evidence).or_else(|| sampling::few_samples(evidence)),

@@ -1,10 +1,11 @@
-//! Why times can mislead: `few-samples`, `mostly-waiting`, `unsampled-time`, `counting-overhead`.
+//! Why times can mislead: `few-samples`, `unsampled-time`, `counting-overhead`.
 
 use super::Evidence;
 use super::advice::{listed, percent};
-use super::evidence::{is_runtime_library, largest_first};
+use super::evidence::largest_first;
 use crate::finding::{Code, Finding};
 use crate::measure::Unit;
+use crate::owner::is_runtime_library;
 use crate::text::{counted, grouped};
 
 const ENOUGH_SAMPLES: u64 = 50;
@@ -51,22 +52,6 @@ pub(super) fn few_samples(evidence: &Evidence) -> Option<Finding> {
         }
     };
     Some(Finding::warning(Code::FewSamples, message, help))
-}
-
-pub(super) fn mostly_waiting(evidence: &Evidence) -> Option<Finding> {
-    let facts = evidence.facts()?;
-    let asleep = facts.wall_seconds - facts.cpu_seconds - facts.queued_seconds;
-    let runs = f64::from(facts.repeats.max(1));
-    (asleep > 2.0 * NOTABLE_SECONDS * runs && asleep > facts.cpu_seconds).then(|| {
-        let message = format!(
-            "the program used {:.2} s of CPU in {:.2} s, and a profile does not show the {} that it spent waiting",
-            facts.cpu_seconds,
-            facts.wall_seconds,
-            percent(asleep / facts.wall_seconds)
-        );
-        let help = "keep it busy while it is profiled; `strace -f -w -c PROGRAM` shows what it waits for, and `--allow mostly-waiting` accepts it";
-        Finding::warning(Code::MostlyWaiting, message, help)
-    })
 }
 
 pub(super) fn unsampled_time(evidence: &Evidence) -> Option<Finding> {

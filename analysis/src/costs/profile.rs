@@ -7,6 +7,7 @@ use crate::events::{Sampling, Slices, Thread};
 use crate::measure::{Measure, Unit};
 use crate::source::{Location, Source};
 use crate::symbolized::{Frame, FunctionId};
+use crate::waits::WaitKind;
 
 /// One measure of one run, ready to be shown. Every amount in it has its [unit](Self::unit).
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,6 +27,8 @@ pub struct Profile {
     pub amount: f64,
     /// Unknown for a bare `gmon.out`.
     pub wall_seconds: Option<f64>,
+    /// For a measure that has waits: how long its threads were ready, but had no core.
+    pub ready_seconds: Option<f64>,
     /// The seconds of the run that it covers, if the view narrows it: the nearest whole slices.
     pub stretch: Option<Range<f64>>,
     /// The length of each of [`Stack::slices`]; `None` if the amounts have no moments.
@@ -124,6 +127,8 @@ pub struct Stack {
     pub samples: u64,
     /// What was spent.
     pub amount: f64,
+    /// What the thread waited for, if it did.
+    pub wait: Option<WaitKind>,
     pub(crate) weights: Slices,
 }
 

@@ -7,6 +7,7 @@ use super::{Frame, FunctionId, Inlined, Stack, View};
 use crate::events::{Slices, TotalTimes};
 use crate::measure::Measure;
 use crate::symbolized::{Calls, SiteId, Symbolized};
+use crate::waits::WaitKind;
 
 /// What a profile is added up from. Function ids are still those of the run.
 pub(super) struct Selection {
@@ -37,6 +38,7 @@ struct Sampled {
     sites: Vec<SiteId>,
     samples: u64,
     amount: f64,
+    wait: Option<WaitKind>,
     weights: Slices,
 }
 
@@ -62,6 +64,7 @@ pub(super) fn select(run: &Symbolized, measure: Measure, view: &View) -> Selecti
         sites: run.stack_table.frames(key.stack).collect(),
         samples: sum.samples,
         amount: sum.amount,
+        wait: key.wait,
         weights: sum.slices.clone(),
     });
     let mut stacks: Vec<Sampled> = stacks.collect();
@@ -138,9 +141,9 @@ impl<'a> Selector<'a> {
         let frames = stack.sites.iter().flat_map(|&site| &self.run.sites[site]);
         let frames: Vec<Frame> =
             frames.filter(|frame| self.has_row(frame.function)).copied().collect();
-        let Sampled { thread, samples, amount, .. } = *stack;
+        let Sampled { thread, samples, amount, wait, .. } = *stack;
         let weights = stack.weights.clone();
-        (!frames.is_empty()).then_some(Stack { thread, frames, samples, amount, weights })
+        (!frames.is_empty()).then_some(Stack { thread, frames, samples, amount, wait, weights })
     }
 
     /// Cuts the stacks down to the time in and beneath the chosen functions, and gives the
@@ -205,7 +208,14 @@ impl<'a> Selector<'a> {
         {
             let (thread, samples) = (homeless[0].thread, (amount * rate).round() as u64);
             let weights = Slices::default();
-            stacks.push(Sampled { thread, sites: vec![site], samples, amount, weights });
+            stacks.push(Sampled {
+                thread,
+                sites: vec![site],
+                samples,
+                amount,
+                wait: None,
+                weights,
+            });
         }
         self.graph.estimate(by_host(&mut stacks.iter()))
     }

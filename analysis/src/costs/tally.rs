@@ -46,6 +46,10 @@ impl Profile {
                 .fold(0, |sum, stack| stack.samples.saturating_add(sum)),
             amount: functions.iter().fold(0.0, |sum, function| sum + function.self_amount),
             wall_seconds: None,
+            ready_seconds: measure
+                .parts()
+                .contains(&Measure::Wait)
+                .then(|| ready_seconds(run, view)),
             stretch: None,
             slice_seconds: None,
             functions,
@@ -197,11 +201,20 @@ impl Tally {
     }
 }
 
+fn ready_seconds(run: &Symbolized, view: &View) -> f64 {
+    let is_wanted = |thread: usize| view.pid.is_none_or(|pid| pid == run.threads[thread].pid);
+    let sums = run.sums_of(Measure::Ready).filter(|(key, _)| is_wanted(key.thread));
+    sums.map(|(_, sum)| sum.amount).sum()
+}
+
 /// Stacks that differed only in frames that are left out become one.
 fn merged(mut stacks: Vec<Stack>) -> Vec<Stack> {
-    stacks.sort_by(|one, other| (one.thread, &one.frames).cmp(&(other.thread, &other.frames)));
+    stacks.sort_by(|one, other| {
+        (one.thread, &one.frames, one.wait).cmp(&(other.thread, &other.frames, other.wait))
+    });
     stacks.dedup_by(|next, kept| {
-        let is_same = next.thread == kept.thread && next.frames == kept.frames;
+        let is_same =
+            (next.thread, &next.frames, next.wait) == (kept.thread, &kept.frames, kept.wait);
         if is_same {
             kept.samples = kept.samples.saturating_add(next.samples);
             kept.amount += next.amount;

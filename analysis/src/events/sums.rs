@@ -8,6 +8,7 @@ use super::slices::{MOST_SLICES, Slices};
 use super::stack_table::StackId;
 use crate::measure::Measure;
 use crate::ordered::OrderedMap;
+use crate::waits::WaitKind;
 
 /// A power of two, so that whole seconds fall between slices.
 const FINEST_SLICE_SECONDS: f64 = 1.0 / 1024.0;
@@ -28,6 +29,9 @@ pub struct Key {
     pub stack: StackId,
     /// What the amount is of.
     pub measure: Measure,
+    /// What [`Measure::Wait`] was spent on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wait: Option<WaitKind>,
 }
 
 /// Something that a thread spent with one stack.
@@ -78,7 +82,7 @@ impl PartialEq for Spans {
 impl Event {
     /// One observation, at no known moment.
     pub fn new(thread: usize, stack: StackId, measure: Measure, amount: f64) -> Self {
-        Self { key: Key { thread, stack, measure }, moment: None, amount, samples: 1 }
+        Self { key: Key { thread, stack, measure, wait: None }, moment: None, amount, samples: 1 }
     }
 
     /// The same at `moment`.

@@ -1,5 +1,6 @@
 //! The flat profile: a row for each function.
 
+use super::waits;
 use crate::render::cells::{amount_cell, has_figures, name_cell, place_cell, share_cell};
 use crate::render::startup::Startup;
 use crate::render::table::{Cell, Kind, Table};
@@ -14,6 +15,9 @@ pub fn render(report: &Report) -> String {
 /// The table, and what it leaves out. Where rows are limited, none goes to the runtime's plumbing.
 pub(crate) fn table(report: &Report) -> (Table, Option<String>) {
     let profile = report.profile;
+    if waits::suits(profile) {
+        return waits::table(report);
+    }
     let is_limited = report.top.is_some_and(|top| top < usize::MAX);
     let startup = is_limited.then(|| Startup::of(profile));
     let (plumbing, ranked): (Vec<_>, Vec<_>) =

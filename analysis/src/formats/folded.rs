@@ -1,4 +1,4 @@
-//! Folded stacks: `main;parse;next_token 4000`, in microseconds.
+//! Folded stacks: `main;parse;next_token 4000`, in microseconds. A wait ends in its kind: `[lock]`.
 
 use std::collections::BTreeMap;
 
@@ -28,7 +28,9 @@ pub(crate) fn lines(report: &Report, startup: &Startup) -> Vec<String> {
         let roots = thread.map(threads::frames);
         let functions =
             startup.trimmed(stack.frames).iter().rev().map(|frame| &names[frame.function]);
-        let path: Vec<&str> = roots.iter().flatten().chain(functions).map(String::as_str).collect();
+        let kind = stack.wait.map(|kind| format!("[{kind}]"));
+        let path = roots.iter().flatten().chain(functions).chain(&kind);
+        let path: Vec<&str> = path.map(String::as_str).collect();
         *times.entry(path.join(";")).or_default() += stack.amount;
     });
     let mut ticks = Ticks::microseconds(profile);

@@ -15,3 +15,4 @@ pub mod lines;
 pub mod markdown;
 pub mod pprof;
 pub mod threads;
+mod waits;

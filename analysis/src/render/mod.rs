@@ -21,5 +21,6 @@ pub mod summary;
 pub(crate) mod table;
 pub(crate) mod threads;
 pub(crate) mod ticks;
+pub(crate) mod waiters;
 
 pub use report::Report;

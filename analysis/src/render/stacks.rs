@@ -11,6 +11,7 @@ use super::Report;
 use super::links::Links;
 use crate::costs::{Arc, Frame, FunctionId, Profile};
 use crate::events::TotalTimes;
+use crate::waits::WaitKind;
 
 /// No piece is split into parts below this share of all the time.
 const SMALLEST_SHARE: f64 = 1.0 / 20_000.0;
@@ -23,6 +24,7 @@ pub(crate) struct WholeStack<'a> {
     pub thread: Option<usize>,
     /// Innermost frame first.
     pub frames: &'a [Frame],
+    pub wait: Option<WaitKind>,
     pub samples: f64,
     pub amount: f64,
 }
@@ -46,14 +48,15 @@ pub(crate) fn for_each(report: &Report, mut visit: impl FnMut(WholeStack)) {
     };
     for stack in profile.stacks.iter().filter(|stack| stack.frames[0].function < shown.len()) {
         let (samples, amount) = (stack.samples as f64, stack.amount);
-        complete(WholeStack { thread: Some(stack.thread), frames: &stack.frames, samples, amount });
+        let (thread, wait) = (Some(stack.thread), stack.wait);
+        complete(WholeStack { thread, frames: &stack.frames, wait, samples, amount });
     }
     if profile.stacks.is_empty() {
         for (id, function) in shown.iter().enumerate().filter(|(_, it)| it.self_amount > 0.0) {
             let frames = &[Frame { function: id, location: function.location }];
             let amount = function.self_amount;
             let samples = profile.share(amount) * profile.samples as f64;
-            complete(WholeStack { thread: None, frames, samples, amount });
+            complete(WholeStack { thread: None, frames, wait: None, samples, amount });
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::waiters::Waiters;
 use crate::costs::{FunctionId, Profile};
 use crate::events::Thread;
 use crate::text::printable;
@@ -13,17 +14,18 @@ pub(crate) struct ThreadTime<'a> {
     pub thread: &'a Thread,
     pub samples: u64,
     pub amount: f64,
-    /// Self time, the most first.
+    /// Self time, or the waits that are known by each; the most first.
     pub functions: Vec<(FunctionId, f64)>,
 }
 
 /// The threads that were sampled, the busiest first.
 pub(crate) fn times(profile: &Profile) -> Vec<ThreadTime<'_>> {
     let mut sampled: BTreeMap<usize, (u64, BTreeMap<FunctionId, f64>)> = BTreeMap::new();
+    let waiters = Waiters::of(profile);
     for stack in &profile.stacks {
         let (samples, functions) = sampled.entry(stack.thread).or_default();
         *samples += stack.samples;
-        *functions.entry(stack.frames[0].function).or_default() += stack.amount;
+        *functions.entry(stack.frames[waiters.place(stack)].function).or_default() += stack.amount;
     }
     let time = |(thread, (samples, functions)): (usize, (u64, BTreeMap<FunctionId, f64>))| {
         let mut functions = Vec::from_iter(functions);

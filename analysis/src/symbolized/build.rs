@@ -38,7 +38,7 @@ pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, P
     let calls = builder.calls(&recording.arcs, &mut sites);
     let (stack_table, sums) = builder.sums(recording, &mut sites);
     let Catalogue { functions, builds, sources } = builder.catalogue;
-    let symbolized = Symbolized {
+    let mut symbolized = Symbolized {
         sampling: recording.sampling.clone(),
         threads: recording.threads.clone(),
         sources: sources.finish(),
@@ -49,6 +49,7 @@ pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, P
         sums,
         more_measures: recording.more_measures.clone(),
     };
+    symbolized.refine_waits();
     (symbolized, Provenance { modules, functions: builds })
 }
 

@@ -8,6 +8,7 @@ mod named;
 mod provenance;
 mod resolver;
 mod sources;
+mod waits;
 
 pub(crate) use build::symbolize;
 pub(crate) use named::{Calls, SiteId, Symbolized};

@@ -83,7 +83,8 @@ impl<'a> Builder<'a> {
                 stack.thread.filter(|_| report.threads).map(|at| &report.profile.threads[at]);
             let labels =
                 thread.map(|it| [("pid", it.pid.to_string()), ("thread", threads::label(it))]);
-            let labels = (labels.into_iter().flatten())
+            let kind = stack.wait.map(|kind| ("wait", kind.to_string()));
+            let labels = (labels.into_iter().flatten().chain(kind))
                 .map(|(key, text)| proto::Label { key: self.string(key), text: self.string(&text) })
                 .collect();
             self.add(

@@ -1,0 +1,109 @@
+//! Time off the cores: `mostly-waiting` and `waits-unseen`.
+
+use super::Evidence;
+use super::advice::percent;
+use super::evidence::largest_first;
+use crate::finding::{Code, Finding};
+use crate::measure::Measure;
+use crate::render::threads::label;
+use crate::symbolized::FunctionId;
+use crate::text::{counted, printable};
+use crate::waits::WaitKind;
+
+/// Less than this is the noise of starting a process.
+const NOTABLE_SECONDS: f64 = 0.2;
+/// Of a thread's own time, and then of the run's wall time for all such threads together.
+const NOTABLE_IN_A_THREAD: f64 = 0.25;
+const NOTABLE_IN_A_RUN: f64 = 0.1;
+const MOST_THREADS_NAMED: usize = 3;
+
+/// A thread that waits for a notable part of its time.
+struct Waiter {
+    thread: usize,
+    /// Running, ready or blocked.
+    all_seconds: f64,
+    seconds: f64,
+    longest: (FunctionId, WaitKind),
+}
+
+/// A warning if the whole program mostly waits, and a note if only some of its threads do.
+pub(super) fn mostly_waiting(evidence: &Evidence) -> Option<Finding> {
+    let facts = evidence.facts()?;
+    let notable = NOTABLE_SECONDS * f64::from(facts.repeats.max(1));
+    let asleep = facts.wall_seconds - facts.cpu_seconds - facts.queued_seconds;
+    let is_whole_program = asleep > notable.max(facts.cpu_seconds);
+    let mut waiters = waiters(evidence, WaitKind::holds_up);
+    let waited: f64 = waiters.iter().map(|waiter| waiter.seconds).sum();
+    if waited < notable.max(NOTABLE_IN_A_RUN * facts.wall_seconds) {
+        waiters = is_whole_program.then(|| self::waiters(evidence, |_| true))?;
+    }
+
+    let mut message = match is_whole_program {
+        true => format!(
+            "the program used {:.2} s of CPU in {:.2} s, and {} of that wall time was spent waiting",
+            facts.cpu_seconds,
+            facts.wall_seconds,
+            percent(asleep / facts.wall_seconds)
+        ),
+        false => format!(
+            "{} spent {waited:.2} s waiting, which CPU time does not show",
+            counted(waiters.len() as u64, "thread")
+        ),
+    };
+    let named = &waiters[..waiters.len().min(MOST_THREADS_NAMED)];
+    message.extend(named.iter().map(|waiter| format!("\n{}", waiter.describe(evidence))));
+    if waiters.len() > named.len() {
+        message +=
+            &format!("\nand {}", counted((waiters.len() - named.len()) as u64, "more thread"));
+    }
+    let cure = match evidence.run.more_measures.contains(&Measure::Wait) {
+        true => "`cargo gprof report --measure wait` shows where".to_owned(),
+        false if evidence.is_from_glibc() => {
+            format!("to see where with `--measure wait`, {}", evidence.use_recorder())
+        }
+        false => "`strace -f -w -c PROGRAM` shows what it waits for".to_owned(),
+    };
+    let finding = match is_whole_program {
+        true => {
+            let help = format!("{cure}; `--allow mostly-waiting` accepts it");
+            Finding::warning(Code::MostlyWaiting, message, help)
+        }
+        false => Finding::note(Code::MostlyWaiting, message, cure),
+    };
+    let functions = largest_first(named.iter().map(|waiter| (waiter.longest.0, waiter.seconds)));
+    Some(finding.about(functions.into_iter().map(|(function, _)| evidence.name(function))))
+}
+
+/// The threads with much of the kinds of wait that count, the one with the most first.
+fn waiters(evidence: &Evidence, counts: fn(WaitKind) -> bool) -> Vec<Waiter> {
+    let run = evidence.run;
+    let mut threads = vec![(0.0, Vec::new()); run.threads.len()];
+    for (key, sum) in run.sums_of(Measure::Wall).chain(run.sums_of(Measure::Ready)) {
+        let (all_seconds, waits) = &mut threads[key.thread];
+        *all_seconds += sum.amount;
+        let kind = key.wait.filter(|&kind| counts(kind));
+        waits.extend(kind.map(|kind| ((run.waiter(key.stack), kind), sum.amount)));
+    }
+    let waiters = threads.into_iter().enumerate().filter_map(|(thread, (all_seconds, waits))| {
+        let waits = largest_first(waits);
+        let seconds = waits.iter().map(|(_, seconds)| seconds).sum();
+        let waiter = Waiter { thread, all_seconds, seconds, longest: waits.first()?.0 };
+        (seconds > NOTABLE_IN_A_THREAD * all_seconds).then_some(waiter)
+    });
+    let mut waiters = Vec::from_iter(waiters);
+    waiters.sort_by(|one, other| other.seconds.total_cmp(&one.seconds));
+    waiters
+}
+
+impl Waiter {
+    fn describe(&self, evidence: &Evidence) -> String {
+        let (function, kind) = self.longest;
+        format!(
+            "{} waited for {} of its {:.2} s, most in {} ({kind})",
+            printable(&label(&evidence.run.threads[self.thread])),
+            percent(self.seconds / self.all_seconds),
+            self.all_seconds,
+            printable(evidence.name(function)),
+        )
+    }
+}
