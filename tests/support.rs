@@ -173,6 +173,19 @@ impl Report {
         100.0 * self.seconds(name, field) / self.0["cpu_seconds"].as_f64().unwrap()
     }
 
+    /// How many samples fell in the function's own code.
+    pub fn samples(&self, name: &str) -> u64 {
+        self.functions(name).iter().filter_map(|function| function["samples"].as_u64()).sum()
+    }
+
+    /// Asserts that `one` has `percent` of what it and `other` take together, with their callees.
+    #[track_caller]
+    pub fn assert_split(&self, one: &str, other: &str, percent: f64) {
+        let [its, others] = [one, other].map(|name| self.percent(name, "total_seconds"));
+        let samples = self.0["samples"].as_f64().unwrap() * (its + others) / 100.0;
+        assert_share(one, 100.0 * its / (its + others), percent, samples);
+    }
+
     pub fn finding(&self, code: &str) -> Option<&Value> {
         self.list("findings").iter().find(|finding| finding["code"] == code)
     }
@@ -182,6 +195,17 @@ impl Report {
         let warnings = self.list("findings").iter().filter(|finding| finding["level"] == "warning");
         warnings.map(|finding| finding["code"].as_str().unwrap()).collect()
     }
+}
+
+/// Asserts a share within what its number of samples allows: four standard deviations, and two
+/// points for the program's start and for the machine's changing speed.
+#[track_caller]
+pub fn assert_share(name: &str, seen: f64, percent: f64, samples: f64) {
+    assert!(samples >= 20.0, "{samples} samples say nothing of {name}");
+    // One stray sample is always possible, even where the share is all or nothing.
+    let deviation = ((percent * (100.0 - percent)).max(1e4 / samples) / samples).sqrt();
+    let margin = 4.0 * deviation + 2.0;
+    assert!((seen - percent).abs() <= margin, "{name} has {seen:.1}%, not {percent} ± {margin:.1}");
 }
 
 fn wildcard(pattern: &str) -> regex::Regex {

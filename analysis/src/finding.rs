@@ -62,6 +62,8 @@ pub enum Code {
     BasicRuntime,
     /// Where threads were blocked could not be seen.
     WaitsUnseen,
+    /// Only the kernel's tick was at hand, and the program's rhythm defeats it.
+    BiasedSamples,
 }
 
 impl Finding {

@@ -117,6 +117,11 @@ impl Measure {
         }
     }
 
+    /// Whether [`Self::Kernel`] is a part of it.
+    pub(crate) fn includes_kernel(self) -> bool {
+        self.parts().contains(&Self::Cpu)
+    }
+
     /// The recorded measures that add up to it.
     pub(crate) fn parts(&self) -> &[Self] {
         match self {

@@ -29,6 +29,10 @@ pub struct Facts {
     pub cpu_seconds: f64,
     /// How long it was ready to run, but other programs had the cores.
     pub queued_seconds: f64,
+    /// How often its threads gave up their cores to wait.
+    pub sleeps: u64,
+    /// How the kernel's ticks fell on each process that ran for long enough to tell.
+    pub rhythms: Vec<Rhythm>,
     /// How many runs were added up.
     pub repeats: u32,
     /// The most threads seen at once in one process.
@@ -43,6 +47,24 @@ pub struct Facts {
     pub fallback: Option<Fallback>,
     /// Why there is no profile at all.
     pub nothing_written: Option<NothingWritten>,
+}
+
+/// A process's CPU time beside what the kernel's ticks made of it, all in seconds.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Rhythm {
+    /// The process.
+    pub pid: u32,
+    /// What it really used.
+    pub used: f64,
+    /// What the ticks that found it running come to.
+    pub ticked: f64,
+    /// The differences between those two in each stretch of its run, added up without their signs.
+    pub gaps: f64,
+    /// How many stretches there were.
+    pub stretches: u32,
+    /// The length of a tick.
+    pub tick: f64,
 }
 
 /// Something that a profile lacks, or has twice.

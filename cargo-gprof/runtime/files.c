@@ -139,11 +139,15 @@ struct module_record *announce_file(const char *name, u32 kind, struct module_sp
     return record;
 }
 
+void ring_doorbell(void) {
+    ADD(control->doorbell, 1);
+    KERNEL(futex, &control->doorbell, FUTEX_WAKE, 1);
+}
+
 void await_taking(struct module_record *record) {
     static bool gave_up;
     if (gave_up || control->closed || __atomic_load_n(&record->taken, __ATOMIC_ACQUIRE)) return;
-    ADD(control->doorbell, 1);
-    KERNEL(futex, &control->doorbell, FUTEX_WAKE, 1);
+    ring_doorbell();
     struct timespec patience = {.tv_sec = 2};
     gave_up = KERNEL(futex, &record->taken, FUTEX_WAIT, 0, &patience) == -ETIMEDOUT;
 }

@@ -52,7 +52,8 @@ enum {
     MOST_SLOTS = 2048,
     MOST_MODULES = 2048,
     STACK_WORDS = 8192,
-    MOST_LINKS = 2304,
+    MOST_LINKS = 264,
+    MOST_OUTER = 2048,
 };
 
 enum { SLOT_FREE, SLOT_WRITING, SLOT_READY };
@@ -73,6 +74,13 @@ struct control {
     /* Set under qemu-user. */
     u32 is_emulated;
     u64 tick_nanoseconds;
+    /* Between two samples, as asked for. */
+    u64 interval_nanoseconds;
+    /* How many signals a precise clock may send before it is renewed; 0 if there are no such clocks. */
+    u32 signals_for_a_clock;
+    /* The command's, under which such a clock could be opened. */
+    u32 seccomp_mode;
+    u64 clocks_started;
     u64 heap_used;
     /* Lists through the heap, newest first. The command takes them whole. */
     u64 new_modules;
@@ -175,8 +183,12 @@ struct link {
 struct sample {
     u32 pid, tid;
     char thread_name[16];
-    /* The CPU time that it stands for, and what the thread's previous sample took. */
-    u64 nanoseconds, recorder_nanoseconds;
+    /* By CLOCK_MONOTONIC. */
+    u64 moment;
+    /* The CPU time that it stands for, and what sampling has taken since the thread's last one. */
+    u64 user_nanoseconds, kernel_nanoseconds, recorder_nanoseconds;
+    /* Whether the thread has a precise clock. */
+    u32 is_precise;
     u64 pc, sp, fp, lr;
     /* Where signal handlers return to. */
     u64 signal_return;
@@ -187,6 +199,9 @@ struct sample {
     u32 modules[MOST_MODULES];
     u64 stack[STACK_WORDS];
     struct link links[MOST_LINKS];
+    /* The return addresses from the frame record at `outer_frame` on. 0 stands for a gap. */
+    u64 outer_frame, outer_count;
+    u64 outer[MOST_OUTER];
 };
 
 _Static_assert(offsetof(struct arc_table, mask) == TABLE_MASK, "the hooks rely on it");

@@ -6,6 +6,7 @@
 
 #include <signal.h>
 
+#include "clocks.h"
 #include "kernel.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -57,14 +58,16 @@ struct thread {
     struct thread *next;
     /* 0 until its owner has started. */
     int tid;
-    /* Negative if there is none. */
-    int timer;
+    struct clocks clocks;
     struct arc_table *table, *stub_tables[MOST_STUBBED_MODULES];
-    /* The CPU time up to which samples account for the thread. */
-    u64 billed_nanoseconds;
-    /* What its last sample took. */
-    u64 sampling_nanoseconds;
-    bool was_sampled;
+    struct sampling {
+        /* How many signals to pass over, and the time of those that were. */
+        u64 skips, skipped;
+        /* What the handler took since the last sample, and at the precise clock's last signal. */
+        u64 overhead, last_cost;
+        /* Whether the next signal was raised while the handler ran. */
+        bool was_signalled_meanwhile;
+    } sampling;
     /* Both 0 if unknown. */
     u64 stack_bottom, stack_top;
     stack_t signal_stack;
@@ -135,6 +138,8 @@ struct module_span {
 /* Tells the command of the file that was opened as `name`. NULL if there is no room. */
 struct module_record *announce_file(const char *name, u32 kind, struct module_span span);
 void remember_unloaded(struct module_record *record);
+/* Wakes the command. */
+void ring_doorbell(void);
 /* Waits until the command holds the file open, so that it can be deleted without harm. */
 void await_taking(struct module_record *record);
 

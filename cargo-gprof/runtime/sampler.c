@@ -1,7 +1,4 @@
-/* Takes a sample at each kernel tick that finds a thread running.
- *
- * Every thread has a timer on its own CPU clock, aimed at itself. So time in the kernel counts,
- * and a thread that sleeps is never woken. */
+/* Takes a sample when one of a thread's clocks signals it. */
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <time.h>
@@ -10,16 +7,10 @@
 #include "next.h"
 #include "recorder.h"
 
-/* Shorter than any tick. The kernel looks at CPU timers only once a tick. */
-enum { INTERVAL_NANOSECONDS = 10000 };
+/* A thread runs for at least this many times as long as its last sample took before the next. */
+enum { RUNNING_FOR_SAMPLING = 4 };
 
 static void (*glibc_handler)(int, siginfo_t *, void *);
-
-static u64 thread_cpu_time(void) {
-    struct timespec now = {0, 0};
-    KERNEL(clock_gettime, CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * 1000000000ull + now.tv_nsec;
-}
 
 static void read_registers(struct sample *sample, const mcontext_t *machine) {
 #if defined(__x86_64__)
@@ -46,19 +37,24 @@ static int claim_slot(void) {
     return -1;
 }
 
-static void take_sample(struct thread *thread, const ucontext_t *context, u64 nanoseconds,
-                        u64 signal_return) {
+/* Gives the slot that it took, or a negative number if there was none. */
+static int take_sample(struct thread *thread, const ucontext_t *context, struct weight weight,
+                       u64 signal_return) {
     int slot = claim_slot();
     if (slot < 0) {
         ADD(control->dropped_samples, 1);
-        return;
+        return slot;
     }
     struct sample *sample = slot_at(slot);
     sample->pid = process.pid;
     sample->tid = thread->tid;
     KERNEL(prctl, PR_GET_NAME, sample->thread_name);
-    sample->nanoseconds = nanoseconds;
-    sample->recorder_nanoseconds = thread->sampling_nanoseconds;
+    sample->moment = read_clock(CLOCK_MONOTONIC);
+    sample->is_precise = thread->clocks.precise != NULL;
+    sample->user_nanoseconds = weight.user;
+    sample->kernel_nanoseconds = weight.kernel;
+    sample->recorder_nanoseconds = thread->sampling.overhead;
+    thread->sampling.overhead = 0;
     sample->signal_return = signal_return;
     read_registers(sample, &context->uc_mcontext);
     copy_stack(sample, thread);
@@ -69,29 +65,66 @@ static void take_sample(struct thread *thread, const ucontext_t *context, u64 na
     unlock();
     finish_frame_chain(sample, thread, long_chain);
     __atomic_store_n(&control->slot_states[slot], SLOT_READY, __ATOMIC_RELEASE);
+    if ((u32)slot == control->slot_count / 8) ring_doorbell();
+    return slot;
+}
+
+/* How many of the coming signals to pass over, so that neither a deep stack nor a command that
+ * lags can make sampling a burden. Their time goes to the sample after them. */
+static u32 signals_to_skip(const struct thread *thread, u64 cost, int slot) {
+    u64 interval = thread->clocks.precise ? thread->clocks.interval : control->tick_nanoseconds;
+    u64 for_cost = cost * RUNNING_FOR_SAMPLING / interval;
+    u64 for_rate = thread->clocks.precise ? 0 : control->interval_nanoseconds / interval;
+    u64 eighths_taken = slot < 0 ? 8 : 8 * slot / control->slot_count;
+    u64 for_lag = eighths_taken < 4 ? 0 : 1 << (eighths_taken - 3);
+    return for_cost + (for_rate ? for_rate - 1 : 0) + for_lag;
+}
+
+static bool is_signal_pending(void) {
+    u64 pending = 0;
+    KERNEL(rt_sigpending, &pending, sizeof pending);
+    return pending & SAMPLE_SIGNAL_BIT;
+}
+
+static void on_clock(struct thread *thread, int code, const ucontext_t *context, u64 signal_return) {
+    struct sampling *sampling = &thread->sampling;
+    u64 began = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    struct weight weight = code == SI_TIMER
+                               ? weigh_tick(&thread->clocks, began)
+                               : weigh_precise_signal(&thread->clocks, began, code == POLL_HUP);
+    /* The clocks run on in this handler. What they measure of it is none of the program's time. */
+    if (sampling->was_signalled_meanwhile || process.paused || control->closed)
+        weight = (struct weight){0, 0};
+    if (code != SI_TIMER && weight.user) {
+        weight.user -= sampling->last_cost < weight.user / 2 ? sampling->last_cost : weight.user / 2;
+        sampling->last_cost = 0;
+    }
+
+    /* The kernel's time belongs to this very stack, so it is never passed on to a later one. */
+    bool is_due = weight.user && (!sampling->skips || !sampling->skips--);
+    sampling->skipped += weight.user;
+    weight.user = is_due ? sampling->skipped : 0;
+    sampling->skipped -= weight.user;
+    int slot = weight.user || weight.kernel ? take_sample(thread, context, weight, signal_return) : 0;
+
+    u64 ended = read_clock(CLOCK_THREAD_CPUTIME_ID), cost = ended > began ? ended - began : 0;
+    if (!process.paused) sampling->overhead += cost;
+    /* A clock that was just renewed has not run in this handler. */
+    if (code != SI_TIMER && code != POLL_HUP) sampling->last_cost = cost;
+    if (is_due) sampling->skips = signals_to_skip(thread, code == POLL_HUP ? 0 : cost, slot);
+    sampling->was_signalled_meanwhile = is_signal_pending();
 }
 
 static void on_signal(int signal, siginfo_t *info, void *context) {
-    if (info->si_code != SI_TIMER) {
-        if (!glibc_handler) return;
+    int code = info->si_code;
+    if (code == SI_TIMER || code == POLL_IN || code == POLL_HUP) {
+        if (this_thread) on_clock(this_thread, code, context, (u64)__builtin_return_address(0));
+    } else if (glibc_handler) {
         /* It may cancel the thread and never return, so it gets the mask that it would have had. */
         u64 mask = *(const u64 *)&((ucontext_t *)context)->uc_sigmask;
         change_signal_mask(SIG_SETMASK, mask | SAMPLE_SIGNAL_BIT);
         glibc_handler(signal, info, context);
-        return;
     }
-    struct thread *thread = this_thread;
-    if (!thread) return;
-    u64 began = thread_cpu_time(), elapsed = began - thread->billed_nanoseconds;
-    /* The time after a thread's last sample is never seen. A whole tick for the first makes up for
-     * it on average, even where threads are so short that most get no sample at all. */
-    if (!thread->was_sampled && elapsed < control->tick_nanoseconds)
-        elapsed = control->tick_nanoseconds;
-    thread->was_sampled = true;
-    bool is_wanted = !process.paused && !control->closed;
-    if (is_wanted) take_sample(thread, context, elapsed, (u64)__builtin_return_address(0));
-    thread->billed_nanoseconds = thread_cpu_time();
-    if (is_wanted) thread->sampling_nanoseconds = thread->billed_nanoseconds - began;
 }
 
 /* By the name that sanitizers leave alone, since they have not started yet. */
@@ -124,23 +157,17 @@ void take_sample_signal(void) {
 }
 
 void start_sampling(struct thread *thread) {
-    static const struct itimerspec period = {{0, INTERVAL_NANOSECONDS}, {0, 1}};
-    struct sigevent event = {.sigev_signo = SAMPLE_SIGNAL, .sigev_notify = SIGEV_THREAD_ID};
-    event._sigev_un._tid = thread->tid;
-    thread->was_sampled = false;
-    thread->sampling_nanoseconds = 0;
-    thread->billed_nanoseconds = thread_cpu_time();
-    if (KERNEL(timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer)) {
-        thread->timer = -1;
-        ADD(control->unsampled_threads, 1);
-    } else {
-        KERNEL(timer_settime, thread->timer, 0, &period, NULL);
-    }
+    thread->sampling = (struct sampling){0};
+    start_clocks(&thread->clocks);
 }
 
-/* The first cancellation installs glibc's handler in place of ours. */
+/* The first cancellation installs glibc's handler in place of ours. A thread that cancels itself
+ * must not go before ours is back, so it goes when its own type of cancellation returns. */
 EXPORT int pthread_cancel(pthread_t thread) {
+    int type;
+    pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
     int error = NEXT(pthread_cancel)(thread);
     if (control) take_sample_signal();
+    pthread_setcanceltype(type, NULL);
     return error;
 }

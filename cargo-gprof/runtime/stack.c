@@ -16,11 +16,21 @@ enum {
 #endif
     MOST_GUESSES = 32,
     LINKS_OF_A_GUESS = 8,
-    /* When a chain is too long, its middle is left out and this many outermost links are kept. */
-    OUTER_LINKS = 512,
-    /* Off the thread's own stack each link costs a system call. */
-    MOST_FOREIGN_LINKS = 256,
+    /* A chain is followed this far. The rest of its middle is left out. */
+    MOST_FOLLOWED = 1 << 15,
+    /* Off the thread's own stack each step costs a system call. */
+    MOST_FOREIGN_FOLLOWED = 256,
+    /* The longest turn of a recursion that is known again when it repeats. */
+    LONGEST_TURN = 16,
+    /* Where the outermost frames are looked for, and how many of them are kept. */
+    OUTERMOST_BYTES = 32 << 10,
+    OUTERMOST_FRAMES = 512,
 };
+
+/* Above these bits there may be a pointer authentication code. */
+#define CODE_ADDRESS_MASK ((1ull << 48) - 1)
+
+_Static_assert(MOST_LINKS >= (MOST_GUESSES + 1) * LINKS_OF_A_GUESS, "every guess has room");
 
 bool is_readable(u64 address) {
     /* The kernel reads the mask before it finds the operation invalid. */
@@ -69,7 +79,7 @@ void copy_stack(struct sample *sample, const struct thread *thread) {
         sample->stack_words = copy_words_safely(sample->stack, start, STACK_WORDS);
     }
     sample->stack_start = start;
-    sample->link_count = 0;
+    sample->link_count = sample->outer_count = 0;
 }
 
 /* Gives the caller's frame, or 0 at the end of the chain. */
@@ -78,7 +88,7 @@ static u64 read_link(struct link *link, u64 frame, const struct sample *sample,
     u64 words[2] = {0, 0};
     if (is_live(frame, sample, thread))
         copy_words(words, frame, 2);
-    else if (sample->link_count < MOST_FOREIGN_LINKS)
+    else
         copy_words_safely(words, frame, 2);
     *link = (struct link){frame, words[0], words[1]};
     return words[0] > frame && words[0] % 8 == 0 ? words[0] : 0;
@@ -97,8 +107,7 @@ static bool is_new_frame(u64 word, const struct sample *sample, const struct thr
     if (word % 8 || !is_live(word, sample, thread) || is_copied(word, sample)) return false;
     for (u32 i = 0; i < sample->link_count; i++)
         if (sample->links[i].address == word) return false;
-    /* Above these bits there may be a pointer authentication code. */
-    return module_at(((const u64 *)word)[1] & ((1ull << 48) - 1));
+    return module_at(((const u64 *)word)[1] & CODE_ADDRESS_MASK);
 }
 
 u64 start_frame_chains(struct sample *sample, const struct thread *thread) {
@@ -121,10 +130,61 @@ u64 start_frame_chains(struct sample *sample, const struct thread *thread) {
     return long_chain;
 }
 
-void finish_frame_chain(struct sample *sample, const struct thread *thread, u64 frame) {
-    for (u32 place = sample->link_count; frame;) {
-        frame = read_link(&sample->links[place++], frame, sample, thread);
-        if (place > sample->link_count) sample->link_count = place;
-        if (place == MOST_LINKS) place -= OUTER_LINKS;
+/* Adds a return address. If that ends a turn which repeats the one before, the turn is dropped:
+ * no function and no call is lost with it. */
+static void add_outer(struct sample *sample, u64 return_address) {
+    u64 *end = &sample->outer[sample->outer_count++];
+    *end = return_address;
+    for (u32 turn = 1; turn <= LONGEST_TURN && 2 * turn <= sample->outer_count; turn++) {
+        u32 same = 0;
+        while (same < turn && *(end - same) == *(end - turn - same)) same++;
+        if (same == turn) {
+            sample->outer_count -= turn;
+            return;
+        }
     }
+}
+
+/* Gives the frame at which it had to stop, or 0. */
+static u64 follow(struct sample *sample, const struct thread *thread, u64 frame, u32 room) {
+    u32 steps = is_live(frame, sample, thread) ? MOST_FOLLOWED : MOST_FOREIGN_FOLLOWED;
+    for (struct link link; frame && steps-- && sample->outer_count < room;) {
+        frame = read_link(&link, frame, sample, thread);
+        if (link.return_address) add_outer(sample, link.return_address);
+    }
+    return frame;
+}
+
+/* How many frame records in a row lead up from `frame`. Wants the lock. */
+static u32 chain_length(u64 frame, const struct sample *sample, const struct thread *thread) {
+    u32 length = 0;
+    for (struct link link; is_live(frame, sample, thread) && length < LINKS_OF_A_GUESS; length++) {
+        frame = read_link(&link, frame, sample, thread);
+        if (!frame || !module_at(link.return_address & CODE_ADDRESS_MASK)) break;
+    }
+    return length;
+}
+
+/* The start of the longest chain near the top of the stack, above `reached`; or 0. */
+static u64 find_outermost(const struct sample *sample, const struct thread *thread, u64 reached) {
+    u64 lowest = (thread->stack_top - OUTERMOST_BYTES) & -8ull, best = 0;
+    u32 longest = 0;
+    if (!is_live(reached, sample, thread)) return 0;
+    lock();
+    for (u64 frame = lowest > reached ? lowest : reached;
+         frame < thread->stack_top && longest < LINKS_OF_A_GUESS; frame += 8) {
+        u32 length = chain_length(frame, sample, thread);
+        if (length > longest) longest = length, best = frame;
+    }
+    unlock();
+    /* Its first record may be a dead one that still points into the living chain. */
+    return best ? *(const u64 *)best : 0;
+}
+
+void finish_frame_chain(struct sample *sample, const struct thread *thread, u64 frame) {
+    sample->outer_frame = frame;
+    frame = follow(sample, thread, frame, MOST_OUTER - OUTERMOST_FRAMES);
+    if (!frame) return;
+    sample->outer[sample->outer_count++] = 0;
+    follow(sample, thread, find_outermost(sample, thread, frame), MOST_OUTER);
 }

@@ -1,4 +1,4 @@
-/* Gives each thread a timer, a signal stack and a place for its table.
+/* Gives each thread its clocks, a signal stack and a place for its table.
  *
  * Nothing runs when a thread ends, so its last destructors are still counted. Instead a new thread
  * takes over from one that the kernel no longer knows, table and all: arcs are kept by process. */
@@ -40,7 +40,8 @@ static struct thread *reuse_thread(void) {
         first_thread = thread->next;
         enqueue(thread);
         if (has_ended(thread)) {
-            if (thread->timer >= 0) KERNEL(timer_delete, thread->timer);
+            stop_tick(&thread->clocks);
+            stop_precise_clock(&thread->clocks);
             return thread;
         }
     }
@@ -71,7 +72,7 @@ static struct thread *reserve_thread(void) {
     if (!thread) thread = new_thread();
     if (!thread) return NULL;
     thread->tid = 0;
-    thread->timer = -1;
+    thread->clocks.timer = -1;
     thread->stack_bottom = thread->stack_top = 0;
     thread->pretended_signal_stack = (stack_t){.ss_flags = SS_DISABLE};
     return thread;
@@ -109,6 +110,7 @@ void adopt_unknown_thread(u64 mask) {
 }
 
 void forget_other_threads(void) {
+    forget_precise_clocks();
     first_thread = NULL;
     use_table(NULL);
     if (!this_thread) return;
@@ -122,11 +124,10 @@ void forget_other_threads(void) {
 bool give_up_a_timer(void) {
     struct thread *chosen = NULL;
     for (struct thread *thread = first_thread; thread; thread = thread->next)
-        if (thread->timer >= 0 && !(chosen && has_ended(chosen))) chosen = thread;
+        if (thread->clocks.timer >= 0 && !(chosen && has_ended(chosen))) chosen = thread;
     if (!chosen) return false;
     if (!has_ended(chosen)) ADD(control->unsampled_threads, 1);
-    KERNEL(timer_delete, chosen->timer);
-    chosen->timer = -1;
+    stop_tick(&chosen->clocks);
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 mod aarch64;
 mod children;
+mod clocks;
 mod counts;
 mod endings;
 mod job_control;

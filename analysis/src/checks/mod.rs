@@ -4,6 +4,7 @@
 //! teaches users to ignore the true ones, so a check that is unsure stays silent or gives a note.
 
 mod advice;
+mod bias;
 mod clauses;
 mod evidence;
 
@@ -35,6 +36,7 @@ pub(crate) fn all(evidence: &Evidence) -> Vec<Finding> {
         findings.extend(instrumentation::parts(evidence));
         findings.extend(inlined::inlined(evidence));
         findings.extend(runtime::lossy_counts(evidence));
+        findings.extend(bias::biased_samples(evidence));
         findings.extend(sampling::counting_overhead(evidence));
         findings.extend(sampling::unsampled_time(evidence));
         findings.extend(waiting::mostly_waiting(evidence));

@@ -4,7 +4,7 @@ use super::Evidence;
 use super::advice::{listed, percent};
 use super::evidence::largest_first;
 use crate::finding::{Code, Finding};
-use crate::measure::Unit;
+use crate::measure::{Measure, Unit};
 use crate::owner::is_runtime_library;
 use crate::text::{counted, grouped};
 
@@ -19,7 +19,9 @@ const LARGE_SHARE: f64 = 0.25;
 const SECONDS_FOR_A_COUNT: [f64; 2] = [5e-9, 25e-9];
 
 pub(super) fn few_samples(evidence: &Evidence) -> Option<Finding> {
-    if evidence.samples >= ENOUGH_SAMPLES {
+    if evidence.samples >= ENOUGH_SAMPLES
+        && worth_in_equal_samples(evidence) >= ENOUGH_SAMPLES as f64 - 0.5
+    {
         return None;
     }
     if matches!(evidence.origin, super::Origin::Files(sum) if sum.total.samples.keys().all(|histogram| histogram.bins == 0))
@@ -34,6 +36,11 @@ pub(super) fn few_samples(evidence: &Evidence) -> Option<Finding> {
     let message = match evidence.samples {
         0 => "no samples were taken, so there are no times; call counts do not depend on samples"
             .to_owned(),
+        ENOUGH_SAMPLES.. => format!(
+            "most of the time is in a few coarse samples of the kernel's, so {} are worth only {:.0}, and the shares of time are noise",
+            counted(evidence.samples, "sample"),
+            worth_in_equal_samples(evidence)
+        ),
         samples => format!(
             "with {}, the shares of time are noise; call counts do not depend on samples",
             counted(samples, "sample")
@@ -44,7 +51,7 @@ pub(super) fn few_samples(evidence: &Evidence) -> Option<Finding> {
         Some(facts) if facts.timed_out => "give the program more work, or a longer `--duration`".to_owned(),
         Some(facts) => {
             let expected = facts.cpu_seconds * f64::from(evidence.run.sampling.rate) / 2.0;
-            let samples = if evidence.samples >= 5 { evidence.samples as f64 } else { expected };
+            let samples = if evidence.samples >= 5 { worth_in_equal_samples(evidence) } else { expected };
             let repeats = (AIMED_SAMPLES / samples * f64::from(facts.repeats.max(1))).min(MOST_REPEATS);
             let step = 10_f64.powf(repeats.log10().floor());
             let round = format!("{}", (repeats / step).ceil() * step);
@@ -52,6 +59,16 @@ pub(super) fn few_samples(evidence: &Evidence) -> Option<Finding> {
         }
     };
     Some(Finding::warning(Code::FewSamples, message, help))
+}
+
+/// How many samples of one weight would tell the shares as well as the run's do.
+fn worth_in_equal_samples(evidence: &Evidence) -> f64 {
+    if evidence.run.sampling.clock.is_none() {
+        return evidence.samples as f64;
+    }
+    let times = evidence.run.sums_of(Measure::Cpu).map(|(_, time)| time);
+    let variance: f64 = times.map(|time| time.amount.powi(2) / time.samples.max(1) as f64).sum();
+    evidence.seconds.powi(2) / variance
 }
 
 pub(super) fn unsampled_time(evidence: &Evidence) -> Option<Finding> {

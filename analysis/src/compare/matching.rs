@@ -32,6 +32,7 @@ pub(super) fn pairs(old: &Profile, new: &Profile) -> Vec<Change> {
             let cost = namesakes.entry((&function.module, file)).or_default();
             cost.calls = known_sum([cost.calls, function.calls]);
             cost.self_amount += function.self_amount;
+            cost.self_samples = cost.self_samples.saturating_add(function.self_samples);
             cost.total_amount += function.total_amount;
         }
     }

@@ -55,6 +55,8 @@ struct Cost {
     self_amount: f64,
     #[serde(rename = "total_seconds")]
     total_amount: f64,
+    #[serde(skip)]
+    self_samples: u64,
 }
 
 impl Side {
@@ -72,7 +74,15 @@ impl<'a> Diff<'a> {
         let mut whole = whole(&changes);
         let timed = changes.iter().filter(|change| change.amount() != (0.0, 0.0)).count();
         for change in changes.iter_mut().chain([&mut whole]) {
-            change.noise = noise::margin(&old.profile, &new.profile, change.amount(), timed + 1);
+            let [before, after] = [(old, change.old), (new, change.new)].map(|(side, cost)| {
+                let Cost { self_amount, self_samples, .. } = cost.unwrap_or_default();
+                noise::Estimate::of(&side.profile, self_amount, self_samples)
+            });
+            change.noise = if new.profile.measure.is_time() {
+                noise::margin(before, after, timed + 1)
+            } else {
+                0.0
+            };
         }
         Self { old, new, changes, whole }
     }
@@ -88,7 +98,7 @@ fn whole(changes: &[Change]) -> Change {
         let amount =
             changes.iter().filter_map(cost).map(|cost| cost.self_amount).sum::<f64>() + 0.0;
         let calls = known_sum(changes.iter().filter_map(cost).map(|cost| cost.calls));
-        Some(Cost { calls, self_amount: amount, total_amount: amount })
+        Some(Cost { calls, self_amount: amount, total_amount: amount, self_samples: 0 })
     };
     Change {
         name: "the whole program".to_owned(),

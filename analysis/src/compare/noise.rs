@@ -5,18 +5,58 @@ use crate::costs::Profile;
 /// The chance that sampling alone pushes any one of the compared times up past its margin.
 const FALSE_ALARMS: f64 = 0.01;
 
-/// The margin for the difference of `(old, new)` seconds, as one of `comparisons`.
-///
-/// If nothing changed, each of the `n` samples of both runs is as likely to be in one as in the
-/// other, and by Hoeffding's inequality their difference passes `z √n` with a chance below
-/// `exp(-z² / 2)`. The more functions there are, the larger `z` must be.
-pub(super) fn margin(old: &Profile, new: &Profile, amount: (f64, f64), comparisons: usize) -> f64 {
-    let period = period(old).max(period(new));
-    let z = (2.0 * (comparisons as f64 / FALSE_ALARMS).ln()).sqrt();
-    z * ((amount.0 + amount.1) * period).sqrt()
+/// A sampled time on one side.
+#[derive(Clone, Copy)]
+pub(super) struct Estimate {
+    amount: f64,
+    /// What one of its samples stands for.
+    period: f64,
 }
 
-/// The time that one sample stands for.
-fn period(profile: &Profile) -> f64 {
-    profile.amount / profile.samples.max(1) as f64
+impl Estimate {
+    /// `samples` is 0 where the function has none, or its report does not tell.
+    pub fn of(profile: &Profile, amount: f64, samples: u64) -> Self {
+        let usual = profile.amount / profile.samples.max(1) as f64;
+        // The kernel's time is sampled more coarsely than user code.
+        Self { amount, period: if samples > 0 { amount / samples as f64 } else { usual } }
+    }
+}
+
+/// The margin for the difference of two times, as one of `comparisons`.
+///
+/// If nothing changed, both estimate one time, and the variance of each is that time by its period.
+/// By Bernstein's inequality, their difference passes `z` standard deviations with a chance below
+/// `exp(-z² / 2)`, given a little more room where one side's samples are coarser than the other's.
+/// The more functions there are, the larger `z` must be.
+pub(super) fn margin(old: Estimate, new: Estimate, comparisons: usize) -> f64 {
+    // A side with no samples at all says nothing of its period.
+    let [old_period, new_period] = [(old, new), (new, old)]
+        .map(|(side, other)| if side.period > 0.0 { side.period } else { other.period });
+    let variance = old.amount * new_period + new.amount * old_period;
+    let z = (2.0 * (comparisons as f64 / FALSE_ALARMS).ln()).sqrt();
+    z * variance.sqrt() + z * z / 3.0 * (old_period - new_period).abs()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_noise(old: (u32, f64), new: (u32, f64)) -> bool {
+        let [old, new] = [old, new]
+            .map(|(samples, period)| Estimate { amount: f64::from(samples) * period, period });
+        (new.amount - old.amount).abs() <= margin(old, new, 100)
+    }
+
+    #[test]
+    fn more_samples_narrow_the_margin() {
+        assert!(is_noise((250, 0.004), (300, 0.004)));
+        assert!(!is_noise((10_000, 0.0001), (12_000, 0.0001)));
+    }
+
+    #[test]
+    fn the_rate_alone_is_no_change() {
+        assert!(is_noise((95, 0.01), (10_000, 0.0001)));
+        assert!(is_noise((1, 0.01), (0, 0.0001)));
+        assert!(!is_noise((100, 0.01), (20_000, 0.0001)));
+    }
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use super::view::View;
 use crate::events::{Sampling, Slices, Thread};
 use crate::measure::{Measure, Unit};
@@ -65,6 +67,10 @@ pub struct Function {
     pub calls: Option<u64>,
     /// Spent in its own code.
     pub self_amount: f64,
+    /// How many observations that rests on; 0 if a report does not tell.
+    pub(crate) self_samples: u64,
+    /// The part of it that the kernel spent, where the measure includes that.
+    pub(crate) self_in_kernel: f64,
     /// In it and beneath it; recursion counts once.
     pub total_amount: f64,
     /// Whether this stands for its inlined copies.
@@ -150,6 +156,16 @@ impl Profile {
     /// `amount` as a fraction of the whole; 0 in an empty profile.
     pub fn share(&self, amount: f64) -> f64 {
         if self.amount > 0.0 { amount / self.amount } else { 0.0 }
+    }
+
+    /// Tells each function its part of `kernel`, which is that measure of the same run and view.
+    pub(crate) fn mark_kernel_time(&mut self, kernel: &Self) {
+        let times =
+            kernel.functions.iter().map(|function| (function.id_in_run, function.self_amount));
+        let times: FxHashMap<usize, f64> = times.collect();
+        for function in &mut self.functions {
+            function.self_in_kernel = times.get(&function.id_in_run).copied().unwrap_or(0.0);
+        }
     }
 
     /// `src/work.c:7`.

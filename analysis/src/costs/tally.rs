@@ -13,6 +13,7 @@ use crate::symbolized::Symbolized;
 struct Figures {
     calls: Option<u64>,
     self_amount: f64,
+    self_samples: u64,
     total_amount: f64,
     /// The last stack that was billed, so that recursion counts once.
     last_stack: usize,
@@ -77,8 +78,10 @@ impl Figures {
 impl Tally {
     fn of(selection: &Selection, run: &Symbolized) -> Self {
         let mut tally = Self::default();
-        for Stack { frames, amount, .. } in &selection.stacks {
-            tally.functions.entry(frames[0].function).or_default().self_amount += amount;
+        for Stack { frames, samples, amount, .. } in &selection.stacks {
+            let function = tally.functions.entry(frames[0].function).or_default();
+            function.self_amount += amount;
+            function.self_samples = function.self_samples.saturating_add(*samples);
             tally.lines.entry(frames[0]).or_default().self_amount += amount;
             tally.bill(None, frames, *amount);
         }
@@ -148,6 +151,8 @@ impl Tally {
                 location: identity.location,
                 calls: figures.calls,
                 self_amount: figures.self_amount,
+                self_samples: figures.self_samples,
+                self_in_kernel: 0.0,
                 total_amount: figures.total_amount,
                 inlined: identity.inlined,
                 cycle: selection.cycles[id]

@@ -7,7 +7,7 @@ mod slices;
 mod stack_table;
 mod sums;
 
-pub use recording::{Address, CountedArc, Module, Recording, Sampling, Thread, TotalTimes};
+pub use recording::{Address, Clock, CountedArc, Module, Recording, Sampling, Thread, TotalTimes};
 pub(crate) use slices::Slices;
 pub use stack_table::{StackId, StackTable};
 pub(crate) use sums::Sum;

@@ -1,5 +1,6 @@
 //! All that one run left, before any address has a name.
 
+use std::fmt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -87,6 +88,34 @@ pub struct Sampling {
     pub total_times: TotalTimes,
     /// Time spent counting and sampling, which no function is billed for.
     pub recorder_seconds: f64,
+    /// Unknown where the recorder did not run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clock: Option<Clock>,
+}
+
+/// What told the recorder when to sample user code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Clock {
+    /// A `perf_event` clock for each thread, at the rate that was asked for.
+    #[serde(rename = "perf_event")]
+    Precise,
+    /// The kernel's tick.
+    #[serde(rename = "tick")]
+    Tick,
+    /// The tick, in the threads that were refused the other.
+    #[serde(rename = "mixed")]
+    Mixed,
+}
+
+impl fmt::Display for Clock {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Precise => "perf_event",
+            Self::Tick => "the kernel's tick",
+            Self::Mixed => "perf_event and the kernel's tick",
+        })
+    }
 }
 
 /// Where the time beneath a function comes from.

@@ -1,6 +1,7 @@
 //! The flat profile: a row for each function.
 
 use super::waits;
+use crate::costs::Function;
 use crate::render::cells::{amount_cell, has_figures, name_cell, place_cell, share_cell};
 use crate::render::startup::Startup;
 use crate::render::table::{Cell, Kind, Table};
@@ -41,10 +42,17 @@ pub(crate) fn table(report: &Report) -> (Table, Option<String>) {
             amount_cell(profile, function.total_amount),
             Cell::new(figures::calls(function.calls)),
             Cell::new(figures::amount_per_call(profile, function.total_amount, function.calls)),
-            name_cell(function),
+            kernel_marked(function),
             place_cell(profile, function),
         ]);
     }
     let rest = [rest, &plumbing].concat().into_iter().map(|(_, function)| function.self_amount);
     (table, summary::left_out(profile, "function", rest))
+}
+
+/// Without the mark, page faults would pass for the function's own arithmetic.
+fn kernel_marked(function: &Function) -> Cell {
+    let share = function.self_in_kernel / function.self_amount;
+    let name = name_cell(function);
+    if share > 0.5 { name.remark(&format!("{:.0}% kernel", share * 100.0)) } else { name }
 }

@@ -8,7 +8,7 @@ use super::style::{FAINT, STRONG};
 use super::table::wrapped;
 use crate::costs::Profile;
 use crate::events::TotalTimes;
-use crate::measure::Unit;
+use crate::measure::{Measure, Unit};
 use crate::text::{counted, printable, shell_command};
 
 /// The file name of the program.
@@ -39,10 +39,19 @@ pub fn totals(profile: &Profile) -> String {
         Some(whole),
         (recorder > 0.0).then(|| format!("{} more for counting", run_time(profile, recorder))),
         profile.wall_seconds.map(|wall| seconds(wall) + " wall"),
-        profile.measure.is_time().then(|| counted(profile.samples, "sample")),
+        profile.measure.is_time().then(|| samples(profile)),
         all_calls(profile).map(|calls| counted(calls, "call")),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// `820 samples by perf_event`.
+fn samples(profile: &Profile) -> String {
+    let samples = counted(profile.samples, "sample");
+    match profile.sampling.clock.filter(|_| profile.measure == Measure::Cpu) {
+        Some(clock) => format!("{samples} by {clock}"),
+        None => samples,
+    }
 }
 
 /// The caveat for a profile that is not the plain view of a whole run.

@@ -99,7 +99,10 @@ impl Run {
     pub fn profile(&self, measure: Measure, view: &View) -> Profile {
         let stretch = Stretch::of(&self.recording, self.wall_seconds.unwrap_or(0.0), view);
         let recording = stretch.as_ref().map_or(&self.recording, |stretch| &stretch.recording);
-        let profile = Profile::new(recording, measure, view);
+        let mut profile = Profile::new(recording, measure, view);
+        if measure.includes_kernel() && recording.sums_of(Measure::Kernel).next().is_some() {
+            profile.mark_kernel_time(&Profile::new(recording, Measure::Kernel, view));
+        }
         let stretch = stretch.map(|stretch| stretch.seconds);
         Profile {
             command: self.command.clone(),

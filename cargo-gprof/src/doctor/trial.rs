@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use gprof_analysis::costs::View;
+use gprof_analysis::events::Clock;
 use gprof_analysis::finding::Code;
 use gprof_analysis::measure::Measure;
 use gprof_analysis::observed::{Ending, Route, Runtime};
@@ -26,6 +27,7 @@ pub struct Trial {
     run: Run,
     folder: PathBuf,
     samples: u64,
+    clock: Option<Clock>,
 }
 
 impl Trial {
@@ -55,11 +57,12 @@ impl Trial {
             return Err(Failure::new("calls are counted, but no time was sampled")
                 .help("this sandbox or emulator has no CPU-time timers; profile outside it"));
         }
-        Ok(Self { samples: profile.samples, run, folder })
+        Ok(Self { samples: profile.samples, clock: profile.sampling.clock, run, folder })
     }
 
     pub fn evidence(&self) -> String {
-        format!("counts {}, takes {}", counted(CALLS, "call"), counted(self.samples, "sample"))
+        let by = self.clock.map(|clock| format!(" by {clock}")).unwrap_or_default();
+        format!("counts {}, takes {}{by}", counted(CALLS, "call"), counted(self.samples, "sample"))
     }
 
     /// Why glibc's runtime stood in for the recorder, if it did.

@@ -5,6 +5,7 @@ mod family;
 pub mod glibc;
 mod identity;
 mod options;
+mod rhythm;
 mod runtime;
 mod session;
 mod signals;

@@ -24,6 +24,10 @@ pub struct RecordOptions {
     #[arg(long, value_parser = runtimes())]
     pub runtime: Option<Runtime>,
 
+    /// Samples for each second of a thread's CPU time, from 10 to 20000 [default: 1000]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(10..=20_000))]
+    pub rate: Option<u32>,
+
     /// Stop the program after this long, such as 10s or 2m: SIGTERM, then SIGKILL 3 s later
     #[arg(long, value_name = "TIME", value_parser = times::length)]
     pub duration: Option<Duration>,

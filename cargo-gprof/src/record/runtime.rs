@@ -39,7 +39,7 @@ impl Offer {
         }
         match subject
             .target()
-            .and_then(|target| Recorder::new(target, &subject.path, launch, !options.no_fast_path))
+            .and_then(|target| Recorder::new(target, &subject.path, launch, options))
         {
             Ok(recorder) => Self::Recorder(Box::new(recorder)),
             Err(fallback) => Self::Glibc(Some(fallback)),

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
+use super::builtin::tick;
 use gprof_analysis::observed::{Ending, Facts, Loss};
 use gprof_analysis::symbols::Inspection;
 use libc::{SIGKILL, SIGTERM};
@@ -15,6 +16,7 @@ use libc::{SIGKILL, SIGTERM};
 use super::family::{Family, Member};
 use super::identity::FileIdentity;
 use super::options::{RecordOptions, Streams};
+use super::rhythm::Rhythms;
 use super::signals::{Signals, send, was_interrupted};
 use crate::console;
 use crate::failure::{Failure, Result};
@@ -33,6 +35,7 @@ pub struct Supervisor<'a> {
     program: &'a Path,
     options: &'a RecordOptions,
     signals: Signals,
+    rhythms: Rhythms,
     /// For how long some thread had a core or wanted one.
     runnable: Duration,
     /// Those of the processes that lived long enough to be seen.
@@ -58,6 +61,7 @@ impl<'a> Supervisor<'a> {
             signals,
             facts: Facts::default(),
             user_seconds: 0.0,
+            rhythms: Rhythms::default(),
             runnable: Duration::ZERO,
             executables: BTreeSet::new(),
         }
@@ -79,6 +83,7 @@ impl<'a> Supervisor<'a> {
                 break;
             }
         }
+        self.facts.rhythms = std::mem::take(&mut self.rhythms).finish(tick());
         self.facts.queued_seconds = (self.runnable.as_secs_f64() - self.facts.cpu_seconds).max(0.0);
         Ok(())
     }
@@ -151,6 +156,7 @@ impl<'a> Supervisor<'a> {
                 self.facts.most_threads = self.facts.most_threads.max(threads);
                 let executable = |member: &Member| fs::read_link(member.executable()).ok();
                 self.executables.extend(alive.iter().filter_map(executable));
+                self.rhythms.watch(alive.iter().map(|member| member.pid));
                 return alive;
             }
         }
@@ -199,6 +205,7 @@ impl<'a> Supervisor<'a> {
         let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
         self.facts.cpu_seconds += seconds(usage.ru_utime) + seconds(usage.ru_stime);
         self.user_seconds += seconds(usage.ru_utime);
+        self.facts.sleeps += usage.ru_nvcsw as u64;
         let status = ExitStatus::from_raw(status);
         let signalled = status.signal().map(|signal| Ending::Signalled(signal as u8));
         signalled.or(status.code().map(|code| Ending::Exited(code as u8)))

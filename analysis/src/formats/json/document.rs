@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::events::TotalTimes;
+use crate::events::{Clock, TotalTimes};
 use crate::finding::Finding;
 use crate::measure::{Measure, Unit};
 use crate::source::Edition;
@@ -30,6 +30,8 @@ pub struct Document {
     pub(super) samples: u64,
     #[serde(default)]
     pub(super) sample_rate: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) clock: Option<Clock>,
     #[serde(default)]
     pub(super) unit: Unit,
     pub(super) total_times: TotalTimes,
@@ -81,6 +83,9 @@ pub(super) struct FunctionRow {
     pub calls: Option<u64>,
     pub self_seconds: f64,
     pub total_seconds: f64,
+    /// Of its self time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub samples: Option<u64>,
     pub inlined: bool,
     pub cycle: Option<usize>,
     #[serde(default, skip_serializing_if = "Measures::is_empty")]

@@ -117,6 +117,7 @@ impl Document {
             view: View::from_flags(&self.view).ok_or_else(|| corrupt("its view is unknown"))?,
             sampling: Sampling {
                 rate: self.sample_rate,
+                clock: self.clock,
                 unit: self.unit.clone(),
                 total_times: self.total_times,
                 recorder_seconds: sane(self.recorder_seconds)?,
@@ -156,6 +157,12 @@ impl FunctionRow {
             location: place.map(|(file, line)| sources.location(file, line)),
             calls: self.calls,
             self_amount: sane(own)?,
+            self_samples: self.samples.filter(|_| measure == Measure::Cpu).unwrap_or(0),
+            self_in_kernel: if measure.includes_kernel() {
+                self.measures.get([0.0; 2], Measure::Kernel)[0]
+            } else {
+                0.0
+            },
             total_amount: sane(total)?,
             inlined: self.inlined,
             cycle: self.cycle,

@@ -63,6 +63,7 @@ impl Document {
             recorder_seconds: profile.sampling.recorder_seconds,
             samples: cpu.first().map_or(0, |cpu| cpu.samples),
             sample_rate: profile.sampling.rate,
+            clock: profile.sampling.clock,
             unit: profile.sampling.unit.clone(),
             total_times: profile.sampling.total_times,
             measures: others.into_iter().map(measure_row).collect(),
@@ -100,10 +101,13 @@ impl Rows {
     /// Fills in one measure, for the functions that have rows.
     fn add(&mut self, profile: &Profile, with_threads: bool) {
         let ids = profile.functions.iter().map(|function| {
-            let FunctionRow { id, self_seconds, total_seconds, measures, .. } =
+            let FunctionRow { id, self_seconds, total_seconds, samples, measures, .. } =
                 self.functions.get_mut(&function.id_in_run)?;
             let amounts = [function.self_amount, function.total_amount];
             measures.set([self_seconds, total_seconds], profile.measure, amounts);
+            if profile.measure == Measure::Cpu && profile.sampling.clock.is_some() {
+                *samples = Some(function.self_samples);
+            }
             Some(*id)
         });
         let ids: Vec<Option<usize>> = ids.collect();

@@ -2,6 +2,7 @@
 //!
 //! The other half is the library in `runtime/`. `docs/recorder.md` describes both.
 
+mod clock;
 mod files;
 mod layout;
 mod library;
@@ -15,5 +16,6 @@ mod tally;
 mod unwind;
 mod unwind_tables;
 
+pub use clock::tick;
 pub use machine::{Machine, Target};
 pub use recorder::Recorder;

@@ -8,11 +8,12 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
+use super::clock::Clocks;
 use gprof_analysis::events::{Recording, TotalTimes};
+use gprof_analysis::measure::Measure;
 use gprof_analysis::observed::{Facts, Fallback, Loss};
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
-use rustix::time::{ClockId, clock_getres};
 
 use super::files::Files;
 use super::layout::{ArcTable, CONTROL_VARIABLE, ModuleRecord};
@@ -24,6 +25,7 @@ use super::stubs::Stubs;
 use super::tally::Tally;
 use crate::console;
 use crate::launch::Launch;
+use crate::record::options::RecordOptions;
 
 /// How often the tables of processes that have ended are added up and freed.
 const HARVEST_INTERVAL: Duration = Duration::from_millis(250);
@@ -48,7 +50,7 @@ impl Recorder {
         target: Target,
         program: &Path,
         launch: &Launch,
-        wants_stubs: bool,
+        options: &RecordOptions,
     ) -> Result<Self, Fallback> {
         let library = if Some(target.machine) == Machine::HOST {
             Library::for_host()?
@@ -58,7 +60,8 @@ impl Recorder {
         let memory =
             Memory::create().map_err(|error| Fallback::NoSharedMemory(error.to_string()))?;
         let control = memory.control();
-        control.tick_nanoseconds.store(tick().as_nanos() as u64, Relaxed);
+        let clocks = Clocks::choose(options.rate, target);
+        clocks.tell(control);
         for (place, byte) in control.library.iter().zip(library.path.bytes()) {
             place.store(byte, Relaxed);
         }
@@ -66,7 +69,7 @@ impl Recorder {
         let mut files = Files::new();
         files.find_recorder_at(library.path.as_ref());
         let launched = files.add_path(program);
-        let mut stubs = Stubs::new(wants_stubs);
+        let mut stubs = Stubs::new(!options.no_fast_path);
         // Now, so that the program need not wait for it.
         stubs.plan(launched, &files);
         Ok(Self {
@@ -76,7 +79,7 @@ impl Recorder {
             launched,
             stubs,
             files,
-            samples: SampleReader::new(target.machine),
+            samples: SampleReader::new(target.machine, clocks),
             started: Instant::now(),
             tally: Tally::default(),
             tables: Vec::new(),
@@ -188,7 +191,8 @@ impl Recorder {
             ));
         }
         let mut recording = self.tally.into_recording(self.launched, &self.files);
-        recording.sampling.rate = (1.0 / tick().as_secs_f64()).round() as u32;
+        self.samples.describe(&mut recording.sampling);
+        recording.more_measures.push(Measure::Kernel);
         recording.sampling.total_times = TotalTimes::Measured;
         recording
     }
@@ -224,10 +228,4 @@ fn take_modules(memory: &Memory, files: &mut Files, stubs: &mut Stubs) {
 fn has_ended(pid: u32) -> bool {
     Pid::from_raw(pid as i32 & i32::MAX)
         .is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH))
-}
-
-/// The kernel's tick, which is the step of its coarse clocks.
-fn tick() -> Duration {
-    let step = clock_getres(ClockId::MonotonicCoarse);
-    Duration::from_nanos(step.tv_nsec as u64).max(Duration::from_millis(1))
 }

@@ -8,7 +8,7 @@ use gprof_analysis::counting::{CountedBy, Obstacle};
 use gprof_analysis::events::Address;
 use object::ReadCache;
 
-use super::files::{Files, RECORDER};
+use super::files::{Files, LEFT_OUT};
 use super::layout::{
     Arc, ArcTable, ModuleRecord, PlannedCall, REFUSED_BY_SYSTEM, REFUSED_CHANGED_CODE,
     REFUSED_NO_ROOM, StubPlan,
@@ -61,7 +61,7 @@ impl Stubs {
     /// Answers a record that `files` has taken.
     pub fn offer(&mut self, record: &ModuleRecord, files: &Files) {
         let mapping = files.mapping(record.number.load(Relaxed));
-        let file = mapping.map(|mapping| mapping.file).filter(|&file| file > RECORDER);
+        let file = mapping.map(|mapping| mapping.file).filter(|&file| file > LEFT_OUT);
         if let Some(id) = file.and_then(|file| self.plan(file, files)) {
             record.plan_id.store(id as u32, Relaxed);
             record.has_plan.store(1, Relaxed);

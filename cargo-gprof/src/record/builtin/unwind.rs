@@ -4,10 +4,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use gprof_analysis::events::Address;
 
-use super::files::{Files, GENERATED, Mapping, RECORDER, VDSO};
-use super::layout::{MOST_LINKS, Sample};
+use super::files::{Files, GENERATED, LEFT_OUT, Mapping, RECORDER, VDSO};
+use super::layout::Sample;
 use super::machine::Machine;
-use super::recursion;
+use super::recursion::Recursion;
 use super::unwind_tables::{self, ADDRESS_MASK, Registers, UnwindTables};
 
 /// More than a sample can hold, so that only a loop in a damaged stack gets this far.
@@ -48,18 +48,9 @@ impl<'a> Stack<'a> {
 
     /// One step by the frame pointer, for where the DWARF rules need more than was copied.
     fn follow_frame_pointer(&self, now: Registers) -> Option<Registers> {
-        let at = |frame: u64| {
-            let sp = frame.checked_add(16).filter(|&sp| sp > now.sp)?;
-            let pc = self.read(frame + 8)? & ADDRESS_MASK;
-            Some(Registers { pc, sp, fp: self.read(frame)?, lr: pc, was_interrupted: false })
-        };
-        // The middle of a very deep stack is left out. It goes on where this call comes again.
-        let beyond_gap = || {
-            let same_call = |link: &&[u64; 3]| link[0] > now.fp && link[2] & ADDRESS_MASK == now.pc;
-            let link = self.links.iter().find(same_call).filter(|_| self.links.len() == MOST_LINKS);
-            at(link?[1])
-        };
-        at(now.fp).or_else(beyond_gap)
+        let sp = now.fp.checked_add(16).filter(|&sp| sp > now.sp)?;
+        let pc = self.read(now.fp + 8)? & ADDRESS_MASK;
+        Some(Registers { pc, sp, fp: self.read(now.fp)?, lr: pc, was_interrupted: false })
     }
 
     /// The registers that the kernel saved at `sp` when it called a signal handler.
@@ -77,11 +68,12 @@ impl<'a> Stack<'a> {
 pub struct Unwinder {
     machine: Machine,
     tables: UnwindTables,
+    recursion: Recursion<Address>,
 }
 
 impl Unwinder {
     pub fn new(machine: Machine) -> Self {
-        Self { machine, tables: UnwindTables::new(machine) }
+        Self { machine, tables: UnwindTables::new(machine), recursion: Recursion::new() }
     }
 
     /// The program's frames, innermost first; `None` if the recorder itself was running.
@@ -102,7 +94,7 @@ impl Unwinder {
         if frames.len() > 1 {
             frames.pop_if(|frame| frame.module == GENERATED);
         }
-        Some(recursion::shorten(frames))
+        Some(self.recursion.tame(frames, |frame| self.tables.function_of(frame)))
     }
 
     fn walk(&mut self, sample: &Sample, mappings: &[Mapping], files: &Files) -> Vec<Address> {
@@ -134,9 +126,24 @@ impl Unwinder {
             // After a step by the frame pointer, AArch64's stack pointer is no longer known.
             rules_hold = step.is_some() || self.machine == Machine::X86_64;
             next = step.unwrap_or_else(|| stack.follow_frame_pointer(now));
+            if next.is_none() && now.fp == sample.outer_frame.load(Relaxed) {
+                for frame in outer_frames(sample, mappings) {
+                    self.tables.load(frame.module, || files.list[frame.module].open());
+                    frames.push(frame);
+                }
+            }
         }
         frames
     }
+}
+
+/// The frames beyond all that was copied, which the recorder found by their frame pointers.
+fn outer_frames(sample: &Sample, mappings: &[Mapping]) -> impl Iterator<Item = Address> {
+    let outer = sample.outer.iter().take(sample.outer_count.load(Relaxed) as usize);
+    outer.map(|word| match word.load(Relaxed) & ADDRESS_MASK {
+        0 => Address { module: LEFT_OUT, in_module: 0 },
+        return_address => place(mappings, return_address - 1),
+    })
 }
 
 fn place(mappings: &[Mapping], address: u64) -> Address {

@@ -7,6 +7,7 @@ use std::os::unix::fs::FileExt;
 use framehop::aarch64::{CacheAarch64, PtrAuthMask, UnwindRegsAarch64, UnwinderAarch64};
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use framehop::{ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder};
+use gimli::{BaseAddresses, EhFrameHdr, LittleEndian};
 use gprof_analysis::events::Address;
 use object::read::ReadCacheOps;
 use object::{Object, ObjectSection, ReadCache};
@@ -38,6 +39,8 @@ enum Rules {
 pub struct UnwindTables {
     rules: Rules,
     has_rules: FxHashMap<usize, bool>,
+    /// For each file, the sorted first addresses of its functions.
+    function_starts: FxHashMap<usize, Vec<u64>>,
 }
 
 impl UnwindTables {
@@ -46,7 +49,7 @@ impl UnwindTables {
             Machine::X86_64 => Rules::X86_64(UnwinderX86_64::new(), CacheX86_64::new()),
             Machine::Aarch64 => Rules::Aarch64(UnwinderAarch64::new(), CacheAarch64::new()),
         };
-        Self { rules, has_rules: FxHashMap::default() }
+        Self { rules, has_rules: FxHashMap::default(), function_starts: FxHashMap::default() }
     }
 
     /// Reads a file's rules the first time, and tells whether it has any.
@@ -57,6 +60,7 @@ impl UnwindTables {
         let sections = open().and_then(read_sections);
         self.has_rules.insert(file, sections.is_some());
         let Some(sections) = sections else { return false };
+        self.function_starts.insert(file, function_starts(&sections).unwrap_or_default());
         let base = file as u64 * FILE_SPACING;
         let module = Module::new(String::new(), base..base + FILE_SPACING, base, sections);
         match &mut self.rules {
@@ -64,6 +68,13 @@ impl UnwindTables {
             Rules::Aarch64(unwinder, _) => unwinder.add_module(module),
         }
         true
+    }
+
+    /// The first address of the function that holds `place`, or else `place` itself.
+    pub fn function_of(&self, place: Address) -> Address {
+        let starts = self.function_starts.get(&place.module).map_or(&[][..], Vec::as_slice);
+        let before = &starts[..starts.partition_point(|&start| start <= place.in_module)];
+        Address { in_module: before.last().copied().unwrap_or(place.in_module), ..place }
     }
 
     /// The caller's registers, or `None` at the root. `place` is inside the current instruction.
@@ -116,6 +127,17 @@ fn read_sections(file: impl ReadCacheOps) -> Option<ExplicitModuleSectionInfo<Ve
         eh_frame,
         ..Default::default()
     })
+}
+
+/// From the index that the linker makes of the unwind rules.
+fn function_starts(sections: &ExplicitModuleSectionInfo<Vec<u8>>) -> Option<Vec<u64>> {
+    let bases =
+        BaseAddresses::default().set_eh_frame_hdr(sections.eh_frame_hdr_svma.as_ref()?.start);
+    let index =
+        EhFrameHdr::new(sections.eh_frame_hdr.as_ref()?, LittleEndian).parse(&bases, 8).ok()?;
+    let table = index.table()?;
+    let mut entries = table.iter(&bases);
+    Some(std::iter::from_fn(|| entries.next().ok()?).map(|(start, _)| start.pointer()).collect())
 }
 
 /// Our own vdso, which is also that of every program of our architecture.

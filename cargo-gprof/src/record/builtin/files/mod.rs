@@ -25,6 +25,8 @@ use search::Place;
 pub const GENERATED: usize = 0;
 pub const VDSO: usize = 1;
 pub const RECORDER: usize = 2;
+/// The middle of a stack that was too deep to follow.
+pub const LEFT_OUT: usize = 3;
 
 /// Well under the usual limit on descriptors. Further files are opened again when needed.
 const MOST_HELD_OPEN: usize = 700;
@@ -74,7 +76,9 @@ pub struct Files {
 impl Files {
     pub fn new() -> Self {
         Self {
-            list: ["[generated code]", "[vdso]", "[recorder]"].map(CodeFile::labelled).into(),
+            list: ["[generated code]", "[vdso]", "[recorder]", "[frames left out]"]
+                .map(CodeFile::labelled)
+                .into(),
             not_loadable: Vec::new(),
             by_identity: FxHashMap::default(),
             never_found: FxHashMap::default(),

@@ -1,0 +1,195 @@
+/* Gives a thread two clocks on its own CPU time, so that one that sleeps is never woken.
+ *
+ * The precise clock is a `perf_event` with a timer of its own. It samples user code alone: a
+ * signal from inside the kernel would interrupt system calls. A mapping keeps it alive, so its
+ * descriptor is closed at once, and any change to it means opening a new one.
+ *
+ * The tick's signal waits until the thread leaves the kernel, so it samples the kernel's time at
+ * the stack that entered it. Without a precise clock, it samples user code too. */
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <time.h>
+
+#include "recorder.h"
+
+enum {
+    /* A thread's time as the kernel counts it in ticks: all of it, and the part in user code. */
+    TICKED_CLOCK = -4,
+    TICKED_USER_CLOCK = -3,
+    /* Shorter than any tick. The kernel looks at CPU timers only once a tick. */
+    TIMER_NANOSECONDS = 10000,
+    /* The kernel's lower limit for a precise clock. */
+    SHORTEST_INTERVAL = 10000,
+    /* How late a precise clock's signal can be, in a virtual machine. */
+    LATENESS = 50000,
+    /* With one thread, nobody can see a descriptor come and go, so intervals change often. */
+    SIGNALS_WHEN_ALONE = 64,
+    /* Each takes one of the mappings that a process may have. */
+    MOST_PRECISE_CLOCKS = 2048,
+    /* After this many intervals in user code without a signal, a precise clock has stopped. */
+    SILENT_INTERVALS = 100,
+};
+
+/* 2√5/5, 3φ/5, 3√3/5 and 3√2/4, in millionths of the interval that was asked for. No fraction with
+ * a small denominator is near one of them, so no round period stays in step with it. */
+static const u64 INTERVAL_FACTORS[] = {894427, 970820, 1039230, 1060660};
+
+static u32 precise_clocks;
+
+u64 read_clock(int clock) {
+    struct timespec now = {0, 0};
+    KERNEL(clock_gettime, clock, &now);
+    return now.tv_sec * 1000000000ull + now.tv_nsec;
+}
+
+static u64 random_below(struct clocks *clocks, u64 limit) {
+    clocks->random = clocks->random * 6364136223846793005ull + 1442695040888963407ull;
+    return (clocks->random >> 32) * limit >> 32;
+}
+
+static bool may_have_precise_clock(void) {
+    /* A filter that the program has added since may answer `perf_event_open` by killing it. */
+    return control->signals_for_a_clock && !control->closed && !control->has_few_signals &&
+           precise_clocks < MOST_PRECISE_CLOCKS &&
+           KERNEL(prctl, PR_GET_SECCOMP) == control->seccomp_mode;
+}
+
+/* A clock that signals the calling thread every `interval`, so many times. NULL if refused. */
+static void *open_precise_clock(u64 interval, u32 signals) {
+    /* Static, since filling one in would call `memset`. The lock guards it. */
+    static struct perf_event_attr wanted = {
+        .type = PERF_TYPE_SOFTWARE,
+        .size = PERF_ATTR_SIZE_VER0,
+        .config = PERF_COUNT_SW_TASK_CLOCK,
+        .disabled = 1,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+    };
+    wanted.sample_period = interval;
+    long event = KERNEL(perf_event_open, &wanted, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    if (failed(event)) return NULL;
+    struct f_owner_ex thread = {F_OWNER_TID, KERNEL(gettid)};
+    long page = KERNEL(mmap, NULL, page_bytes, PROT_READ, MAP_SHARED, event, 0);
+    bool runs = !failed(page) && !KERNEL(fcntl, event, F_SETOWN_EX, &thread) &&
+                !KERNEL(fcntl, event, F_SETSIG, SAMPLE_SIGNAL) &&
+                !KERNEL(fcntl, event, F_SETFL, O_ASYNC) &&
+                !KERNEL(ioctl, event, PERF_EVENT_IOC_REFRESH, signals);
+    KERNEL(close, event);
+    if (!runs && !failed(page)) KERNEL(munmap, page, page_bytes);
+    return runs ? (void *)page : NULL;
+}
+
+void stop_precise_clock(struct clocks *clocks) {
+    if (!clocks->precise) return;
+    KERNEL(munmap, clocks->precise, page_bytes);
+    clocks->precise = NULL;
+    precise_clocks--;
+}
+
+void forget_precise_clocks(void) {
+    precise_clocks = 0;
+}
+
+static void replace_precise_clock(struct clocks *clocks, u64 interval, u32 signals) {
+    stop_precise_clock(clocks);
+    if (may_have_precise_clock()) clocks->precise = open_precise_clock(interval, signals);
+    precise_clocks += clocks->precise != NULL;
+    clocks->ticks_of_silence = 0;
+}
+
+static void await_first_signal(struct clocks *clocks, u64 wait) {
+    if (wait < SHORTEST_INTERVAL) wait = SHORTEST_INTERVAL;
+    replace_precise_clock(clocks, wait, 1);
+    clocks->first_due = clocks->precise ? read_clock(CLOCK_THREAD_CPUTIME_ID) + wait : 0;
+}
+
+/* The limit on its signals keeps them from filling the queue while they are blocked. */
+static void renew_precise_clock(struct clocks *clocks) {
+    u64 factor = INTERVAL_FACTORS[random_below(clocks, sizeof INTERVAL_FACTORS / sizeof(u64))];
+    clocks->interval = control->interval_nanoseconds * factor / 1000000;
+    clocks->first_due = 0;
+    lock();
+    u32 signals = first_thread->next ? control->signals_for_a_clock : SIGNALS_WHEN_ALONE;
+    replace_precise_clock(clocks, clocks->interval, signals);
+    unlock();
+}
+
+static void start_tick(struct clocks *clocks) {
+    static const struct itimerspec period = {{0, TIMER_NANOSECONDS}, {0, 1}};
+    struct sigevent event = {.sigev_signo = SAMPLE_SIGNAL, .sigev_notify = SIGEV_THREAD_ID};
+    event._sigev_un._tid = KERNEL(gettid);
+    clocks->ticked_user = read_clock(TICKED_USER_CLOCK);
+    clocks->ticked_kernel = read_clock(TICKED_CLOCK) - clocks->ticked_user;
+    if (KERNEL(timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &clocks->timer)) {
+        clocks->timer = -1;
+        ADD(control->unsampled_threads, 1);
+    } else {
+        KERNEL(timer_settime, clocks->timer, 0, &period, NULL);
+    }
+}
+
+void stop_tick(struct clocks *clocks) {
+    if (clocks->timer >= 0) KERNEL(timer_delete, clocks->timer);
+    clocks->timer = -1;
+}
+
+void start_clocks(struct clocks *clocks) {
+    clocks->precise = NULL;
+    clocks->interval = control->interval_nanoseconds;
+    clocks->accounted_user = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    clocks->accounted_kernel = 0;
+    clocks->random = (ADD(control->clocks_started, 1) + read_clock(CLOCK_MONOTONIC)) * HASH_FACTOR;
+    start_tick(clocks);
+    /* At random, so that every moment of a thread is as likely to be sampled, however short it is. */
+    await_first_signal(clocks, random_below(clocks, clocks->interval));
+}
+
+struct weight weigh_precise_signal(struct clocks *clocks, u64 now, bool is_last) {
+    if (clocks->first_due && now > clocks->first_due + LATENESS) {
+        /* The moment that was drawn fell in the kernel, and this signal is only a second try. */
+        lock();
+        await_first_signal(clocks, clocks->interval - (now - clocks->first_due) % clocks->interval);
+        unlock();
+        return (struct weight){0, 0};
+    }
+    u64 interval = clocks->interval;
+    clocks->accounted_user += interval;
+    clocks->ticks_of_silence = 0;
+    if (is_last) renew_precise_clock(clocks);
+    return (struct weight){interval, 0};
+}
+
+/* Ticks of equal weight. Weighing one by the CPU time since the last would pay whatever runs late
+ * in a burst for what ran before it. */
+static struct weight ticks_since_last(struct clocks *clocks) {
+    u64 user = read_clock(TICKED_USER_CLOCK), all = read_clock(TICKED_CLOCK);
+    if (!all) return (struct weight){control->tick_nanoseconds, 0};
+    u64 kernel = all - user;
+    struct weight ticks = {
+        user > clocks->ticked_user ? user - clocks->ticked_user : 0,
+        kernel > clocks->ticked_kernel ? kernel - clocks->ticked_kernel : 0,
+    };
+    clocks->ticked_user += ticks.user;
+    clocks->ticked_kernel += ticks.kernel;
+    return ticks;
+}
+
+struct weight weigh_tick(struct clocks *clocks, u64 now) {
+    struct weight ticks = ticks_since_last(clocks);
+    if (!clocks->precise) return ticks;
+    /* Its last signal, which renews it, may have gone to another handler. */
+    clocks->ticks_of_silence += ticks.user > 0;
+    if (clocks->ticks_of_silence * control->tick_nanoseconds > SILENT_INTERVALS * clocks->interval)
+        renew_precise_clock(clocks);
+
+    /* A program in step with the tick could have every tick find it in the kernel. So the kernel
+     * gets little more than the time that the precise clock has not seen in user code. */
+    u64 unseen = now > clocks->accounted_user ? now - clocks->accounted_user : 0;
+    u64 most = unseen + unseen / 4 + 2 * control->tick_nanoseconds;
+    if (now && clocks->accounted_kernel + ticks.kernel > most)
+        ticks.kernel = most > clocks->accounted_kernel ? most - clocks->accounted_kernel : 0;
+    clocks->accounted_kernel += ticks.kernel;
+    return (struct weight){0, ticks.kernel};
+}

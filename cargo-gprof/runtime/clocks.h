@@ -1,0 +1,47 @@
+/* The two clocks that interrupt a running thread, and what each interruption stands for. */
+#pragma once
+
+#include "kernel.h"
+
+/* One thread's. All times are nanoseconds of its own CPU time. */
+struct clocks {
+    /* The timer on the kernel's tick; negative if there is none. */
+    int timer;
+    /* The mapping that keeps the precise clock alive; NULL if the tick serves alone. */
+    void *precise;
+    /* What each of its signals stands for. */
+    u64 interval;
+    /* When its first signal is due; 0 once that has come. */
+    u64 first_due;
+    /* The kernel's own accounts as of the last tick's signal. */
+    u64 ticked_user, ticked_kernel;
+    /* Ticks in user code since the precise clock's last signal. */
+    u32 ticks_of_silence;
+    /* The CPU time that signals have accounted for, or that came before them. */
+    u64 accounted_user, accounted_kernel;
+    u64 random;
+};
+
+/* The CPU time that a signal stands for. Both are 0 if it stands for none. */
+struct weight {
+    u64 user, kernel;
+};
+
+#pragma GCC visibility push(hidden)
+
+/* 0 if a sandbox refuses to tell. */
+u64 read_clock(int clock);
+/* These two are for the calling thread's clocks, once the signal is raised. `now` is its CPU time. */
+struct weight weigh_tick(struct clocks *clocks, u64 now);
+struct weight weigh_precise_signal(struct clocks *clocks, u64 now, bool is_last);
+
+/* These want the lock. */
+
+/* For the calling thread. Whatever `clocks` held is forgotten, as after a fork. */
+void start_clocks(struct clocks *clocks);
+void stop_tick(struct clocks *clocks);
+void stop_precise_clock(struct clocks *clocks);
+/* For a forked child, which has none of its parent's. */
+void forget_precise_clocks(void);
+
+#pragma GCC visibility pop

@@ -1,0 +1,84 @@
+//! Compares the ticks that found each process running with the CPU time that it really used.
+//!
+//! Where the tick is the only clock, a gap between the two shows that its samples are biased.
+
+use std::time::Duration;
+
+use gprof_analysis::observed::Rhythm;
+use rustc_hash::FxHashMap;
+
+/// The CPU time of a stretch. Gaps that go both ways in one run do not cancel across stretches.
+const STRETCH_SECONDS: f64 = 0.25;
+
+/// Both of a process's CPU clocks, which count its ended threads too.
+#[derive(Clone, Copy, Default)]
+struct Reading {
+    used: f64,
+    ticked: f64,
+}
+
+#[derive(Default)]
+struct Process {
+    rhythm: Rhythm,
+    stretch_began: Reading,
+    latest: Reading,
+}
+
+#[derive(Default)]
+pub struct Rhythms {
+    living: FxHashMap<i32, Process>,
+    ended: Vec<Rhythm>,
+}
+
+impl Rhythms {
+    /// Looks at all the processes that are alive now.
+    pub fn watch(&mut self, pids: impl Iterator<Item = i32>) {
+        let mut unseen = std::mem::take(&mut self.living);
+        for (pid, reading) in pids.filter_map(|pid| Some((pid, Reading::of(pid)?))) {
+            let mut process = unseen.remove(&pid).unwrap_or_default();
+            process.rhythm.pid = pid as u32;
+            process.latest = reading;
+            if reading.used - process.stretch_began.used >= STRETCH_SECONDS {
+                process.end_stretch();
+            }
+            self.living.insert(pid, process);
+        }
+        for mut process in unseen.into_values() {
+            process.end_stretch();
+            self.ended.extend(Some(process.rhythm).filter(|it| it.used >= STRETCH_SECONDS));
+        }
+    }
+
+    /// Those of the processes that ran long enough to tell.
+    pub fn finish(mut self, tick: Duration) -> Vec<Rhythm> {
+        self.watch(std::iter::empty());
+        self.ended.iter_mut().for_each(|rhythm| rhythm.tick = tick.as_secs_f64());
+        self.ended
+    }
+}
+
+impl Process {
+    fn end_stretch(&mut self) {
+        let (began, now) = (std::mem::replace(&mut self.stretch_began, self.latest), self.latest);
+        let (used, ticked) = (now.used - began.used, now.ticked - began.ticked);
+        self.rhythm.used += used;
+        self.rhythm.ticked += ticked;
+        self.rhythm.gaps += (ticked - used).abs();
+        self.rhythm.stretches += 1;
+    }
+}
+
+impl Reading {
+    fn of(pid: i32) -> Option<Self> {
+        // The kernel's ids for another process's clocks, as `clock_getcpuclockid` makes them.
+        let read = |kind: i32| {
+            // SAFETY: all zeros is a valid `timespec`, and the pointer is to a local.
+            let (result, time) = unsafe {
+                let mut time: libc::timespec = std::mem::zeroed();
+                (libc::clock_gettime(!pid << 3 | kind, &mut time), time)
+            };
+            (result == 0).then(|| time.tv_sec as f64 + time.tv_nsec as f64 / 1e9)
+        };
+        Some(Self { ticked: read(0)?, used: read(2)? })
+    }
+}
