@@ -99,6 +99,26 @@ fn deleted_loops_are_found_when_their_functions_left_no_trace_or_still_print() {
 }
 
 #[test]
+fn callbacks_that_were_not_needed_are_not_called_optimized_away() {
+    let scratch = Scratch::with_cases();
+    scratch.write(
+        "table.c",
+        "static volatile int n; static void up(void) { n++; } static void down(void) { n--; }
+         void (*commands[])(void) = {up, down};
+         int main(int argc, char **argv) { if (argc > 2) commands[*argv[1] & 1](); }",
+    );
+    for flags in ["gcc -g", "clang -g", "gcc -g -no-pie -fno-pie", "gcc", "g++ -xc++ -g"] {
+        for source in ["unused_callbacks.c", "table.c"] {
+            let report = exec(&scratch, &format!("{flags} -O2 -pg {source}"), "");
+            assert_eq!(report.warnings(), ["few-samples"], "{flags} {source}");
+        }
+    }
+    scratch.sh("aarch64-linux-gnu-gcc -O2 -g -pg unused_callbacks.c -o p");
+    scratch.sh("qemu-aarch64 -L /usr/aarch64-linux-gnu ./p");
+    assert_free_of(&scratch.report("p"), "optimized-away");
+}
+
+#[test]
 fn a_program_with_little_to_do_is_not_called_optimized_away() {
     let scratch = Scratch::with_cases();
     scratch.write("hello.cpp", "#include <iostream>\nint main() {\n  for (int i = 0; i < 2; i++)\n    std::cout << \"hello\" << std::endl;\n}");
@@ -164,8 +184,11 @@ fn no_profile_gives_the_reason_and_the_recorder_cures_it() {
 
 #[test]
 fn a_full_arc_table_is_named_as_the_reason() {
-    let report = exec(&Scratch::with_cases(), "gcc -O1 -g -pg arc_overflow.c", "--runtime glibc");
+    let scratch = Scratch::with_cases();
+    let report = exec(&scratch, "gcc -O1 -g -pg arc_overflow.c", "--runtime glibc");
     assert_says(&report, "no-profile", "arc table");
+    // In glibc's own words.
+    assert_says(&report, "no-profile", &format!("\"{}\"", scratch.sh("./p").stderr.trim()));
 }
 
 #[test]

@@ -127,3 +127,31 @@ fn a_program_that_cannot_start_leaves_the_earlier_run_whole() {
     assert_graph_counts(&scratch.report("run"), 1);
     assert_eq!(scratch.sh("find gprof-runs -mindepth 1 -type d").stdout, "");
 }
+
+#[test]
+fn a_run_that_cannot_be_stored_is_shown_and_leaves_the_earlier_one_whole() {
+    let scratch = built();
+    scratch.sh("cargo gprof exec --out run -- ./p && cp -R run before && truncate --size 1M p");
+    for limit in [8, 1000] {
+        let line = format!("ulimit -f {limit}; cargo-gprof exec --repeat 2 --out run -- ./p");
+        let output = scratch.try_sh(&line).exits_with(1).says("File too large");
+        let place = |text| output.stderr.find(text).expect(&output.stderr);
+        assert!(place(" leaf ") < place("error"), "{}", output.stderr);
+        scratch.sh("diff -r before run");
+    }
+}
+
+#[test]
+fn killed_commands_hide_no_run_and_leave_nothing_to_pile_up() {
+    let scratch = built();
+    scratch.sh("cargo gprof exec --out run -- ./p && cargo gprof exec --repeat 2 -- ./p");
+    for out in ["", "", "--out run", ""] {
+        let line = format!("cargo-gprof exec {out} -- sh -c 'kill -KILL $PPID'");
+        scratch.try_sh(&line).exits_with(128 + libc::SIGKILL);
+        assert_graph_counts(&scratch.report(""), 2);
+    }
+    assert_graph_counts(&scratch.report("run"), 1);
+    // The outer command's folder is as empty, but in use.
+    scratch.sh("cargo gprof exec -- cargo-gprof exec -- ./p");
+    assert_eq!(entries(&scratch, "gprof-runs"), ["run-1", "run-5", "run-6"]);
+}

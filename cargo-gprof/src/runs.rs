@@ -1,18 +1,18 @@
 //! Where runs are kept, and for how long.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use clap::Args;
-use gprof_analysis::run::folder;
+use gprof_analysis::run::{Analysis, folder};
 
 use crate::cargo;
 use crate::failure::{Failure, OrFail, Result};
 
 /// How many runs a target folder keeps.
 const KEPT: usize = 20;
-/// A folder with no finished run may be in use by another command until it is this old.
+/// How long an unfinished run is kept, if it has left something to read.
 const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 24 * 3600);
 const PREFIX: &str = "run-";
 
@@ -61,20 +61,26 @@ impl Runs {
 
     /// The folder for a new run: `out`, or the next number.
     pub fn create(&self, out: Option<&Path>) -> Result<PathBuf> {
-        let Some(out) = out else {
-            let folder = self.claim_number(|folder| fs::create_dir(folder));
-            return folder
-                .or_cannot(format_args!("make a run folder in {}", self.home.display()))
-                .map_err(choose_another);
+        let folder = match out {
+            Some(out) => (fs::create_dir_all(out).map(|()| out.to_owned()))
+                .or_cannot(format_args!("write to {}", out.display())),
+            None => (self.claim_number(create_in_use))
+                .or_cannot(format_args!("make a run folder in {}", self.home.display())),
         };
-        let made = fs::create_dir_all(out);
-        made.or_cannot(format_args!("write to {}", out.display())).map_err(choose_another)?;
-        folder::start_in(out)?;
+        let folder = folder.map_err(choose_another)?;
+        folder::start_in(&folder)?;
+        Ok(folder)
+    }
+
+    /// Stores a run in a folder from [`Self::create`], which makes it the latest.
+    pub fn store(&self, analysis: &Analysis, folder: &Path) -> Result<()> {
+        folder::store(analysis, folder)?;
+        let has_number = self.numbered().iter().any(|(_, numbered)| numbered == folder);
         // Only where runs are kept already: `--out` asks for nothing else to be written.
-        if let (true, Ok(out)) = (self.home.is_dir(), std::path::absolute(out)) {
+        if let (true, Ok(out)) = (self.home.is_dir() && !has_number, std::path::absolute(folder)) {
             let _ = self.claim_number(|link| std::os::unix::fs::symlink(&out, link));
         }
-        Ok(out.to_owned())
+        Ok(())
     }
 
     /// The last `count` finished runs, newest first; fewer if there are no more.
@@ -96,8 +102,13 @@ impl Runs {
         Ok(latest)
     }
 
-    /// Removes the oldest runs, to make room for one more.
+    /// Removes what killed commands have left, and the oldest runs, to make room for one more.
     fn prune(&self) {
+        for (_, folder) in self.numbered() {
+            if !folder.is_symlink() && folder::is_barren(&folder) && !is_in_use(&folder) {
+                let _ = fs::remove_dir_all(folder);
+            }
+        }
         let is_abandoned = |folder: &Path| {
             let modified = folder.symlink_metadata().and_then(|metadata| metadata.modified());
             modified.is_ok_and(|time| time + ABANDONED_AFTER < SystemTime::now())
@@ -119,6 +130,9 @@ impl Runs {
     ) -> std::io::Result<PathBuf> {
         static PRUNED: std::sync::Once = std::sync::Once::new();
         fs::create_dir_all(&self.home)?;
+        // Or another command might prune our folder before it is marked as in use.
+        let home = File::open(&self.home)?;
+        let _ = home.lock();
         let mut number = self.numbered().last().map_or(0, |&(number, _)| number);
         // Only before a command's first run, so that one which makes many never loses its own.
         PRUNED.call_once(|| self.prune());
@@ -143,6 +157,20 @@ impl Runs {
         numbered.sort();
         numbered
     }
+}
+
+/// The folder is locked until we exit, however that comes about.
+fn create_in_use(folder: &Path) -> std::io::Result<()> {
+    fs::create_dir(folder)?;
+    let opened = File::open(folder)?;
+    let _ = opened.try_lock();
+    std::mem::forget(opened);
+    Ok(())
+}
+
+/// Also where the file system has no locks to tell by.
+fn is_in_use(folder: &Path) -> bool {
+    !File::open(folder).is_ok_and(|opened| opened.try_lock().is_ok())
 }
 
 fn choose_another(failure: Failure) -> Failure {

@@ -54,7 +54,17 @@ pub fn profile_and_present(
     report: &ReportOptions,
 ) -> Result<(Run, u8)> {
     let folder = runs.create(record.out.as_deref())?;
-    let run = profile(launch, record, &Streams::default(), route, &folder)?;
+    let (recording, facts) = self::record(launch, record, &Streams::default(), route, &folder)?;
+    let analysis = Analysis::of(&recording, &facts, Detail::Profile);
+    let stored = runs.store(&analysis, &folder);
+    let run = analysis.run;
+    if let Err(failure) = stored {
+        // It cannot be had again. What the folder holds for GNU gprof is the earlier run's.
+        if let Err(unshown) = show(&run, None, report, Stream::Stderr) {
+            console::failure(&unshown);
+        }
+        return Err(failure);
+    }
     let gate = present(&run, &folder, report, Stream::Stderr)?;
     console::status("Saved", from_here(&folder).display());
     let failed = run.ending.map(|ending| ending.status()).filter(|&status| status != 0);
@@ -70,5 +80,14 @@ pub fn from_here(path: &Path) -> &Path {
 pub fn present(run: &Run, folder: &Path, options: &ReportOptions, stream: Stream) -> Result<u8> {
     let (program, gmon) = folder::gprof_files(folder);
     let gnu_input = gmon.exists().then(|| GnuGprofInput { program, gmon_files: vec![gmon] });
-    output::present(&options.profiles(run)?, &run.findings, gnu_input.as_ref(), options, stream)
+    show(run, gnu_input.as_ref(), options, stream)
+}
+
+fn show(
+    run: &Run,
+    gnu_input: Option<&GnuGprofInput>,
+    options: &ReportOptions,
+    stream: Stream,
+) -> Result<u8> {
+    output::present(&options.profiles(run)?, &run.findings, gnu_input, options, stream)
 }

@@ -76,3 +76,13 @@ fn dlopen_still_searches_where_its_caller_says() {
         assert_eq!((report.calls("red"), report.calls("blue")), (3, 5), "{compiler}");
     }
 }
+
+#[test]
+fn a_plugin_whose_bytes_are_gone_gets_a_warning_and_no_other_files_names() {
+    let scratch = with_plugins("gcc");
+    compile(&scratch, "gcc -Wl,-rpath,'$ORIGIN'", "host");
+    let report = host(&scratch, "lost");
+    assert_eq!((report.calls("blue"), report.calls("[libred.so]")), (0, 6));
+    let message = report.finding("no-symbols").unwrap()["message"].as_str().unwrap();
+    assert!(message.contains("deleted") && message.contains("libred.so"), "{message}");
+}

@@ -1,8 +1,8 @@
 //! `optimized-away`: the compiler deleted work whose result nobody uses.
 //!
 //! A short run alone proves nothing, since the program may just have little to do. The sign is
-//! that the code which ran no longer calls the functions beside it, nor holds inlined copies,
-//! or that whole loops of the source have no instructions.
+//! that the code which ran no longer calls the functions beside it, nor holds inlined copies
+//! or their addresses, or that whole loops of the source have no instructions.
 
 use std::collections::BTreeSet;
 
@@ -73,7 +73,7 @@ pub(super) fn optimized_away(evidence: &Evidence) -> Option<Finding> {
             });
             optimized.find_map(|(unit, outline)| {
                 let loops = || is_only_main.then(|| gone_loops(&unit, &outline, program))?;
-                let gone = gone_functions(&outline, &roots).or_else(loops)?;
+                let gone = gone_functions(&outline, &roots, program).or_else(loops)?;
                 Some((unit.optimization().map(str::to_owned), gone))
             })?
         }
@@ -108,11 +108,19 @@ fn finding(evidence: &Evidence, level: Option<&str>, gone: &Gone) -> Finding {
 }
 
 /// The user's functions that nothing which ran can reach.
-fn gone_functions(outline: &Outline, roots: &[&str]) -> Option<Gone> {
+fn gone_functions(outline: &Outline, roots: &[&str], program: &Binary) -> Option<Gone> {
     let is_own = |name: &str| {
         !name.starts_with('_') && outline.files.get(name).is_none_or(|file| !is_toolchains(file))
     };
     let mut reached = outline.reached_from(roots.to_vec());
+    let is_unreached = |symbol: &&Symbol| {
+        let name = function_name(&symbol.name);
+        outline.uses.contains_key(source_name(&name)) && !reached.contains(source_name(&name))
+    };
+    let unreached: Vec<_> = program.symbols.all().iter().filter(is_unreached).collect();
+    let in_use = still_in_use(program, &unreached);
+    let in_use: Vec<_> = in_use.iter().map(|symbol| function_name(&symbol.name)).collect();
+    reached.extend(outline.reached_from(in_use.iter().map(|name| source_name(name)).collect()));
     reached.retain(|name| is_own(name));
     let gone: Vec<&String> = outline
         .uses
@@ -127,6 +135,24 @@ fn gone_functions(outline: &Outline, roots: &[&str]) -> Option<Gone> {
     let is_most_of_it =
         !gone.is_empty() && gone.len() + 1 >= reached.len() && gone.len() <= MOST_FUNCTIONS;
     (is_suspect && is_most_of_it).then(|| Gone::Functions(gone.into_iter().cloned().collect()))
+}
+
+/// Those of `functions` that the rest of the program can reach, as it does a callback.
+fn still_in_use<'a>(program: &Binary, functions: &[&'a Symbol]) -> Vec<&'a Symbol> {
+    let starts = functions.iter().map(|function| function.span.start).collect();
+    let references = program.references_to(&starts);
+    let mut unused = functions.to_vec();
+    let mut in_use = Vec::new();
+    loop {
+        let is_from_unused = |from| unused.iter().any(|function| function.span.contains(&from));
+        let live = references.iter().filter(|reference| !is_from_unused(reference.from));
+        let wanted: FxHashSet<_> = live.map(|reference| reference.to).collect();
+        let known = in_use.len();
+        in_use.extend(unused.extract_if(.., |function| wanted.contains(&function.span.start)));
+        if in_use.len() == known {
+            return in_use;
+        }
+    }
 }
 
 /// The loops in which no line has an instruction. Indentation tells where each one ends.
@@ -175,7 +201,8 @@ fn gone_by_symbols(program: &Binary, main: &Symbol) -> Option<Gone> {
     let is_called = |symbol: &&Symbol| calls.contains(&Call::Direct(symbol.span.start));
     let are_gone = (1..=MOST_FUNCTIONS).contains(&hooked.len())
         && !hooked.iter().any(is_called)
-        && !calls.contains(&Call::Indirect);
+        && !calls.contains(&Call::Indirect)
+        && still_in_use(program, &hooked).is_empty();
     are_gone
         .then(|| Gone::Functions(hooked.iter().map(|symbol| function_name(&symbol.name)).collect()))
 }

@@ -1,6 +1,9 @@
 //! `no-symbols`: names or lines are missing.
 
+use std::collections::BTreeSet;
+
 use super::Evidence;
+use super::advice::listed;
 use super::evidence::largest_first;
 use crate::costs::Profile;
 use crate::finding::{Code, Finding};
@@ -34,7 +37,24 @@ pub(super) fn no_symbols(evidence: &Evidence) -> Vec<Finding> {
             Finding::warning(Code::NoSymbols, message, help)
         })
     });
-    findings.collect()
+    findings.chain(vanished(evidence)).collect()
+}
+
+/// The files that ran, and were gone before they could be read.
+fn vanished(evidence: &Evidence) -> Option<Finding> {
+    let modules = evidence.provenance.functions.iter();
+    let modules = modules.map(|build| &evidence.recording.modules[build.module]);
+    // The name of code that never had a file stands in brackets.
+    let gone = modules.filter(|module| module.path.is_none() && !module.name.starts_with('['));
+    let names: BTreeSet<_> = gone.map(|module| &module.name).collect();
+    (!names.is_empty()).then(|| {
+        let message = format!(
+            "code has no names, because its file was deleted or written over before it was read\n{}",
+            listed(names)
+        );
+        let help = "keep the file until the run ends, or give `dlopen` a path with a slash in it";
+        Finding::warning(Code::NoSymbols, message, help)
+    })
 }
 
 /// For a view of source lines: the warning that most of the counted code has none.

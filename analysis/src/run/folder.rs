@@ -10,7 +10,10 @@ use crate::{file, gmon};
 
 /// Written last, so a folder that has it is whole.
 const RUN_FILE: &str = "run.json";
+/// Marks a folder as ours from the start of a run until it is stored.
 const UNFINISHED_RUN_FILE: &str = "run.json.part";
+const UNFINISHED_GMON_FILE: &str = "run.json.part.gmon";
+const UNFINISHED_PROGRAM_FILE: &str = "run.json.part.program";
 const GMON_FILE: &str = "gmon.out";
 const PROGRAM_FILE: &str = "program";
 
@@ -29,22 +32,30 @@ pub fn open(folder: &Path) -> Result<Run> {
     file::read(&path, LIMIT).and_then(|json| Run::parse(&json)).map_err(|it| it.in_file(&path))
 }
 
-/// Writes a run into `folder`.
+/// Writes a run into `folder`. If that fails, an earlier run there stays whole.
 pub fn store(analysis: &Analysis, folder: &Path) -> Result<()> {
-    let write = |name: &str, write: &dyn Fn(&Path) -> std::io::Result<()>| {
-        let path = folder.join(name);
-        write(&path).map_err(|error| Fault::Unwritable(error).in_file(&path))
+    write_and_replace(analysis, folder).inspect_err(|_| abandon(folder))
+}
+
+fn write_and_replace(analysis: &Analysis, folder: &Path) -> Result<()> {
+    let failed = |name| move |error| Fault::Unwritable(error).in_file(&folder.join(name));
+    let write = |part, name, bytes: &[u8]| {
+        fs::write(folder.join(part), bytes).map(|()| (part, name)).map_err(failed(name))
     };
+    let mut parts = Vec::new();
+    if let Some((program, gmon)) = analysis.gprof_input() {
+        // The copy goes first: a program that is newer than its gmon.out looks rebuilt.
+        parts.push(write(UNFINISHED_PROGRAM_FILE, PROGRAM_FILE, &program.bytes)?);
+        parts.push(write(UNFINISHED_GMON_FILE, GMON_FILE, &gmon)?);
+    }
+    let json = serde_json::to_vec(&analysis.run).map_err(|error| failed(RUN_FILE)(error.into()))?;
+    parts.push(write(UNFINISHED_RUN_FILE, RUN_FILE, &json)?);
     for earlier in [PROGRAM_FILE, GMON_FILE] {
         let _ = fs::remove_file(folder.join(earlier));
     }
-    if let Some((program, gmon)) = analysis.gprof_input() {
-        // The copy goes first: a program that is newer than its gmon.out looks rebuilt.
-        write(PROGRAM_FILE, &|path| fs::write(path, &program.bytes))?;
-        write(GMON_FILE, &|path| fs::write(path, &gmon))?;
-    }
-    write(UNFINISHED_RUN_FILE, &|path| fs::write(path, serde_json::to_vec(&analysis.run)?))?;
-    write(RUN_FILE, &|path| fs::rename(folder.join(UNFINISHED_RUN_FILE), path))
+    parts.into_iter().try_for_each(|(part, name)| {
+        fs::rename(folder.join(part), folder.join(name)).map_err(failed(name))
+    })
 }
 
 /// The copy of the program and the standard `gmon.out` in a run folder, for GNU gprof.
@@ -52,7 +63,7 @@ pub fn gprof_files(folder: &Path) -> (PathBuf, PathBuf) {
     (folder.join(PROGRAM_FILE), folder.join(GMON_FILE))
 }
 
-/// Sets an earlier run in `folder` aside, to be replaced. Refuses to replace anything else.
+/// Makes `folder` ready for a run, which will replace an earlier one but nothing else.
 pub fn start_in(folder: &Path) -> Result<()> {
     let (finished, unfinished) = (folder.join(RUN_FILE), folder.join(UNFINISHED_RUN_FILE));
     let (program, gmon) = gprof_files(folder);
@@ -63,22 +74,24 @@ pub fn start_in(folder: &Path) -> Result<()> {
         return Err(Fault::InTheWay.in_file(file));
     }
     let cleared = of_processes.iter().try_for_each(fs::remove_file);
-    let marked = cleared.and_then(|()| match finished.exists() {
-        true => fs::rename(&finished, &unfinished),
-        false => fs::write(&unfinished, ""),
-    });
+    let marked = cleared.and_then(|()| fs::write(&unfinished, ""));
     marked.map_err(|error| Fault::Unwritable(error).in_file(folder))
 }
 
-/// For a run that could not start: brings the earlier run back, or removes the empty folder.
+/// For a run that will not be stored: leaves the earlier run, or removes the empty folder.
 pub fn abandon(folder: &Path) {
-    let unfinished = folder.join(UNFINISHED_RUN_FILE);
-    if holds_a_run(&unfinished) {
-        let _ = fs::rename(unfinished, folder.join(RUN_FILE));
-    } else {
-        let _ = fs::remove_file(unfinished);
-        let _ = fs::remove_dir(folder);
-    }
+    let parts = [UNFINISHED_PROGRAM_FILE, UNFINISHED_GMON_FILE].into_iter();
+    // What glibc's runtime wrote is still of use, and the mark says that it is ours.
+    let mark = process_files(folder).is_empty().then_some(UNFINISHED_RUN_FILE);
+    parts.chain(mark).for_each(|name| drop(fs::remove_file(folder.join(name))));
+    let _ = fs::remove_dir(folder);
+}
+
+/// Whether a run was at most started in `folder`, and has left no profile there.
+pub fn is_barren(folder: &Path) -> bool {
+    let is_empty = || fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none());
+    let was_started = folder.join(UNFINISHED_RUN_FILE).exists();
+    if was_started { !has_run(folder) && process_files(folder).is_empty() } else { is_empty() }
 }
 
 /// The `gmon.out.PID` files that glibc's runtime has left in a run's folder.

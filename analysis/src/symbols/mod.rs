@@ -8,6 +8,7 @@ mod declaration;
 mod inspection;
 mod names;
 mod outline;
+mod references;
 mod table;
 
 pub use binary::Binary;

@@ -8,7 +8,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use gprof_analysis::levels::{Attempt, Behaviour, Level, Sweep, Trial, checksum};
-use gprof_analysis::run::{Analysis, Detail, folder};
+use gprof_analysis::run::{Analysis, Detail};
 
 use crate::cargo::BuildOptions;
 use crate::failure::{Failure, OrFail, Result};
@@ -92,8 +92,8 @@ impl Experiment<'_> {
             Err(failure) => return Ok(Attempt::NotRun(reported(failure))),
         };
         let analysis = Analysis::of(&recording, &facts, Detail::InlinedCopies);
-        if let Err(error) = folder::store(&analysis, folder) {
-            return Ok(Attempt::NotRun(reported(error.into())));
+        if let Err(error) = self.runs.store(&analysis, folder) {
+            return Ok(Attempt::NotRun(reported(error)));
         }
         if was_interrupted() {
             return Ok(Attempt::NotRun("it was interrupted".into()));
