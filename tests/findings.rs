@@ -119,6 +119,34 @@ fn callbacks_that_were_not_needed_are_not_called_optimized_away() {
 }
 
 #[test]
+fn folded_functions_are_named_and_come_apart_by_the_advice() {
+    let scratch = Scratch::with_cases();
+    let folding = "-O2 -pg -ffunction-sections -fuse-ld=gold -Wl,--icf=all folded_functions.c";
+    for compiler in ["gcc -g", "clang", "g++ -xc++ -g"] {
+        let report = exec(&scratch, &format!("{compiler} {folding}"), "");
+        assert_says(&report, "folded-functions", "parse");
+        assert_says(&report, "folded-functions", "render");
+        let flag = advice(&report, "folded-functions");
+        let cured = exec(&scratch, &format!("{compiler} {folding} {flag}"), "");
+        assert_free_of(&cured, "folded-functions");
+        assert_eq!((cured.calls("parse*"), cured.calls("render*")), (11, 900));
+    }
+}
+
+#[test]
+fn a_second_name_for_one_function_is_no_folding() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "alias.c",
+        "void work(void) {} void old_work(void) __attribute__((alias(\"work\")));
+         int main(void) { work(), old_work(); }",
+    );
+    let report = exec(&scratch, "gcc -g -pg alias.c", "");
+    assert_eq!(report.calls("work"), 2);
+    assert_free_of(&report, "folded-functions");
+}
+
+#[test]
 fn a_program_with_little_to_do_is_not_called_optimized_away() {
     let scratch = Scratch::with_cases();
     scratch.write("hello.cpp", "#include <iostream>\nint main() {\n  for (int i = 0; i < 2; i++)\n    std::cout << \"hello\" << std::endl;\n}");

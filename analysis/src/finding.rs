@@ -60,6 +60,10 @@ pub enum Code {
     StaleProfile,
     /// glibc's runtime stood in for the recorder.
     BasicRuntime,
+    /// Several functions share one body, and so one row.
+    FoldedFunctions,
+    /// What the recorder takes of a resource limit may have made the program fail.
+    TightLimit,
     /// Where threads were blocked could not be seen.
     WaitsUnseen,
     /// Only the kernel's tick was at hand, and the program's rhythm defeats it.

@@ -43,6 +43,8 @@ pub struct Facts {
     pub counted_by: Vec<(String, CountedBy)>,
     /// What the runtime had to drop.
     pub losses: Vec<Loss>,
+    /// The resource limits under which the recorder's share may have mattered.
+    pub tight_limits: Vec<SharedLimit>,
     /// Why glibc's runtime stood in for the recorder.
     pub fallback: Option<Fallback>,
     /// Why there is no profile at all.
@@ -79,6 +81,8 @@ pub enum Loss {
     UnsampledThreads(u64),
     /// Programs that started where the recorder could not follow.
     EscapedPrograms(u64),
+    /// Libraries that were loaded so that they cannot reach the recorder.
+    UncountedLibraries(u64),
     /// Seconds of CPU time that no sample accounts for.
     OutOfReach(f64),
     /// A `-pg` program that could not load the recorder, by name if that is known.
@@ -98,6 +102,18 @@ pub enum Loss {
     UnreadFile(Error),
     /// In a caller's own words.
     Other(String),
+}
+
+/// A resource limit that the recorder shares with the program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SharedLimit {
+    /// `RLIMIT_MEMLOCK`, which refused an `mlockall`.
+    LockedMemory,
+    /// `RLIMIT_AS`.
+    Addresses,
+    /// `RLIMIT_SIGPENDING`.
+    Signals,
 }
 
 /// Why the recorder could not be used.

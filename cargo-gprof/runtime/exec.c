@@ -106,6 +106,8 @@ static bool is_another_recording(words environment) {
 
 static words carry(words environment, const char *path, char **room) {
     if (!control || is_another_recording(environment)) return environment;
+    /* Under them the new program may not get as far as our constructor. */
+    note_limits();
     size_t count = count_words(environment), kept = 0;
     for (size_t i = 0; i < count; i++)
         if (!after_prefix(environment[i], PRELOAD)) room[kept++] = environment[i];

@@ -15,7 +15,7 @@ fn runs_and_is_sampled(command: &str) {
     let scratch = built("limits");
     scratch.sh(&format!("{} ./tool exec --out run -- {command}", unprivileged(&scratch)));
     let report = scratch.report("run");
-    assert_eq!(report.calls("work"), 1);
+    assert_eq!((report.calls("work"), report.finding("tight-limit")), (1, None));
     assert!(report.seconds("work", "total_seconds") > 0.0);
 }
 
@@ -25,6 +25,20 @@ scenarios! { runs_and_is_sampled:
     a_program_may_have_few_addresses = "prlimit --as=20000000 ./limits few_addresses",
     a_program_gets_every_timer_that_its_limit_allows =
         "unshare --map-current-user prlimit --sigpending=2 ./limits own_timers",
+}
+
+#[test]
+fn a_failure_under_a_tight_limit_names_the_recorder_as_a_possible_cause() {
+    let scratch = built("limits");
+    let record = format!("{} ./tool exec --out run --", unprivileged(&scratch));
+    for (limit, scenario, advice) in [
+        ("--memlock=100000", "locked", "ulimit -l"),
+        ("--as=10000000", "few_addresses", "ulimit -v"),
+        ("--sigpending=0", "own_timers", "ulimit -i"),
+    ] {
+        let output = scratch.try_sh(&format!("{record} prlimit {limit} ./limits {scenario}"));
+        output.exits_with(99).says("warning[tight-limit]").says("--runtime glibc").says(advice);
+    }
 }
 
 #[test]

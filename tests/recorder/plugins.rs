@@ -65,6 +65,11 @@ fn a_deeply_bound_plugin_is_counted_from_its_constructor_on() {
 }
 
 #[test]
+fn a_plugin_in_another_namespace_is_reported_as_uncounted() {
+    record(&with_plugins("gcc"), "./host other_namespace").says("lossy-counts").says("dlmopen");
+}
+
+#[test]
 fn dlopen_still_searches_where_its_caller_says() {
     let scratch = with_plugins("gcc");
     scratch.sh("mkdir private; mv libred.so private");

@@ -18,6 +18,10 @@ pub(super) fn of_loss(loss: &Loss) -> String {
             "{} started as another user or in a sandbox, unrecorded",
             counted(*programs, "program")
         ),
+        Loss::UncountedLibraries(loads) => format!(
+            "{} of `dlmopen`, or of `dlopen` with RTLD_DEEPBIND, loaded code whose calls are not counted",
+            counted(*loads, "call")
+        ),
         Loss::OutOfReach(seconds) => {
             format!("{seconds:.1} s of CPU time was used out of the recorder's reach")
         }

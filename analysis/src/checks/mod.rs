@@ -8,8 +8,10 @@ mod bias;
 mod clauses;
 mod evidence;
 
+mod folded;
 mod inlined;
 mod instrumentation;
+mod limits;
 mod optimized_away;
 mod runtime;
 mod sampling;
@@ -28,6 +30,7 @@ use crate::finding::Finding;
 pub(crate) fn all(evidence: &Evidence) -> Vec<Finding> {
     let mut findings = Vec::new();
     findings.extend(staleness::stale_profile(evidence));
+    findings.extend(limits::tight_limits(evidence));
     findings.extend(instrumentation::whole_program(evidence));
     if let Some(nothing) = runtime::no_profile(evidence) {
         findings.push(nothing);
@@ -35,6 +38,7 @@ pub(crate) fn all(evidence: &Evidence) -> Vec<Finding> {
         findings.extend(symbols::no_symbols(evidence));
         findings.extend(instrumentation::parts(evidence));
         findings.extend(inlined::inlined(evidence));
+        findings.extend(folded::folded_functions(evidence));
         findings.extend(runtime::lossy_counts(evidence));
         findings.extend(bias::biased_samples(evidence));
         findings.extend(sampling::counting_overhead(evidence));

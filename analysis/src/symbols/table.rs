@@ -15,6 +15,8 @@ use crate::layout::Layout;
 #[derive(Debug, Default)]
 pub struct SymbolTable {
     symbols: Vec<Symbol>,
+    /// Further functions that start where one of those does, in the same order.
+    others: Vec<Symbol>,
 }
 
 /// A function, or a piece of one.
@@ -88,11 +90,12 @@ impl SymbolTable {
     fn without_overlaps(mut ranked: Vec<(Symbol, Rank)>) -> Self {
         ranked.sort_by_key(|(symbol, rank)| (symbol.span.start, *rank));
         let mut symbols: Vec<Symbol> = Vec::with_capacity(ranked.len());
-        let mut end_of_sized = 0;
+        let (mut others, mut end_of_sized) = (Vec::new(), 0);
         for (symbol, (no_size, ..)) in ranked {
             let start = symbol.span.start;
             let is_alias = symbols.last().is_some_and(|last| last.span.start == start);
             if is_alias || (no_size && start < end_of_sized) {
+                others.extend((is_alias && !no_size).then_some(symbol));
                 continue;
             }
             if let Some(last) = symbols.last_mut() {
@@ -103,7 +106,7 @@ impl SymbolTable {
             }
             symbols.push(symbol);
         }
-        Self { symbols }
+        Self { symbols, others }
     }
 
     /// Names a stripped file's functions by their addresses. Its unwind tables still bound them.
@@ -132,6 +135,13 @@ impl SymbolTable {
 
     pub fn at(&self, address: u64) -> Option<&Symbol> {
         self.ending_after(address).first().filter(|symbol| symbol.span.start <= address)
+    }
+
+    /// The other symbols at the start of `symbol`: aliases, or functions that were folded into it.
+    pub fn other_names(&self, symbol: &Symbol) -> impl Iterator<Item = &str> {
+        let start = symbol.span.start;
+        let rest = &self.others[self.others.partition_point(|other| other.span.start < start)..];
+        rest.iter().take_while(move |other| other.span.start == start).map(|other| &*other.name)
     }
 
     /// The functions that overlap `span`.

@@ -11,7 +11,7 @@ use std::{env, fs};
 use super::clock::Clocks;
 use gprof_analysis::events::{Recording, TotalTimes};
 use gprof_analysis::measure::Measure;
-use gprof_analysis::observed::{Facts, Fallback, Loss};
+use gprof_analysis::observed::{Facts, Fallback, Loss, SharedLimit};
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
@@ -179,6 +179,7 @@ impl Recorder {
     /// `user_seconds` is the CPU time outside the kernel that all the processes took.
     pub fn into_recording(mut self, user_seconds: f64, facts: &mut Facts) -> Recording {
         facts.paused = self.memory.control().pauses.load(Relaxed) > 0;
+        facts.tight_limits = self.tight_limits();
         facts.counted_by = self.stubs.paths(&self.files);
         facts.losses.extend(self.losses(if facts.paused { 0.0 } else { user_seconds }));
         let bystanders = self.tally.leave_out_bystanders();
@@ -197,6 +198,16 @@ impl Recorder {
         recording
     }
 
+    fn tight_limits(&self) -> Vec<SharedLimit> {
+        let control = self.memory.control();
+        let limits = [
+            (&control.was_refused_locking, SharedLimit::LockedMemory),
+            (&control.has_few_addresses, SharedLimit::Addresses),
+            (&control.has_few_signals, SharedLimit::Signals),
+        ];
+        limits.iter().filter(|(flag, _)| flag.load(Relaxed) != 0).map(|&(_, limit)| limit).collect()
+    }
+
     fn losses(&self, user_seconds: f64) -> Vec<Loss> {
         let control = self.memory.control();
         let counted = |counter: &AtomicU64| Some(counter.load(Relaxed)).filter(|&count| count > 0);
@@ -204,6 +215,7 @@ impl Recorder {
         losses.extend(counted(&control.dropped_samples).map(Loss::Samples));
         losses.extend(counted(&control.unsampled_threads).map(Loss::UnsampledThreads));
         losses.extend(counted(&control.escaped_programs).map(Loss::EscapedPrograms));
+        losses.extend(counted(&control.uncounted_libraries).map(Loss::UncountedLibraries));
         // Loading a program comes before its first sample.
         let loading = control.processes.load(Relaxed) as f64 * 0.002;
         let missing = user_seconds - loading - self.tally.seconds();
