@@ -1,6 +1,7 @@
 //! End-to-end tests: the built command, with real compilers and build systems.
 
 mod analysis;
+mod any_build;
 mod bad_input;
 mod cargo;
 mod cases;

@@ -11,6 +11,7 @@ const EXAMPLES: &str = "\
 Examples:
   cargo gprof run -- ARGS           Build, run and profile a Cargo project, with its C and C++
   cargo gprof report --open         Explore the latest run in a browser
+  cargo gprof build -- make         Build any C or C++ project for profiling
   cargo gprof exec -- ./app         Profile a program that you built with -pg
   cargo gprof report app gmon.out   Read a profile from anywhere
   cargo gprof sweep test.c          See what each -O level does to a profile";
@@ -38,7 +39,7 @@ pub enum Command {
     /// Profile a whole `cargo nextest run`, with all its tests added up
     #[command(after_help = commands::nextest::EXAMPLES)]
     Nextest(commands::nextest::Nextest),
-    /// Build a Cargo project for profiling, and print the program's path
+    /// Build a Cargo project for profiling, or run any other build with -pg added
     #[command(after_help = commands::build::EXAMPLES)]
     Build(commands::build::Build),
     /// Profile a program that is already built, or a script that starts one

@@ -1,5 +1,6 @@
 //! `cargo gprof`: builds a program for profiling, runs it, and says where its time went.
 
+mod any_build;
 mod cargo;
 mod cli;
 mod commands;
@@ -34,7 +35,8 @@ fn main() -> ExitCode {
         libc::mallopt(libc::M_MXFAST, 0)
     };
     record::survive_file_size_limit();
-    let outcome = cargo::hooks::intercept().unwrap_or_else(|| dispatch(cli::parse()?.command));
+    let as_hook = cargo::hooks::intercept().or_else(any_build::hook::intercept);
+    let outcome = as_hook.unwrap_or_else(|| dispatch(cli::parse()?.command));
     ExitCode::from(outcome.unwrap_or_else(|failure| {
         console::failure(&failure);
         failure.status

@@ -55,8 +55,17 @@ pub fn profile_and_present(
 ) -> Result<(Run, u8)> {
     let folder = runs.create(record.out.as_deref())?;
     let (recording, facts) = self::record(launch, record, &Streams::default(), route, &folder)?;
-    let analysis = Analysis::of(&recording, &facts, Detail::Profile);
-    let stored = runs.store(&analysis, &folder);
+    conclude(Analysis::of(&recording, &facts, Detail::Profile), runs, &folder, report)
+}
+
+/// The second half of [`profile_and_present`], which stores and reports.
+pub fn conclude(
+    analysis: Analysis,
+    runs: &Runs,
+    folder: &Path,
+    report: &ReportOptions,
+) -> Result<(Run, u8)> {
+    let stored = runs.store(&analysis, folder);
     let run = analysis.run;
     if let Err(failure) = stored {
         // It cannot be had again. What the folder holds for GNU gprof is the earlier run's.
@@ -65,8 +74,8 @@ pub fn profile_and_present(
         }
         return Err(failure);
     }
-    let gate = present(&run, &folder, report, Stream::Stderr)?;
-    console::status("Saved", from_here(&folder).display());
+    let gate = present(&run, folder, report, Stream::Stderr)?;
+    console::status("Saved", from_here(folder).display());
     let failed = run.ending.map(|ending| ending.status()).filter(|&status| status != 0);
     Ok((run, failed.unwrap_or(gate)))
 }

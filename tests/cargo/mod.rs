@@ -6,6 +6,7 @@ mod errors;
 mod harnesses;
 mod manners;
 mod nextest;
+mod other_machines;
 mod reach;
 
 use crate::support::Scratch;

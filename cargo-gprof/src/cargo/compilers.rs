@@ -5,12 +5,13 @@ use std::path::Path;
 
 use super::settings::Settings;
 use crate::failure::{OrFail, Result};
-use crate::toolchain::{Compiler, USUAL_NAMES};
+use crate::toolchain::{Compiler, PREFIX_VARIABLE};
 
 /// The compilers of one build.
 #[derive(Debug, Hash)]
 pub struct Compilers {
-    /// Each variable such as `CC` or `CXX_aarch64_unknown_linux_gnu` that the user has set.
+    /// Each variable such as `CC` or `CXX_aarch64_unknown_linux_gnu` that the user has set, or
+    /// that we set because `cc` might go past the `PATH`.
     pub variables: Vec<(String, Compiler)>,
     /// The one that compiles the target's C.
     pub c: Compiler,
@@ -20,8 +21,8 @@ impl Compilers {
     pub fn find(settings: &Settings, target: &str) -> Result<Self> {
         let host = settings.host()?;
         let side = if target == host { "HOST" } else { "TARGET" };
+        let underscored = target.replace(['-', '.'], "_");
         let set = |tool: &str| {
-            let underscored = target.replace(['-', '.'], "_");
             // In the order in which `cc` looks.
             let names = [
                 format!("{tool}_{target}"),
@@ -43,21 +44,16 @@ impl Compilers {
         c.require(&prefix.map_or("build-essential".to_owned(), |prefix| {
             format!("gcc-{}", prefix.replace('_', "-"))
         }))?;
-        Ok(Self { variables: set("CC").chain(set("CXX")).collect(), c })
-    }
-
-    /// The installed compilers that a build may look for on the `PATH`.
-    pub fn names(&self) -> Vec<String> {
-        let chosen = self.variables.iter().map(|(_, compiler)| compiler).chain([&self.c]);
-        let names = chosen.filter_map(Compiler::bare_name).chain(USUAL_NAMES);
-        let cross_cxx = self.c.program().file_name().and_then(|name| name.to_str());
-        let cross_cxx =
-            cross_cxx.and_then(|name| Some(format!("{}-g++", name.strip_suffix("-gcc")?)));
-        names
-            .map(str::to_owned)
-            .chain(cross_cxx)
-            .filter(|name| which::which(name).is_ok())
-            .collect()
+        let mut variables: Vec<_> = set("CC").chain(set("CXX")).collect();
+        // `cc` makes these two out of `CROSS_COMPILE`, or of the linker's path.
+        let prefix = cross_prefix(settings, target)?.filter(|_| target != host);
+        for (tool, name) in [("CC", "gcc"), ("CXX", "g++")] {
+            if let (Some(prefix), None) = (&prefix, set(tool).next()) {
+                let variable = format!("{tool}_{underscored}");
+                variables.push((variable, Compiler::named(&format!("{prefix}-{name}"))));
+            }
+        }
+        Ok(Self { variables, c })
     }
 
     /// The C compiler with the flags that select a cross target, such as `-m32` or `--target=`.
@@ -69,12 +65,19 @@ impl Compilers {
 }
 
 fn default_cross_compiler(settings: &Settings, target: &str) -> Result<Compiler> {
-    let linker = settings.linker(target)?;
-    let path = match linker.filter(|linker| linker.to_string_lossy().ends_with("-gcc")) {
-        Some(linker) => linker,
-        None => ask_cc(settings.host()?, target, None)?.path().to_owned(),
-    };
-    Ok(Compiler::named(&path.to_string_lossy()))
+    Ok(match cross_prefix(settings, target)? {
+        Some(prefix) => Compiler::named(&format!("{prefix}-gcc")),
+        None => Compiler::at(ask_cc(settings.host()?, target, None)?.path()),
+    })
+}
+
+/// What `cc` puts before `-gcc`, if the user's settings decide that.
+fn cross_prefix(settings: &Settings, target: &str) -> Result<Option<String>> {
+    let named = settings.variable(PREFIX_VARIABLE).unwrap_or_default();
+    let named = named.to_str().map(|prefix| prefix.trim_end_matches('-'));
+    let linker = settings.linker(target)?.unwrap_or_default();
+    let of_linker = linker.to_str().and_then(|linker| linker.strip_suffix("-gcc"));
+    Ok(named.filter(|prefix| !prefix.is_empty()).or(of_linker).map(str::to_owned))
 }
 
 fn ask_cc(host: &str, target: &str, compiler: Option<&Path>) -> Result<cc::Tool> {

@@ -14,13 +14,13 @@ use super::{BuildPlan, Verb, hooks};
 use crate::console;
 use crate::failure::{OrFail, Result, require_success};
 use crate::launch::Launch;
-use crate::toolchain::{Journal, path_without, shim};
+use crate::toolchain::{Journal, note_omissions, path_without};
 
 impl BuildPlan {
     /// Builds, and gives all that Cargo made or found fresh.
     pub fn build(&self) -> Result<Vec<Artifact>> {
         let mut command = self.command(Verb::Build);
-        let refusals = Journal::attach(&mut command, shim::JOURNAL)?;
+        let omissions = Journal::attach(&mut command, hooks::OMISSIONS)?;
         command.arg("--message-format=json-render-diagnostics").stdout(Stdio::piped());
         self.show(&command);
         let mut cargo = command.spawn().map_err(cannot_start_cargo)?;
@@ -32,14 +32,14 @@ impl BuildPlan {
         });
         let artifacts = artifacts.collect();
         require_success(cargo.wait().or_cannot("wait for Cargo")?)?;
-        shim::note_refusals(&refusals.read()?);
+        note_omissions(&omissions.read()?);
         Ok(artifacts)
     }
 
     /// Builds, and gives the programs that `cargo VERB -- ARGUMENTS` would run.
     pub fn launches(&self, verb: Verb, arguments: &[OsString]) -> Result<Vec<Launch>> {
         let mut command = self.command(verb);
-        let refusals = Journal::attach(&mut command, shim::JOURNAL)?;
+        let omissions = Journal::attach(&mut command, hooks::OMISSIONS)?;
         let requests = Journal::<Request>::attach(&mut command, runner::JOURNAL)?;
         if verb == Verb::Test && !self.options.names_targets() {
             // The default selection, less the doctests.
@@ -53,7 +53,7 @@ impl BuildPlan {
         require_success(command.status().map_err(cannot_start_cargo)?)?;
 
         let runner = self.settings.runner(&self.target)?;
-        shim::note_refusals(&refusals.read()?);
+        note_omissions(&omissions.read()?);
         let requested = requests.read()?.into_iter().map(Launch::from);
         let launches = requested.map(|launch| Launch {
             environment: self.without_our_changes(launch.environment, &command),

@@ -11,7 +11,7 @@ use super::project::{cannot_start_cargo, cargo};
 use super::{BuildPlan, Verb, hooks};
 use crate::failure::{Failure, OrFail, Result, require_success};
 use crate::launch::Launch;
-use crate::toolchain::{Journal, shim};
+use crate::toolchain::{Journal, note_omissions};
 
 /// A `cargo nextest run` that has nothing left to build.
 pub struct Suite {
@@ -55,7 +55,8 @@ impl BuildPlan {
         words.extend(["--binaries-metadata".into(), programs.into()]);
         words.extend(["--cargo-metadata".into(), packages.into()]);
         let runner = self.test_runner(&folder.path().join(MARK))?;
-        for setting in self.options.config.iter().chain([&runner]) {
+        // nextest takes the first runner that a `--config` names, where Cargo's rule is the last.
+        for setting in [&runner].into_iter().chain(&self.options.config).chain([&runner]) {
             words.extend(["--config".into(), setting.into()]);
         }
         let launch = Launch {
@@ -70,10 +71,10 @@ impl BuildPlan {
     /// Builds them first.
     fn list_programs(&self, list: &Path) -> Result<()> {
         let mut command = self.command(Verb::Nextest);
-        let refusals = Journal::attach(&mut command, shim::JOURNAL)?;
+        let omissions = Journal::attach(&mut command, hooks::OMISSIONS)?;
         self.show(command.args(["--list-type=binaries-only", "--message-format=json"]));
         print_into(list, &mut command)?;
-        shim::note_refusals(&refusals.read()?);
+        note_omissions(&omissions.read()?);
         Ok(())
     }
 

@@ -12,7 +12,10 @@ use super::settings::Settings;
 use super::{BuildOptions, CargoOptions, Project, Verb, rust_flags};
 use crate::console;
 use crate::failure::{Failure, OrFail, Result};
-use crate::toolchain::{CFlags, Shim, Toolbox, clean_exit, fingerprint};
+use crate::launch::command_of;
+use crate::toolchain::{
+    Machine, PREFIX_VARIABLE, Shim, StandIns, Toolbox, clean_exit, fingerprint,
+};
 
 /// A build that is ready for Cargo.
 pub struct BuildPlan {
@@ -53,7 +56,7 @@ impl BuildPlan {
         let key = fingerprint((version, &target, &compilers, &flags, &rustc, clean_exit));
         let folder = project.builds_directory().join(format!("{}{key}", label(build)));
         project.create_target_directory()?;
-        let toolbox = Toolbox::create(&folder.join("tools"), hooks::COMPILER)?;
+        let toolbox = Toolbox::create(&folder.join("tools"))?;
 
         let cross_compiler =
             if target == host { Vec::new() } else { compilers.for_cross_target(&host, &target)? };
@@ -63,7 +66,7 @@ impl BuildPlan {
         if let Some(source) = clean_exit {
             let native: Vec<_> = compilers.c.words().iter().map(OsString::from).collect();
             let compiler = if target == host { &native } else { &cross_compiler };
-            let object = clean_exit::compile(source, compiler, &folder)?;
+            let object = clean_exit::compile(source, command_of(compiler), &folder)?;
             // As a library it goes before the C library, which it needs. A link argument would
             // go after, and GNU ld does not look back.
             let name = object.file_name().unwrap_or_default().display();
@@ -71,7 +74,12 @@ impl BuildPlan {
             rustc.link_flags.push(format!("-lstatic:+verbatim={name}"));
         }
         let compiler = CompilerPlan {
-            shim: Shim { flags, stand_ins: toolbox.folder().to_owned() },
+            shim: Shim {
+                flags,
+                machine: Machine::of(&target, &[]),
+                our_folders: vec![toolbox.folder().to_owned()],
+                our_variables: Vec::new(),
+            },
             host_output: folder.clone(),
             target_output: folder.join(&target),
         };
@@ -145,6 +153,8 @@ fn hook_environment(
     target: &str,
 ) -> Result<Vec<(String, OsString)>> {
     let path = settings.variable("PATH").unwrap_or_default();
+    let prefix = settings.variable(PREFIX_VARIABLE);
+    let stand_ins = StandIns::find(&path, &compilers.variables, prefix.as_deref());
     let folders = [toolbox.folder().to_owned()].into_iter().chain(std::env::split_paths(&path));
     let path = std::env::join_paths(folders).or_cannot("put the target folder on the PATH")?;
     let mut environment = vec![
@@ -153,14 +163,7 @@ fn hook_environment(
         (hooks::WRAPPER_VARIABLE.into(), settings.rustc_wrapper().unwrap_or_default().into()),
         (target_variable(target, "RUNNER"), hooks::RUNNER.into()),
     ];
-    for name in compilers.names() {
-        toolbox.shadow(&name)?;
-    }
-    for (variable, compiler) in &compilers.variables {
-        if compiler.bare_name().is_none() {
-            environment.push((variable.clone(), toolbox.wrap(variable, compiler)?.into()));
-        }
-    }
+    environment.extend(stand_ins.install(toolbox, &toolbox.hook(hooks::COMPILER))?);
     Ok(environment)
 }
 
@@ -184,9 +187,7 @@ fn describe(rustc: &RustcPlan, compiler: &CompilerPlan) {
     let adding = |tool: &str, flags: &[String]| {
         console::status("Adding", format_args!("to {tool}: {}", shell_command(flags)));
     };
-    let CFlags { counting, for_gcc, tuning } = &compiler.shim.flags;
-    adding("C and C++", &[&counting[..], tuning].concat());
-    adding("gcc alone", for_gcc);
+    compiler.shim.flags.describe();
     // As for a crate of a release build.
     adding("rustc", &rustc.flags_for(&["rustc", "-Copt-level=3"]));
     adding("rustc when it links a program", &rustc.link_flags);

@@ -1,21 +1,28 @@
 //! `cargo gprof build`.
 
+use std::ffi::OsString;
 use std::io::Write;
 
 use cargo_metadata::camino::Utf8PathBuf;
 use cargo_metadata::{Artifact, TargetKind};
 use clap::Args;
 
+use crate::any_build;
 use crate::cargo::{BuildOptions, BuildPlan, CargoOptions, Project};
 use crate::failure::{Failure, Result};
 
 pub const EXAMPLES: &str = "\
 Examples:
   cargo gprof build --bin app
+  cargo gprof build -- make -j8
+  cargo gprof build --no-inline -- sh -c 'meson setup out && ninja -C out'
   scp \"$(cargo gprof build --target aarch64-unknown-linux-gnu)\" board:";
 
 #[derive(Args)]
 pub struct Build {
+    /// A build to run in place of Cargo, such as `make`
+    #[arg(last = true, conflicts_with_all = flags_for_cargo_alone(), value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
     #[command(flatten)]
     cargo: CargoOptions,
     #[command(flatten)]
@@ -24,6 +31,10 @@ pub struct Build {
 
 impl Build {
     pub fn execute(self) -> Result<u8> {
+        if !self.command.is_empty() {
+            return any_build::run(&self.command, self.build.c_flags(), self.cargo.verbose > 0)
+                .map(|()| 0);
+        }
         let project = Project::require(&self.cargo)?;
         let artifacts = BuildPlan::new(&project, &self.cargo, &self.build)?.build()?;
         let mut paths = self.programs(&project, &artifacts);
@@ -61,6 +72,12 @@ impl Build {
         };
         artifacts.iter().filter(is_wanted).filter_map(|built| built.executable.clone()).collect()
     }
+}
+
+fn flags_for_cargo_alone() -> Vec<clap::Id> {
+    let options = CargoOptions::augment_args(clap::Command::new(""));
+    let flags = options.get_arguments().map(|flag| flag.get_id().clone());
+    flags.filter(|flag| flag != "verbose").collect()
 }
 
 fn libraries(project: &Project, artifacts: &[Artifact]) -> Vec<Utf8PathBuf> {

@@ -4,11 +4,13 @@ use std::ffi::OsString;
 
 use clap::{Args, Command};
 use gprof_analysis::observed::{CargoRoute, Route, Runtime};
+use gprof_analysis::run::{Analysis, Detail, folder};
 
 use super::run::Options;
 use crate::cargo::{BuildPlan, Project, Verb, require_nextest};
 use crate::failure::{Failure, Result};
 use crate::record::RecordOptions;
+use crate::record::Streams;
 use crate::runs::Runs;
 use crate::{console, session};
 
@@ -54,12 +56,16 @@ impl Nextest {
 
         let route = Route::Cargo(self.route(&plan));
         let runs = Runs::in_target(&project.target_directory);
-        let (_, status) =
-            session::profile_and_present(&suite.launch, &route, &runs, record, report)?;
+        let folder = runs.create(record.out.as_deref())?;
+        let (recording, facts) =
+            session::record(&suite.launch, record, &Streams::default(), &route, &folder)?;
         if !suite.has_run_a_test() {
-            console::warning("no test ran, so this is a profile of nextest itself");
+            folder::abandon(&folder);
+            console::note("no test ran, so there is no profile");
+            return Ok(facts.ending.status());
         }
-        Ok(status)
+        let analysis = Analysis::of(&recording, &facts, Detail::Profile);
+        session::conclude(analysis, &runs, &folder, report).map(|(_, status)| status)
     }
 
     /// Advice puts `--` before a program's arguments, where nextest takes none of its flags.

@@ -1,7 +1,6 @@
 //! Builds C and C++ files that belong to no project, with the variables that Make would use.
 
 use std::env;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use gprof_analysis::text::shell_command;
@@ -64,8 +63,7 @@ impl Sources {
         if let Some(source) = clean_exit::source(env::var_os("PROFILE_CLEAN_EXIT")) {
             // `-m32` and the like must reach it, and `-x c` suits a C++ compiler too.
             let words = [compiler(kind)?, machine_flags(kind)?, vec!["-xc".into()]].concat();
-            let words: Vec<OsString> = words.into_iter().map(OsString::from).collect();
-            inputs.push(clean_exit::compile(source, &words, &self.scratch)?);
+            inputs.push(clean_exit::compile(source, command_of(words), &self.scratch)?);
         }
         let name = self.files[0].0.file_stem().unwrap_or_default();
         let program = self.scratch.join("bin").join(name);

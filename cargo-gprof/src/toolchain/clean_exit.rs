@@ -2,13 +2,15 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{fs, io};
 
 use gprof_analysis::text::shell_command;
 
 use super::toolbox;
 use crate::failure::{OrFail, Result};
-use crate::launch::command_of;
+
+pub const OBJECT: &str = "gprof_clean_exit.o";
 
 /// Its text, unless the user's `PROFILE_CLEAN_EXIT` turns it off.
 pub fn source(setting: Option<OsString>) -> Option<&'static str> {
@@ -19,20 +21,20 @@ pub fn source(setting: Option<OsString>) -> Option<&'static str> {
 }
 
 /// Compiles it once for `folder`, without `-pg`, and gives the object file.
-pub fn compile(source: &str, compiler: &[OsString], folder: &Path) -> Result<PathBuf> {
-    let (file, object) = (folder.join("gprof_clean_exit.c"), folder.join("gprof_clean_exit.o"));
+pub fn compile(source: &str, mut compiler: Command, folder: &Path) -> Result<PathBuf> {
+    let (file, object) = (folder.join("gprof_clean_exit.c"), folder.join(OBJECT));
+    let words = [compiler.get_program()].into_iter().chain(compiler.get_args());
+    let shown = shell_command(words.map(|word| word.to_string_lossy()));
     let compile = |output: &Path| {
         toolbox::replace(&file, |new| fs::write(new, source))?;
-        let mut command = command_of(compiler);
-        command.args(["-c", "-O2", "-g", "-fPIC", "-fno-lto", "-std=gnu11", "-w"]);
-        let outcome = command.arg(&file).arg("-o").arg(output).output()?;
+        compiler.args(["-c", "-O2", "-g", "-fPIC", "-fno-lto", "-std=gnu11", "-w"]);
+        let outcome = compiler.arg(&file).arg("-o").arg(output).output()?;
         if outcome.status.success() {
             return Ok(());
         }
         Err(io::Error::other(String::from_utf8_lossy(&outcome.stderr).into_owned()))
     };
     if !object.exists() {
-        let shown = shell_command(compiler.iter().map(|word| word.to_string_lossy()));
         toolbox::replace(&object, compile)
             .or_cannot(format_args!("compile C with `{shown}`"))
             .map_err(|failure| {

@@ -4,9 +4,6 @@ use std::path::Path;
 
 use crate::failure::{Failure, Result};
 
-/// What a Makefile or a build script may call without looking at `CC`.
-pub const USUAL_NAMES: [&str; 6] = ["cc", "c++", "gcc", "g++", "clang", "clang++"];
-
 /// A compiler as `CC` gives it: `ccache gcc -m64`. Never empty.
 #[derive(Clone, Debug, Hash, PartialEq, Eq)]
 pub struct Compiler(Vec<String>);
@@ -24,6 +21,20 @@ impl Compiler {
 
     pub fn named(name: &str) -> Self {
         Self(vec![name.to_owned()])
+    }
+
+    pub fn at(path: &Path) -> Self {
+        Self::named(&path.to_string_lossy())
+    }
+
+    /// The same from any folder.
+    pub fn absolute(mut self) -> Self {
+        for word in self.0.iter_mut().take_while(|word| !word.starts_with('-')) {
+            if let (true, Ok(path)) = (word.contains('/'), std::path::absolute(&word)) {
+                *word = path.to_string_lossy().into_owned();
+            }
+        }
+        self
     }
 
     pub fn words(&self) -> &[String] {

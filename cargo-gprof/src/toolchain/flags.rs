@@ -2,7 +2,10 @@
 
 use std::process::{Command, Stdio};
 
+use gprof_analysis::text::shell_command;
 use serde::{Deserialize, Serialize};
+
+use crate::console;
 
 /// The flags that go last in every compile.
 #[derive(Debug, Hash, Serialize, Deserialize)]
@@ -26,6 +29,15 @@ impl CFlags {
             for_gcc: owned(gprof_build::GCC_COMPILE_FLAGS),
             tuning,
         }
+    }
+
+    /// For `-v`.
+    pub fn describe(&self) {
+        let adding = |tool: &str, flags: &[String]| {
+            console::status("Adding", format_args!("to {tool}: {}", shell_command(flags)));
+        };
+        adding("C and C++", &[&self.counting[..], &self.tuning].concat());
+        adding("gcc alone", &self.for_gcc);
     }
 
     /// The flags that get calls counted with this compiler. `cc` may be gcc or clang, so it is asked.

@@ -4,6 +4,7 @@ use std::env;
 use std::fs::{self, File};
 use std::io::Write;
 use std::marker::PhantomData;
+use std::path::Path;
 use std::process::Command;
 
 use serde::Serialize;
@@ -19,17 +20,28 @@ pub struct Journal<Entry> {
 }
 
 impl<Entry: Serialize + DeserializeOwned> Journal<Entry> {
-    /// An empty journal, which the hooks under `build` find through `variable`.
-    pub fn attach(build: &mut Command, variable: &str) -> Result<Self> {
+    pub fn create() -> Result<Self> {
         let file = NamedTempFile::new().or_cannot("create a temporary file")?;
-        build.env(variable, file.path());
         Ok(Self { file, entries: PhantomData })
     }
 
-    /// Each entry is one write, so that those of parallel hooks do not mix.
+    /// An empty journal, which the hooks under `build` find through `variable`.
+    pub fn attach(build: &mut Command, variable: &str) -> Result<Self> {
+        Self::create().inspect(|journal| _ = build.env(variable, journal.path()))
+    }
+
+    pub fn path(&self) -> &Path {
+        self.file.path()
+    }
+
     pub fn append(variable: &str, entry: &Entry) -> Result<()> {
         let path = env::var_os(variable)
             .ok_or_else(|| Failure::new("this hook works only under `cargo gprof`"))?;
+        Self::append_to(path.as_ref(), entry)
+    }
+
+    /// Each entry is one write, so that those of parallel hooks do not mix.
+    pub fn append_to(path: &Path, entry: &Entry) -> Result<()> {
         let action = "write to the build's journal";
         let entry = serde_json::to_vec(entry).or_cannot(action)?;
         let mut file = File::options().append(true).open(path).or_cannot(action)?;

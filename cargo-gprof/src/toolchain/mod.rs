@@ -5,18 +5,26 @@
 //!                                               +-> Journal -> the command that started the build
 //! ```
 
+mod call;
 pub mod clean_exit;
 mod compiler;
 mod flags;
 pub mod hook;
 mod journal;
 mod link_flags;
-pub mod shim;
+mod machine;
+mod omission;
+mod shim;
+mod stand_ins;
 pub mod toolbox;
 
-pub use compiler::{Compiler, USUAL_NAMES};
+pub use call::{Call, Step};
+pub use compiler::Compiler;
 pub use flags::CFlags;
 pub use journal::Journal;
 pub use link_flags::LinkFlags;
+pub use machine::Machine;
+pub use omission::{Omission, listed, note_omissions};
 pub use shim::Shim;
+pub use stand_ins::{PREFIX_VARIABLE, StandIns};
 pub use toolbox::{Toolbox, fingerprint, path_without};

@@ -9,25 +9,18 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
-use gprof_analysis::text::shell_command;
 use serde::Serialize;
 
-use super::compiler::Compiler;
 use crate::failure::{OrFail, Result};
-
-/// What build systems look for beside a compiler, under the compiler's own prefix.
-const COMPANIONS: [&str; 4] = ["ar", "ranlib", "strip", "nm"];
 
 pub struct Toolbox {
     folder: PathBuf,
-    /// The hook that the stand-ins call.
-    compiler_hook: &'static str,
 }
 
 impl Toolbox {
-    pub fn create(folder: &Path, compiler_hook: &'static str) -> Result<Self> {
+    pub fn create(folder: &Path) -> Result<Self> {
         fs::create_dir_all(folder).or_cannot(format_args!("create {}", folder.display()))?;
-        Ok(Self { folder: plain_alias(folder).unwrap_or_else(|| folder.to_owned()), compiler_hook })
+        Ok(Self { folder: plain_alias(folder).unwrap_or_else(|| folder.to_owned()) })
     }
 
     /// Goes first on the build's `PATH`.
@@ -47,35 +40,6 @@ impl Toolbox {
         put_link(&self.hook(hook), &us).or_cannot(writing)?;
         put_file(&path, &serde_json::to_string_pretty(plan).or_cannot(writing)?, 0o644)
             .or_cannot(writing)
-    }
-
-    /// Catches the calls that find `name` on the `PATH`.
-    pub fn shadow(&self, name: &str) -> Result<()> {
-        self.put_stand_in(&self.folder.join(name), &Compiler::named(name))
-    }
-
-    /// A new value for `variable`. It is one word, because some builds pass on no more than that,
-    /// and it has the compiler's name, because they go by that too.
-    pub fn wrap(&self, variable: &str, compiler: &Compiler) -> Result<PathBuf> {
-        let name = compiler.program().file_name().unwrap_or_default().to_string_lossy();
-        let folder = self.folder.join("variables").join(variable);
-        let path = folder.join(name.replace(char::is_whitespace, "_"));
-        self.put_stand_in(&path, compiler)?;
-        let prefix = name.strip_suffix("gcc").or(name.strip_suffix("clang")).unwrap_or_default();
-        for companion in COMPANIONS.map(|tool| format!("{prefix}{tool}")) {
-            if let Ok(real) = which::which(compiler.program().with_file_name(&companion)) {
-                put_link(&folder.join(companion), &real)
-                    .or_cannot(format_args!("write to {}", folder.display()))?;
-            }
-        }
-        Ok(path)
-    }
-
-    fn put_stand_in(&self, path: &Path, compiler: &Compiler) -> Result<()> {
-        let hook = self.hook(self.compiler_hook).to_string_lossy().into_owned();
-        let command = shell_command([&hook].into_iter().chain(compiler.words()));
-        put_file(path, &format!("#!/bin/sh\nexec {command} \"$@\"\n"), 0o755)
-            .or_cannot(format_args!("write {}", path.display()))
     }
 }
 
@@ -111,7 +75,7 @@ pub fn put_file(path: &Path, text: &str, mode: u32) -> io::Result<()> {
     })
 }
 
-fn put_link(path: &Path, destination: &Path) -> io::Result<()> {
+pub fn put_link(path: &Path, destination: &Path) -> io::Result<()> {
     if fs::read_link(path).is_ok_and(|old| old == destination) {
         return Ok(());
     }

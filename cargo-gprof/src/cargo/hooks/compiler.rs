@@ -7,7 +7,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Result;
-use crate::toolchain::Shim;
+use crate::toolchain::{Call, Journal, Shim, Step};
+
+/// Names the journal of the files that were built without some of our flags.
+pub const OMISSIONS: &str = "CARGO_GPROF_JOURNAL";
 
 /// What to add to the compiler calls of one Cargo build.
 #[derive(Debug, Serialize, Deserialize)]
@@ -19,9 +22,21 @@ pub struct CompilerPlan {
 }
 
 impl CompilerPlan {
-    /// `words` is the real compiler and its arguments.
     pub(super) fn compile(&self, words: &[OsString]) -> Result<()> {
-        if self.is_for_the_host() { self.shim.pass(words) } else { self.shim.compile(words) }
+        let call = Call::read(words);
+        // A call that links a program makes a generator or a configure test. With `-pg` it would
+        // drop a `gmon.out` into the package's source folder.
+        let makes_library_code =
+            matches!(call.step(), Step::Compile | Step::LinkLibrary) && !call.sources().is_empty();
+        if !makes_library_code || self.is_for_the_host() || self.shim.is_for_another_machine(&call)
+        {
+            return self.shim.pass(&call);
+        }
+        if let Some(omission) = self.shim.instrument(&call, &[])? {
+            // A launcher may have cleared the environment, which is no reason to fail.
+            let _ = Journal::append(OMISSIONS, &omission);
+        }
+        Ok(())
     }
 
     /// Whether this is the C of a build script's or proc-macro's dependency.

@@ -15,7 +15,7 @@ use std::path::Path;
 use crate::failure::Result;
 use crate::toolchain::hook::plan;
 
-pub use compiler::CompilerPlan;
+pub use compiler::{CompilerPlan, OMISSIONS};
 pub use rustc::{RustcPlan, SET_BY_CARGO, WRAPPER_VARIABLE};
 
 pub const RUSTC: &str = "cargo-gprof-rustc";
