@@ -27,6 +27,7 @@ fn every_check_passes_here_and_leaves_nothing_behind() {
         assert_eq!(verdict(&doctor, check), "ok", "{}", doctor.stdout);
     }
     assert_eq!(doctor.stdout.matches("counts 1,000 calls").count(), 3);
+    assert_eq!(doctor.stdout.matches("on the fast path").count(), 2);
     assert_eq!(doctor.stderr, "");
     assert_eq!(scratch.sh("find . -mindepth 1").stdout, "./a b\n");
 }

@@ -6,6 +6,7 @@ mod bad_input;
 mod cargo;
 mod cases;
 mod doctor;
+mod fast_path;
 mod findings;
 mod foreign;
 mod help;

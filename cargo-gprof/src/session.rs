@@ -30,20 +30,6 @@ pub fn record(
     Ok((recording, facts))
 }
 
-/// Runs the program, analyses what it recorded, and stores the run in `folder`.
-pub fn profile(
-    launch: &Launch,
-    options: &RecordOptions,
-    streams: &Streams,
-    route: &Route,
-    folder: &Path,
-) -> Result<Run> {
-    let (recording, facts) = record(launch, options, streams, route, folder)?;
-    let analysis = Analysis::of(&recording, &facts, Detail::Profile);
-    folder::store(&analysis, folder)?;
-    Ok(analysis.run)
-}
-
 /// Runs the program on our own streams, and reports on stderr. Gives the run, and the program's
 /// exit status or else that of `--deny-warnings`.
 pub fn profile_and_present(

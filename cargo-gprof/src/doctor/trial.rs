@@ -4,11 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use gprof_analysis::costs::View;
+use gprof_analysis::counting::CountedBy;
 use gprof_analysis::events::Clock;
 use gprof_analysis::finding::Code;
 use gprof_analysis::measure::Measure;
 use gprof_analysis::observed::{Ending, Route, Runtime};
-use gprof_analysis::run::{Run, folder};
+use gprof_analysis::run::{Analysis, Detail, Run, folder};
 use gprof_analysis::text::{counted, grouped};
 
 use crate::failure::{Failure, OrFail, Result};
@@ -28,6 +29,8 @@ pub struct Trial {
     folder: PathBuf,
     samples: u64,
     clock: Option<Clock>,
+    /// Of the program itself, if the recorder ran.
+    counted_by: Option<CountedBy>,
 }
 
 impl Trial {
@@ -36,7 +39,11 @@ impl Trial {
         let options = RecordOptions { runtime: Some(runtime), ..RecordOptions::default() };
         let log = folder.with_extension("log");
         let streams = Streams { stderr: Some(log.clone()), ..Streams::default() };
-        let run = session::profile(program, &options, &streams, &Route::Exec, &folder)?;
+        let (recording, facts) =
+            session::record(program, &options, &streams, &Route::Exec, &folder)?;
+        let analysis = Analysis::of(&recording, &facts, Detail::Profile);
+        folder::store(&analysis, &folder)?;
+        let (run, counted_by) = (analysis.run, facts.counted_by.first().map(|&(_, path)| path));
         if let Some(ending) = run.ending.filter(|ending| *ending != Ending::Exited(0)) {
             let said = fs::read(&log).or_cannot("read what the program printed")?;
             let (status, said) = (ending.status(), String::from_utf8_lossy(&said));
@@ -57,12 +64,24 @@ impl Trial {
             return Err(Failure::new("calls are counted, but no time was sampled")
                 .help("this sandbox or emulator has no CPU-time timers; profile outside it"));
         }
-        Ok(Self { samples: profile.samples, clock: profile.sampling.clock, run, folder })
+        Ok(Self {
+            samples: profile.samples,
+            clock: profile.sampling.clock,
+            run,
+            folder,
+            counted_by,
+        })
     }
 
     pub fn evidence(&self) -> String {
+        let (calls, samples) = (counted(CALLS, "call"), counted(self.samples, "sample"));
         let by = self.clock.map(|clock| format!(" by {clock}")).unwrap_or_default();
-        format!("counts {}, takes {}{by}", counted(CALLS, "call"), counted(self.samples, "sample"))
+        let path = match self.counted_by {
+            Some(CountedBy::Hook(obstacle)) => format!("; no fast path, as {obstacle}"),
+            Some(_) => ", on the fast path".to_owned(),
+            None => String::new(),
+        };
+        format!("counts {calls}, takes {samples}{by}{path}")
     }
 
     /// Why glibc's runtime stood in for the recorder, if it did.

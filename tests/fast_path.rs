@@ -1,0 +1,182 @@
+//! Stubs count what the hook would, and leave the program to do what it would.
+
+use std::collections::BTreeMap;
+
+use crate::support::{Output, Report, Scratch};
+
+const FLAGS: &str = "-O2 -g -pg -pthread -Wall -Wextra -Werror";
+const HOT: u64 = 5000;
+
+fn built_by(compiler: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.copy("tests/fixtures/recorder");
+    scratch.sh(&format!("{compiler} {FLAGS} stubs.c -o stubs"));
+    scratch
+}
+
+#[track_caller]
+fn record(scratch: &Scratch, command: &str) -> Output {
+    scratch.sh(&format!("cargo-gprof exec -v --out run -- {command}"))
+}
+
+/// The calls along each arc of the program in a run's `gmon.out`, by call site and callee.
+fn arcs_by_address(scratch: &Scratch, run: &str) -> BTreeMap<[u8; 16], u64> {
+    let file = std::fs::read(scratch.path(run).join("gmon.out")).unwrap();
+    let number = |bytes: &[u8]| u64::from(u32::from_le_bytes(*bytes.first_chunk().unwrap()));
+    let (mut rest, mut arcs) = (&file[20..], BTreeMap::new());
+    while let [tag, record @ ..] = rest {
+        if *tag == 0 {
+            rest = &record[40 + 2 * number(&record[16..]) as usize..];
+        } else {
+            *arcs.entry(*record.first_chunk().unwrap()).or_default() += number(&record[16..]);
+            rest = &record[20..];
+        }
+    }
+    arcs
+}
+
+/// Records `command` by each path, and sees that they agree on every arc and that stubs took at
+/// least `percent` of the calls. `{}` in it stands for our flags. Gives the fast path's report.
+#[track_caller]
+pub fn on_both_paths(scratch: &Scratch, command: &str, percent: u64) -> Report {
+    let run = |flags: &str| scratch.sh(&command.replace("{}", &format!("-v {flags}")));
+    let slow = run("--out slow --no-fast-path").says("by the hook alone, as `--no-fast-path`");
+    let fast = run("--out fast");
+    assert_eq!(slow.stdout, fast.stdout);
+
+    let arcs = arcs_by_address(scratch, "fast");
+    assert_eq!(arcs, arcs_by_address(scratch, "slow"), "{command}");
+    let taken = fast
+        .stderr
+        .split("which took ")
+        .skip(1)
+        .map(|rest| rest.split(' ').next().unwrap().replace(',', "").parse::<u64>().unwrap());
+    let (taken, made): (u64, u64) = (taken.sum(), arcs.values().sum());
+    assert!(made > 0 && taken * 100 >= made * percent, "stubs took {taken} of {made} calls");
+    scratch.report("fast")
+}
+
+#[test]
+fn every_kind_of_call_is_exact_in_threads_forks_and_pauses_with_every_compiler() {
+    for compiler in [
+        "gcc",
+        "gcc -mfentry",
+        "gcc -mfentry -no-pie -fno-pie -fcf-protection -Wl,-z,ibtplt",
+        "gcc -mfentry -fno-plt -Wl,-z,noseparate-code",
+        "clang",
+        "clang -mfentry",
+    ] {
+        let report =
+            on_both_paths(&built_by(compiler), "cargo-gprof exec {} ./stubs everywhere", 80);
+        for callee in ["direct", "pointed_to", "jumps", "jumped_to"] {
+            assert_eq!(report.arc_calls("each_kind", callee), 1102 * HOT, "{compiler}: {callee}");
+        }
+        assert_eq!(report.arc_calls("crowd", "pointed_to"), 300 * HOT, "{compiler}");
+    }
+}
+
+#[test]
+fn a_signal_handler_that_interrupts_a_sites_stub_loses_no_call() {
+    let scratch = built_by("gcc");
+    scratch.sh(&format!("gcc -mfentry {FLAGS} counts.c -o counts"));
+    let made: u64 = record(&scratch, "./counts handlers").says("by stubs").stdout.parse().unwrap();
+    assert_eq!(scratch.report("run").calls("tick"), made);
+}
+
+#[test]
+fn plugins_that_follow_each_other_at_one_address_keep_their_own_counts() {
+    let scratch = built_by("gcc -mfentry");
+    for name in ["first", "second"] {
+        scratch.sh(&format!(
+            "gcc -mfentry {FLAGS} -shared -fPIC -DNAME={name} hot_plugin.c -o {name}.so"
+        ));
+    }
+    record(&scratch, "./stubs plugins").says("first.so by stubs").says("second.so by stubs");
+    let report = scratch.report("run");
+    for (name, calls) in [("first", 4 * HOT), ("second", 6 * HOT)] {
+        assert_eq!([report.calls(name), report.arc_calls(name, "pointed_to")], [calls; 2]);
+    }
+}
+
+#[test]
+fn exceptions_pass_through_calls_that_stubs_counted() {
+    let scratch = built_by("gcc");
+    scratch.sh(&format!("g++ -mfentry {FLAGS} exceptions.cpp -o exceptions"));
+    let report = on_both_paths(&scratch, "cargo-gprof exec {} ./exceptions", 90);
+    assert_eq!(report.calls("fail*"), 100_000);
+}
+
+#[test]
+fn the_programs_unwinder_and_ours_get_through_a_stub_that_a_signal_interrupted() {
+    for compiler in ["gcc -mfentry", "gcc"] {
+        let scratch = built_by(&format!("{compiler} -fno-optimize-sibling-calls"));
+        record(&scratch, "./stubs interrupted");
+        let stacks = scratch.sh("cargo-gprof report run --format folded").stdout;
+        let in_handler: Vec<_> = stacks.lines().filter(|line| line.contains("on_alarm")).collect();
+        assert!(!in_handler.is_empty() && !stacks.contains("generated code"), "{stacks}");
+        assert!(in_handler.iter().all(|line| line.contains("main;interrupted")), "{stacks}");
+    }
+}
+
+#[test]
+fn the_stubs_time_is_counting_and_no_functions() {
+    let scratch = built_by("gcc -mfentry");
+    let run =
+        record(&scratch, "sh -c './stubs everywhere; ./stubs everywhere; ./stubs everywhere'");
+    run.says("more for counting");
+    assert!(scratch.report("run").functions("[generated code]").is_empty());
+}
+
+#[test]
+fn a_mock_that_is_written_over_a_function_is_called() {
+    let scratch = built_by("gcc -mfentry");
+    record(&scratch, "./stubs mocked").says("by stubs");
+    assert_eq!(["direct", "mock"].map(|name| scratch.report("run").calls(name)), [HOT; 2]);
+}
+
+#[test]
+fn data_among_the_code_is_left_as_it_is() {
+    let report =
+        on_both_paths(&built_by("gcc -mfentry"), "cargo-gprof exec {} ./stubs data_in_code", 50);
+    assert_eq!(report.calls("data_in_code"), 1);
+}
+
+#[test]
+fn where_stubs_are_not_certainly_safe_the_hook_counts_and_we_say_why() {
+    let scratch = built_by("gcc -mfentry");
+    scratch.write("change.c", CHANGES_THE_PROGRAM);
+    for (build, command, reason) in [
+        ("cp stubs other", "./stubs confined", "this system does not let a program make code"),
+        (
+            "gcc -pg -mfentry -fsanitize=address stubs.c -o other",
+            "./other briefly",
+            "it is built with a sanitizer",
+        ),
+        (
+            "gcc -O2 -pg -mfentry -c stubs.c && gcc -c change.c && gcc -pg change.o stubs.o -o other",
+            "./other briefly",
+            "its code in memory is not what its file holds",
+        ),
+    ] {
+        scratch.sh(build);
+        record(&scratch, command).says(&format!("other by the hook alone, as {reason}"));
+        assert_eq!(scratch.report("run").calls("direct"), HOT, "{reason}");
+    }
+}
+
+/// Before the first counted call, it puts a breakpoint in a function that is never called.
+const CHANGES_THE_PROGRAM: &str = "
+#include <sys/mman.h>
+void mock(void);
+__attribute__((constructor)) static void change(void) {
+    mprotect((void *)((long)mock & -4096), 4096, PROT_READ | PROT_WRITE | PROT_EXEC);
+    *(volatile unsigned char *)mock = 0xcc;
+}";
+
+#[test]
+fn the_programs_file_is_not_changed() {
+    let scratch = built_by("gcc -mfentry");
+    scratch.sh("cp stubs before");
+    record(&scratch, "./stubs briefly").says("stubs by stubs for");
+    scratch.sh("cmp stubs before");
+}
