@@ -68,6 +68,8 @@ pub enum Code {
     WaitsUnseen,
     /// Only the kernel's tick was at hand, and the program's rhythm defeats it.
     BiasedSamples,
+    /// `--heap` could not see the program's allocator.
+    HeapUnseen,
 }
 
 impl Finding {

@@ -108,6 +108,11 @@ impl Measure {
         self.unit(&Unit::Seconds) == Unit::Seconds
     }
 
+    /// Whether it is one of those that `--heap` records.
+    pub fn is_heap(self) -> bool {
+        matches!(self, Self::Allocations | Self::Bytes | Self::Peak | Self::Leaked)
+    }
+
     /// What a share of it is a share of: "of the time".
     pub(crate) fn noun(self) -> &'static str {
         match self.unit(&Unit::Seconds) {

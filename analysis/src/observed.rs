@@ -41,6 +41,10 @@ pub struct Facts {
     pub paused: bool,
     /// How the recorder counted the calls into each file, by the file's name.
     pub counted_by: Vec<(String, CountedBy)>,
+    /// Whether `--heap` was given.
+    pub wants_heap: bool,
+    /// How many libraries were loaded so that they take `malloc` straight from the C library.
+    pub isolated_libraries: u64,
     /// What the runtime had to drop.
     pub losses: Vec<Loss>,
     /// The resource limits under which the recorder's share may have mattered.
@@ -75,6 +79,8 @@ pub struct Rhythm {
 pub enum Loss {
     /// Calls for which the recorder had no memory.
     Calls(u64),
+    /// Allocations for which it had none.
+    Allocations(u64),
     /// Samples that found no free slot.
     Samples(u64),
     /// Threads that got no clock.

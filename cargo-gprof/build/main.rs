@@ -3,7 +3,7 @@
 
 mod layout;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 fn main() {
@@ -18,11 +18,9 @@ fn main() {
     println!("cargo::rerun-if-changed=runtime");
     let out = PathBuf::from(env::var_os("OUT_DIR").unwrap());
     let runtime = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap()).join("runtime");
-    let mut names: Vec<_> = fs::read_dir(&runtime)
-        .unwrap()
-        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
-        .collect();
-    names.sort();
+    let plain = files_in(&runtime, "");
+    // Last, since constructors run in the order of the link.
+    let names = [plain.clone(), files_in(&runtime, "heap/")].concat();
 
     let entry = |name| format!("({name:?}, include_str!({:?})),", runtime.join(name));
     let entries: String = names.iter().map(entry).collect();
@@ -31,7 +29,7 @@ fn main() {
     let header = fs::read_to_string(runtime.join("layout.h")).unwrap();
     fs::write(out.join("layout.rs"), layout::translate(&header)).unwrap();
 
-    let library = out.join("recorder.so");
+    let libraries = [(out.join("recorder.so"), plain), (out.join("heap-recorder.so"), names)];
     let target = |part| env::var(format!("CARGO_CFG_TARGET_{part}")).unwrap();
     let architecture = target("ARCH");
     let is_supported = [target("ENV"), target("ENDIAN"), target("POINTER_WIDTH")]
@@ -39,9 +37,24 @@ fn main() {
         && matches!(architecture.as_str(), "x86_64" | "aarch64");
     if !is_supported {
         // An empty library tells the command to use glibc's runtime.
-        return fs::write(library, []).unwrap();
+        return libraries.iter().for_each(|(library, _)| fs::write(library, []).unwrap());
     }
+    for (library, names) in libraries {
+        compile(&runtime, &names, &architecture, &library);
+    }
+}
 
+/// In order, each with `folder` before its name.
+fn files_in(runtime: &Path, folder: &str) -> Vec<String> {
+    let entries = fs::read_dir(runtime.join(folder)).unwrap().map(Result::unwrap);
+    let files = entries.filter(|entry| entry.path().is_file());
+    let mut names: Vec<_> =
+        files.map(|file| format!("{folder}{}", file.file_name().display())).collect();
+    names.sort();
+    names
+}
+
+fn compile(runtime: &Path, names: &[String], architecture: &str, library: &Path) {
     // Without the user's CFLAGS: a -pg or a sanitizer in them would break the recorder.
     let tool = cc::Build::new().get_compiler();
     let mut compiler = std::process::Command::new(tool.path());
@@ -49,7 +62,7 @@ fn main() {
         compiler.arg(format!("--target={}", env::var("TARGET").unwrap()));
     }
     let status = compiler
-        .current_dir(&runtime)
+        .current_dir(runtime)
         .args(names.iter().filter(|name| name.ends_with(".c") || name.ends_with(".S")))
         .args(["@common.flags", &format!("@{architecture}.flags"), "-o"])
         .arg(library)

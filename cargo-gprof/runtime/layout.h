@@ -85,14 +85,18 @@ struct control {
     /* Lists through the heap, newest first. The command takes them whole. */
     u64 new_modules;
     u64 new_tables;
+    u64 new_ledgers;
     u64 modules_numbered;
     u64 processes;
     u64 pauses;
     u64 dropped_calls;
     u64 dropped_samples;
+    u64 dropped_allocations;
     u64 unsampled_threads;
     u64 escaped_programs;
     u64 uncounted_libraries;
+    /* Those that take `malloc` straight from a libc. */
+    u64 isolated_libraries;
     /* Set where a limit that we share with the program is tight. */
     u32 has_few_addresses, has_few_signals, was_refused_locking;
     char library[64];
@@ -204,6 +208,51 @@ struct sample {
     u64 outer[MOST_OUTER];
 };
 
+enum {
+    /* A process's later threads are added up. */
+    HEAP_THREADS = 192,
+    /* Each further chunk holds twice as many. */
+    FIRST_CHUNK_SITES = 64,
+    HEAP_CHUNKS = 20,
+    MOST_HEAP_FRAMES = 2048,
+};
+
+/* A node in the tree of the stacks that have allocated, with the blocks that its own call made. */
+struct heap_site {
+    /* From 1. The root of a stack has the caller 0. */
+    u32 number, caller;
+    /* An index into the ledger's threads. */
+    u32 thread;
+    u32 module;
+    /* A return address. */
+    u64 address;
+    u64 allocations, bytes, live;
+    /* What was live at the peak of `peak_seen` bytes. If there has been a higher one, `live` was. */
+    u64 at_peak, peak_seen;
+};
+
+struct heap_thread {
+    u32 tid;
+    char name[16];
+};
+
+/* The allocations of one process. It fills a page, which the command can give back. */
+struct heap_ledger {
+    u64 next;
+    u64 pid_namespace;
+    u32 pid;
+    u32 program_module, allocator_module;
+    u32 thread_count;
+    u64 site_count;
+    /* The most bytes that were ever live. */
+    u64 peak;
+    /* References of arrays of sites. */
+    u64 chunks[HEAP_CHUNKS];
+    struct heap_thread threads[HEAP_THREADS];
+    u64 spare[6];
+};
+
+_Static_assert(sizeof(struct heap_ledger) == 4096, "a page");
 _Static_assert(offsetof(struct arc_table, mask) == TABLE_MASK, "the hooks rely on it");
 _Static_assert(offsetof(struct arc_table, arcs) == TABLE_ARCS, "the hooks rely on it");
 _Static_assert(offsetof(struct arc, callee) == ARC_CALLEE, "the hooks rely on it");

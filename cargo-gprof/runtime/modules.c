@@ -24,6 +24,7 @@ struct module {
 /* In the loader's order. */
 static struct module modules[MOST_MODULES];
 static u64 module_count;
+u64 modules_unloaded;
 static struct module_record *last_announced;
 
 static const Elf64_Phdr *program_headers;
@@ -64,6 +65,7 @@ static struct module_span measure(const struct link_map *map) {
     }
     struct module_span span = {.bias = map->l_addr};
     for (u64 i = 0; i < count; i++) {
+        if (headers[i].p_type == PT_GNU_EH_FRAME) span.unwind_index = span.bias + headers[i].p_vaddr;
         if (headers[i].p_type != PT_LOAD) continue;
         if (!span.end) {
             span.start = span.bias + headers[i].p_vaddr;
@@ -104,6 +106,7 @@ static void remove_module(u64 index) {
         retire_stub_arcs(modules[index].number);
         remember_unloaded(modules[index].record);
     }
+    modules_unloaded++;
     for (module_count--; index < module_count; index++) modules[index] = modules[index + 1];
 }
 
@@ -142,6 +145,11 @@ const struct module_record *first_entered(u64 address) {
 u32 module_at(u64 address) {
     const struct module *module = find_module(address);
     return module ? module->number : 0;
+}
+
+const void *unwind_index_at(u64 address) {
+    const struct module *module = find_module(address);
+    return module ? (const void *)module->span.unwind_index : NULL;
 }
 
 const struct link_map *library_at(u64 address) {

@@ -72,6 +72,7 @@ static void redirect_libcs_hooks(void) {
     for (size_t i = 0; is_done && i < sizeof hooks / sizeof *hooks; i++)
         is_done = redirect(libc, hooks[i].name, hooks[i].ours);
     if (!is_done) ADD(control->uncounted_libraries, 1);
+    ADD(control->isolated_libraries, 1);
 }
 
 static bool holds(const char *text, char wanted) {
@@ -103,7 +104,11 @@ EXPORT void *dlopen(const char *name, int flags) {
 
 /* Another namespace has a libc and a list of libraries of its own. */
 EXPORT void *dlmopen(Lmid_t namespace, const char *name, int flags) {
-    if (control && namespace != LM_ID_BASE) ADD(control->uncounted_libraries, 1);
-    else if (control && name) prepare_to_load(name, flags);
+    if (control && namespace != LM_ID_BASE) {
+        ADD(control->uncounted_libraries, 1);
+        ADD(control->isolated_libraries, 1);
+    } else if (control && name) {
+        prepare_to_load(name, flags);
+    }
     return NEXT(dlmopen)(namespace, name, flags);
 }

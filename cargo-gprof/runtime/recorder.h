@@ -115,6 +115,8 @@ void retire_stub_arcs(u32 module);
 
 /* modules.c. These want the lock. */
 
+/* How many modules have gone. It may be read without the lock. */
+extern u64 modules_unloaded;
 void find_program(void);
 void refresh_modules(void);
 void await_announced_modules(void);
@@ -122,6 +124,8 @@ void await_announced_modules(void);
 const struct module_record *first_entered(u64 address);
 /* 0 if no module holds the address. */
 u32 module_at(u64 address);
+/* The `.eh_frame_hdr` of the module that holds the address, or NULL. */
+const void *unwind_index_at(u64 address);
 /* NULL if no module holds the address. */
 const struct link_map *library_at(u64 address);
 /* Whether one of them tells the loader where to look for the libraries that it opens. */
@@ -132,7 +136,7 @@ u64 list_modules(u32 *numbers);
 /* files.c. These want the lock. */
 
 struct module_span {
-    u64 bias, start, end, first_segment_end;
+    u64 bias, start, end, first_segment_end, unwind_index;
 };
 
 /* Tells the command of the file that was opened as `name`. NULL if there is no room. */

@@ -8,6 +8,12 @@ pub(super) fn of_loss(loss: &Loss) -> String {
         Loss::Calls(calls) => {
             format!("{} could not be counted for lack of memory", counted(*calls, "call"))
         }
+        Loss::Allocations(allocations) => {
+            format!(
+                "{} could not be recorded for lack of memory",
+                counted(*allocations, "allocation")
+            )
+        }
         Loss::Samples(samples) => {
             format!("{} came faster than they could be collected", counted(*samples, "sample"))
         }

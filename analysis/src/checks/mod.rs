@@ -9,6 +9,7 @@ mod clauses;
 mod evidence;
 
 mod folded;
+mod heap;
 mod inlined;
 mod instrumentation;
 mod limits;
@@ -41,7 +42,10 @@ pub(crate) fn all(evidence: &Evidence) -> Vec<Finding> {
         findings.extend(folded::folded_functions(evidence));
         findings.extend(runtime::lossy_counts(evidence));
         findings.extend(bias::biased_samples(evidence));
-        findings.extend(sampling::counting_overhead(evidence));
+        findings.extend(heap::heap_unseen(evidence));
+        findings.extend(
+            heap::heap_overhead(evidence).or_else(|| sampling::counting_overhead(evidence)),
+        );
         findings.extend(sampling::unsampled_time(evidence));
         findings.extend(waiting::mostly_waiting(evidence));
         // Running deleted code more often would not bring samples.

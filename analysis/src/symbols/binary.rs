@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
 use object::{Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol};
+use rustc_hash::FxHashSet;
 
 use super::calls::{self, Call};
 use super::debug_file;
@@ -114,6 +115,31 @@ impl Binary {
         };
         let holds = || self.symbols.all().iter().any(|symbol| is_wanted(&symbol.name));
         object::File::parse(&*self.bytes).is_ok_and(imports) || (self.is_static && holds())
+    }
+
+    /// The symbols that it defines, as the linker spells them.
+    pub(crate) fn defined_names(&self) -> FxHashSet<&str> {
+        self.symbol_names(|symbol| !symbol.is_undefined())
+    }
+
+    /// The symbols that it cannot do without, and takes from a shared library.
+    pub(crate) fn imported_names(&self) -> FxHashSet<&str> {
+        self.symbol_names(|symbol| symbol.is_undefined() && !symbol.is_weak())
+    }
+
+    fn symbol_names(&self, is_wanted: impl Fn(&object::Symbol) -> bool) -> FxHashSet<&str> {
+        let files = [Some(&self.bytes), self.debug_file.as_ref()].into_iter().flatten();
+        let mut names = FxHashSet::default();
+        for elf in files.filter_map(|bytes| object::File::parse(&**bytes).ok()) {
+            let symbols = elf.symbols().chain(elf.dynamic_symbols()).filter(&is_wanted);
+            names.extend(symbols.filter_map(|symbol| symbol.name().ok()));
+        }
+        names
+    }
+
+    /// Whether it names no loader, and so is loaded by a program.
+    pub(crate) fn is_library(&self) -> bool {
+        object::File::parse(&*self.bytes).is_ok_and(|elf| elf.section_by_name(".interp").is_none())
     }
 
     /// The shared libraries that it was linked with.

@@ -36,6 +36,10 @@ pub struct RecordOptions {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub repeat: Option<u32>,
 
+    /// Also record every allocation with its stack, for --measure allocations, bytes, peak and leaked
+    #[arg(long)]
+    pub heap: bool,
+
     /// Count every call in the hook, and leave the program's code in memory as it is
     #[arg(long)]
     pub no_fast_path: bool,

@@ -36,6 +36,7 @@ pub fn record(
 
     let Supervisor { mut facts, user_seconds, executables, .. } = supervisor;
     facts.command = launch.command();
+    facts.wants_heap = options.heap;
     let gmon_files = glibc::files(folder);
     let recording = match offer.outcome(&subject, executables, !gmon_files.is_empty()) {
         Ran::Recorder { recorder, left_out } => {

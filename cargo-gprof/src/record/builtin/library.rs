@@ -13,6 +13,9 @@ use super::machine::Machine;
 
 /// Empty on a system that the recorder is not made for.
 const HOST_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/recorder.so"));
+/// The same with the part that stands in front of `malloc`, which only `--heap` may pay for.
+const HOST_HEAP_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/heap-recorder.so"));
+const HEAP_FOLDER: &str = "heap/";
 const SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/recorder-sources.rs"));
 
 /// A file in our own memory.
@@ -25,20 +28,23 @@ pub struct Library {
 }
 
 impl Library {
-    pub fn for_host() -> Result<Self, Fallback> {
+    pub fn for_host(with_heap: bool) -> Result<Self, Fallback> {
         if HOST_LIBRARY.is_empty() {
             return Err(Fallback::UnsupportedSystem);
         }
-        Self::holding(HOST_LIBRARY)
+        Self::holding(if with_heap { HOST_HEAP_LIBRARY } else { HOST_LIBRARY })
     }
 
     /// Builds it with `compiler`, or else with the cross compiler of the usual name.
-    pub fn for_guest(machine: Machine, compiler: &[OsString]) -> Result<Self, Fallback> {
+    pub fn for_guest(
+        machine: Machine,
+        compiler: &[OsString],
+        with_heap: bool,
+    ) -> Result<Self, Fallback> {
         let usual = [format!("{}-linux-gnu-gcc", machine.name()).into()];
         let compiler = if compiler.is_empty() { &usual } else { compiler };
-        let library = compile(machine, compiler).map_err(|error| Fallback::NotBuilt {
-            compiler: (&compiler[0]).into(),
-            error: error.to_string(),
+        let library = compile(machine, compiler, with_heap).map_err(|error| {
+            Fallback::NotBuilt { compiler: (&compiler[0]).into(), error: error.to_string() }
         })?;
         Self::holding(&library)
     }
@@ -57,11 +63,14 @@ impl Library {
     }
 }
 
-fn compile(machine: Machine, compiler: &[OsString]) -> io::Result<Vec<u8>> {
+fn compile(machine: Machine, compiler: &[OsString], with_heap: bool) -> io::Result<Vec<u8>> {
     let folder = tempfile::tempdir()?;
     let mut command = Command::new(&compiler[0]);
     command.args(&compiler[1..]);
-    for (name, text) in SOURCES {
+    fs::create_dir(folder.path().join(HEAP_FOLDER))?;
+    for (name, text) in
+        SOURCES.iter().filter(|(name, _)| with_heap || !name.starts_with(HEAP_FOLDER))
+    {
         let path = folder.path().join(name);
         fs::write(&path, text)?;
         if name.ends_with(".c") || name.ends_with(".S") {

@@ -4,6 +4,7 @@
 
 mod clock;
 mod files;
+mod heap;
 mod layout;
 mod library;
 mod machine;

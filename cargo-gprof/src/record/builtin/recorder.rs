@@ -16,6 +16,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
 use super::files::Files;
+use super::heap::{self, Heaps};
 use super::layout::{ArcTable, CONTROL_VARIABLE, ModuleRecord};
 use super::library::Library;
 use super::machine::{Machine, Target};
@@ -40,6 +41,8 @@ pub struct Recorder {
     samples: SampleReader,
     started: Instant,
     tally: Tally,
+    /// Under `--heap`.
+    heaps: Option<Heaps>,
     /// Heap references of the tables that may still be counting.
     tables: Vec<u64>,
     last_harvest: Instant,
@@ -53,9 +56,9 @@ impl Recorder {
         options: &RecordOptions,
     ) -> Result<Self, Fallback> {
         let library = if Some(target.machine) == Machine::HOST {
-            Library::for_host()?
+            Library::for_host(options.heap)?
         } else {
-            Library::for_guest(target.machine, &launch.cross_compiler)?
+            Library::for_guest(target.machine, &launch.cross_compiler, options.heap)?
         };
         let memory =
             Memory::create().map_err(|error| Fallback::NoSharedMemory(error.to_string()))?;
@@ -82,6 +85,7 @@ impl Recorder {
             samples: SampleReader::new(target.machine, clocks),
             started: Instant::now(),
             tally: Tally::default(),
+            heaps: options.heap.then(Heaps::default),
             tables: Vec::new(),
             last_harvest: Instant::now(),
         })
@@ -114,10 +118,7 @@ impl Recorder {
         self.drain();
         if self.last_harvest.elapsed() >= HARVEST_INTERVAL {
             let namespace = fs::metadata("/proc/self/ns/pid").map(|namespace| namespace.ino()).ok();
-            self.harvest(|table| {
-                Some(table.pid_namespace.load(Relaxed)) == namespace
-                    && has_ended(table.pid.load(Relaxed))
-            });
+            self.harvest(|pid, its_namespace| Some(its_namespace) == namespace && has_ended(pid));
         }
         self.memory.await_doorbell(rings, longest);
     }
@@ -133,11 +134,15 @@ impl Recorder {
         }
     }
 
-    fn harvest(&mut self, is_final: impl Fn(&ArcTable) -> bool) {
+    /// `has_ended` gets a process's id and that of its namespace.
+    fn harvest(&mut self, has_ended: impl Fn(u32, u64) -> bool) {
+        self.harvest_heaps(&has_ended);
         let memory = &self.memory;
+        let is_final =
+            |it: &ArcTable| has_ended(it.pid.load(Relaxed), it.pid_namespace.load(Relaxed));
         let new_tables = &memory.control().new_tables;
         self.tables.extend(memory.take_list(new_tables, |table: &ArcTable| &table.next));
-        let is_final = |reference: &mut u64| memory.block(*reference).is_some_and(&is_final);
+        let is_final = |reference: &mut u64| memory.block(*reference).is_some_and(is_final);
         let finished: Vec<_> = self.tables.extract_if(.., is_final).collect();
         take_modules(memory, &mut self.files, &mut self.stubs);
         for reference in finished {
@@ -156,11 +161,20 @@ impl Recorder {
         self.last_harvest = Instant::now();
     }
 
+    fn harvest_heaps(&mut self, has_ended: impl Fn(u32, u64) -> bool) {
+        let Some(heaps) = &mut self.heaps else { return };
+        for ledger in heaps.take_final(&self.memory, has_ended) {
+            take_modules(&self.memory, &mut self.files, &mut self.stubs);
+            heaps.read(ledger, &self.memory, &self.files, &mut self.tally);
+            heap::release(ledger, &self.memory);
+        }
+    }
+
     /// Takes the last of the data. Nothing more is recorded after this.
     pub fn close(&mut self) {
         self.memory.control().closed.store(1, Relaxed);
         self.drain();
-        self.harvest(|_| true);
+        self.harvest(|_, _| true);
     }
 
     pub fn was_loaded(&self) -> bool {
@@ -191,7 +205,10 @@ impl Recorder {
                 "left out {seconds:.1} s of CPU time in programs without -pg, such as {names}"
             ));
         }
+        facts.isolated_libraries = self.memory.control().isolated_libraries.load(Relaxed);
+        self.heaps.iter_mut().for_each(|heaps| heaps.add_peak(&mut self.tally));
         let mut recording = self.tally.into_recording(self.launched, &self.files);
+        self.heaps.iter().for_each(|heaps| heaps.describe(&mut recording, &self.files));
         self.samples.describe(&mut recording.sampling);
         recording.more_measures.push(Measure::Kernel);
         recording.sampling.total_times = TotalTimes::Measured;
@@ -213,6 +230,7 @@ impl Recorder {
         let counted = |counter: &AtomicU64| Some(counter.load(Relaxed)).filter(|&count| count > 0);
         let mut losses = Vec::from_iter(counted(&control.dropped_calls).map(Loss::Calls));
         losses.extend(counted(&control.dropped_samples).map(Loss::Samples));
+        losses.extend(counted(&control.dropped_allocations).map(Loss::Allocations));
         losses.extend(counted(&control.unsampled_threads).map(Loss::UnsampledThreads));
         losses.extend(counted(&control.escaped_programs).map(Loss::EscapedPrograms));
         losses.extend(counted(&control.uncounted_libraries).map(Loss::UncountedLibraries));

@@ -73,6 +73,13 @@ impl Tally {
         index
     }
 
+    /// As [`Self::thread`], for one whose name may be out of date.
+    pub fn thread_unless_known(&mut self, program: usize, thread: Thread) -> usize {
+        let known =
+            self.programs.get(&program).and_then(|it| it.threads.get(&(thread.pid, thread.tid)));
+        known.copied().unwrap_or_else(|| self.thread(program, thread))
+    }
+
     /// `frames` come innermost first; `None` if there are none.
     pub fn stack(&mut self, frames: &[Address]) -> Option<StackId> {
         self.stacks.intern(frames)
@@ -122,6 +129,10 @@ impl Tally {
             all = all.saturating_add(calls);
         }
         all
+    }
+
+    pub fn has_program(&self, program: usize) -> bool {
+        self.programs.contains_key(&program)
     }
 
     pub fn has_counts(&self) -> bool {

@@ -84,16 +84,7 @@ impl Unwinder {
         if place(&mappings, sample.pc.load(Relaxed)).module == RECORDER {
             return None;
         }
-        let mut frames = self.walk(sample, &mappings, files);
-        frames.retain(|frame| frame.module != RECORDER);
-        for frame in frames.iter_mut().filter(|frame| frame.module == VDSO) {
-            frame.in_module = 0;
-        }
-        frames.dedup_by(|outer, inner| outer == inner && inner.module == GENERATED);
-        // A walk that has gone astray ends in words that are no code at all.
-        if frames.len() > 1 {
-            frames.pop_if(|frame| frame.module == GENERATED);
-        }
+        let frames = tidied(self.walk(sample, &mappings, files));
         Some(self.recursion.tame(frames, |frame| self.tables.function_of(frame)))
     }
 
@@ -144,6 +135,20 @@ fn outer_frames(sample: &Sample, mappings: &[Mapping]) -> impl Iterator<Item = A
         0 => Address { module: LEFT_OUT, in_module: 0 },
         return_address => place(mappings, return_address - 1),
     })
+}
+
+/// The frames of a walk that are the program's, with code that is in no file as one frame.
+pub fn tidied(mut frames: Vec<Address>) -> Vec<Address> {
+    frames.retain(|frame| frame.module != RECORDER);
+    for frame in frames.iter_mut().filter(|frame| frame.module == VDSO) {
+        frame.in_module = 0;
+    }
+    frames.dedup_by(|outer, inner| outer == inner && inner.module == GENERATED);
+    // A walk that has gone astray ends in words that are no code at all.
+    if frames.len() > 1 {
+        frames.pop_if(|frame| frame.module == GENERATED);
+    }
+    frames
 }
 
 fn place(mappings: &[Mapping], address: u64) -> Address {

@@ -1,0 +1,144 @@
+/* Knows the size and the site of every live block, and keeps each site's figures.
+ *
+ * One lock puts all threads' allocations and frees in one order, which makes the peak exact. It is
+ * taken before the process's lock, and is never held inside the allocator. */
+#include <linux/futex.h>
+#include <sys/mman.h>
+
+#include "../next.h"
+#include "heap.h"
+
+/* About as long as the lock is held. */
+enum { SPINS = 200 };
+
+THREAD_LOCAL bool is_allocating;
+bool is_recording_heap;
+
+/* The kernel zeroes this page in a forked child, also one that went round libc. */
+static struct own {
+    enum { UNLOCKED, LOCKED, CONTENDED } lock;
+    struct heap_ledger *ledger;
+} *own;
+
+/* From address to receipt. */
+static struct map *blocks = &empty_map;
+static u64 live_bytes, allocator;
+
+static __attribute__((noinline)) void await_heap(void) {
+    for (int i = 0; i < SPINS && __atomic_load_n(&own->lock, __ATOMIC_RELAXED); i++)
+#if defined(__x86_64__)
+        __builtin_ia32_pause();
+#else
+        __asm__ volatile("yield");
+#endif
+    while (__atomic_exchange_n(&own->lock, CONTENDED, __ATOMIC_ACQUIRE) != UNLOCKED)
+        KERNEL(futex, &own->lock, FUTEX_WAIT_PRIVATE, CONTENDED);
+}
+
+static void lock_heap(void) {
+    if (__atomic_exchange_n(&own->lock, LOCKED, __ATOMIC_ACQUIRE) != UNLOCKED) await_heap();
+}
+
+static void unlock_heap(void) {
+    if (__atomic_exchange_n(&own->lock, UNLOCKED, __ATOMIC_RELEASE) == CONTENDED)
+        KERNEL(futex, &own->lock, FUTEX_WAKE_PRIVATE, 1);
+}
+
+/* A site's share of the peak is written down only when the site first changes after that peak. So
+ * a new peak costs nothing, however many sites there are. */
+static void change_live(u32 number, i64 bytes) {
+    struct site *site = &sites[number];
+    struct heap_ledger *ledger = own->ledger;
+    site->live += bytes;
+    live_bytes += bytes;
+    /* A child that has only freed has no ledger, and these are still its parent's. */
+    if (!ledger) return;
+    struct heap_site *shared = site->shared;
+    if (shared->peak_seen != ledger->peak) {
+        shared->at_peak = shared->live;
+        __atomic_store_n(&shared->peak_seen, ledger->peak, __ATOMIC_RELEASE);
+    }
+    __atomic_store_n(&shared->live, site->live, __ATOMIC_RELEASE);
+}
+
+static void hand_in(receipt old) {
+    if (old) change_live(old & ((1 << SITE_BITS) - 1), -(old >> SITE_BITS));
+}
+
+static bool file_receipt(void *block, receipt new) {
+    struct map_entry *entry = map_entry(&blocks, (u64)block);
+    if (!entry) return false;
+    /* It was freed by some other way than through us. */
+    hand_in(entry->value);
+    entry->value = new;
+    return true;
+}
+
+static bool add_block(void *block, u64 bytes, u64 hash, const struct registers *stack) {
+    if (!own->ledger) own->ledger = open_ledger(allocator);
+    struct heap_ledger *ledger = own->ledger;
+    u32 site = ledger && !(bytes >> (64 - SITE_BITS)) ? site_for(ledger, hash, stack) : 0;
+    if (!site || !file_receipt(block, bytes << SITE_BITS | site)) return false;
+    sites[site].shared->allocations++;
+    sites[site].shared->bytes += bytes;
+    change_live(site, bytes);
+    if (live_bytes > ledger->peak) __atomic_store_n(&ledger->peak, live_bytes, __ATOMIC_RELEASE);
+    return true;
+}
+
+void note_exchange(receipt old, void *block, u64 bytes, const struct registers *stack) {
+    bool is_wanted = block && !process.paused;
+    u64 hash = is_wanted ? hash_stack(stack) : 0;
+    lock_heap();
+    hand_in(old);
+    if (is_wanted && !add_block(block, bytes, hash, stack)) ADD(control->dropped_allocations, 1);
+    unlock_heap();
+}
+
+void note_free(void *block) {
+    lock_heap();
+    hand_in(map_remove(blocks, (u64)block));
+    unlock_heap();
+}
+
+receipt take_receipt(void *block) {
+    lock_heap();
+    receipt taken = map_remove(blocks, (u64)block);
+    unlock_heap();
+    return taken;
+}
+
+void return_receipt(void *block, receipt kept) {
+    lock_heap();
+    if (kept && !file_receipt(block, kept)) ADD(control->dropped_allocations, 1);
+    unlock_heap();
+}
+
+/* A signal handler may fork in the middle of an allocation, which then holds the lock already. */
+static THREAD_LOCAL bool is_locked_for_fork;
+
+static void before_fork(void) {
+    is_locked_for_fork = !is_allocating;
+    is_allocating = true;
+    if (is_locked_for_fork) lock_heap();
+}
+
+static void after_fork(void) {
+    if (is_locked_for_fork) unlock_heap();
+    is_allocating = !is_locked_for_fork;
+}
+
+static void after_fork_in_child(void) {
+    /* For kernels before 4.14 and for qemu-user, which do not wipe it. */
+    *own = (struct own){UNLOCKED, NULL};
+    after_fork();
+}
+
+/* These files are linked last, so the rest of the recorder has started. */
+__attribute__((constructor)) static void start_heap(void) {
+    if (!control || !(own = private_memory(page_bytes))) return;
+    KERNEL(madvise, own, page_bytes, MADV_WIPEONFORK);
+    allocator = (u64)dlsym(RTLD_NEXT, "malloc");
+    __register_atfork(before_fork, after_fork, after_fork_in_child, NULL);
+    is_recording_heap = true;
+}

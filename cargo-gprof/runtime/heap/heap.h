@@ -1,0 +1,158 @@
+/* What the files that record the heap ask of each other. They are linked into the recorder only
+ * for `--heap`, and docs/heap.md tells how they fit together.
+ *
+ * They run inside the program's `malloc`, so they take their memory from the kernel. */
+#pragma once
+
+#include "../recorder.h"
+
+#pragma GCC visibility push(hidden)
+
+/* map.c */
+
+/* A hash table. No key is 0, and a value of 0 means that there is none. */
+struct map {
+    u64 used, mask;
+    struct map_entry {
+        u64 key, value;
+    } entries[];
+};
+
+/* What every map starts as. */
+extern struct map empty_map;
+
+static inline u64 mix(u64 hash, u64 word) {
+    unsigned __int128 product = (unsigned __int128)(hash ^ word) * 0x9e3779b97f4a7c15;
+    return (u64)product ^ (u64)(product >> 64);
+}
+
+/* Where the probe for `key` starts, before the mask. */
+static inline u64 map_home(u64 key) {
+    return key * 0x9e3779b97f4a7c15 >> 32;
+}
+
+/* The entry that has `key`, or else the empty one where it belongs. */
+static inline struct map_entry *map_find(struct map *map, u64 key) {
+    for (u64 place = map_home(key);; place++) {
+        struct map_entry *entry = &map->entries[place & map->mask];
+        u64 found = __atomic_load_n(&entry->key, __ATOMIC_RELAXED);
+        if (found == key || !found) return entry;
+    }
+}
+
+/* The entry that has `key`, which is added if need be. NULL if there is no memory. */
+struct map_entry *map_entry(struct map **map, u64 key);
+/* Gives the value that `key` had. */
+u64 map_remove(struct map *map, u64 key);
+void map_clear(struct map **map);
+/* A larger copy, or NULL. */
+struct map *map_grown(const struct map *map);
+bool map_is_full(const struct map *map);
+/* Zeroed, or NULL. */
+void *private_memory(u64 bytes);
+
+/* rules.c */
+
+enum rule_kind {
+    RULE_UNKNOWN,
+    /* The frame pointer leads to the caller's, with the return address above it. */
+    RULE_FRAME_RECORD,
+    /* The frame ends `end` words above that register. */
+    RULE_FROM_SP,
+    RULE_FROM_FP,
+    /* A frame record, in a frame whose end is stored `end` words above the frame pointer. */
+    RULE_REALIGNED,
+    RULE_SIGNAL,
+    RULE_ROOT,
+};
+
+/* How to get from a frame to its caller's. */
+union rule {
+    struct {
+        u64 kind : 3;
+        i64 end : 21;
+        /* Where these are saved, in words from the frame's end. 0 if they are not. */
+        i64 return_address : 20, fp : 20;
+    };
+    u64 bits;
+};
+
+/* The rule for the frame that `return_address` leads into. Wants the process's lock. */
+union rule read_rule(u64 return_address);
+
+/* stacks.c */
+
+struct registers {
+    u64 pc, sp, fp;
+};
+
+/* They describe a stack until the function that asks for them returns. */
+static inline __attribute__((always_inline)) struct registers registers_here(void) {
+    struct registers here;
+#if defined(__x86_64__)
+    __asm__ volatile("mov %%rbp, %2; mov %%rsp, %1; lea 0(%%rip), %0"
+                     : "=a"(here.pc), "=c"(here.sp), "=d"(here.fp));
+#else
+    /* With x30 spoilt, the return address is on the stack by now. */
+    __asm__ volatile("mov %2, x29; mov %1, sp; adr %0, . + 4"
+                     : "=r"(here.pc), "=r"(here.sp), "=r"(here.fp)
+                     :
+                     : "x30");
+#endif
+    return here;
+}
+
+/* Never 0. Of a million stacks, two get the same in one run out of 30 million. */
+u64 hash_stack(const struct registers *start);
+
+enum { DEEPEST_KEPT_WHOLE = 256 };
+
+/* Return addresses, innermost first. */
+struct frames {
+    u64 count;
+    u64 addresses[MOST_HEAP_FRAMES];
+};
+
+/* False if the stack is too deep to be kept whole. */
+bool list_whole_stack(const struct registers *start, struct frames *frames);
+/* Leaves out the turns of a recursion that only repeat earlier ones. */
+void list_folded_stack(const struct registers *start, struct frames *frames);
+
+/* sites.c. These want the heap's lock. */
+
+enum { SITE_BITS = 24 };
+
+/* The process's own copy of a `heap_site`. A forked child finds it as it was at the fork. */
+struct site {
+    struct heap_site *shared;
+    u64 live;
+    u64 address;
+    u32 caller, module;
+};
+
+/* By number, from 1. */
+extern struct site *sites;
+/* NULL if there is no memory. In a forked child, it starts with the sites of inherited blocks.
+ * `allocator` is the address of the `malloc` that ours calls. */
+struct heap_ledger *open_ledger(u64 allocator);
+/* The number of this thread's site for a stack. 0 if there is no memory. */
+u32 site_for(struct heap_ledger *ledger, u64 hash, const struct registers *stack);
+
+/* blocks.c */
+
+/* Set while this thread is in the allocator, whose own calls to `malloc` are not the program's. */
+extern THREAD_LOCAL bool is_allocating;
+/* Set once the recorder has started. */
+extern bool is_recording_heap;
+
+/* A block's size and site in one word. 0 for a block that we do not know. */
+typedef u64 receipt;
+
+void note_free(void *block);
+/* The block ceases to be known by its address, but stays live until its receipt is handed in. */
+receipt take_receipt(void *block);
+void return_receipt(void *block, receipt kept);
+/* In one step, the block of `old` is freed and `block` allocated. Either may be 0. */
+void note_exchange(receipt old, void *block, u64 bytes, const struct registers *stack);
+
+#pragma GCC visibility pop

@@ -1,0 +1,149 @@
+/* Keeps the stacks that have allocated as a tree of sites, in a ledger that the command reads. */
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include "heap.h"
+
+/* A recursion with two calls makes a new stack for each allocation. From here on it is folded. */
+enum { SITES_FOR_WHOLE_STACKS = 100000 };
+
+struct site *sites;
+static u64 site_count = 1, site_capacity;
+/* The part of the ledger's last chunk that is unused. */
+static struct heap_site *unused, *unused_end;
+static u32 chunk_count;
+
+/* Both lead to site numbers: from a stack's hash and its thread, and from a caller and a frame. */
+static struct map *by_stack = &empty_map, *by_caller = &empty_map;
+static u64 unloads_seen;
+
+/* One more than an index into the ledger's threads. */
+static THREAD_LOCAL u32 this_thread_number;
+
+static void name_thread(struct heap_ledger *ledger) {
+    if (this_thread_number <= HEAP_THREADS)
+        KERNEL(prctl, PR_GET_NAME, ledger->threads[this_thread_number - 1].name);
+}
+
+static void number_thread(struct heap_ledger *ledger) {
+    this_thread_number = ledger->thread_count + 1;
+    if (ledger->thread_count < HEAP_THREADS)
+        ledger->threads[ledger->thread_count++].tid = KERNEL(gettid);
+    name_thread(ledger);
+}
+
+/* Puts a site into the ledger. Wants the process's lock too. */
+static bool share(struct heap_ledger *ledger, u32 number) {
+    if (unused == unused_end) {
+        u64 count = (u64)FIRST_CHUNK_SITES << chunk_count, reference;
+        struct heap_site *chunk = allocate_shared(count * sizeof *chunk, &reference);
+        if (!chunk) return false;
+        ledger->chunks[chunk_count++] = reference;
+        unused = chunk;
+        unused_end = chunk + count;
+    }
+    struct site *site = &sites[number];
+    site->shared = unused++;
+    *site->shared = (struct heap_site){
+        .number = number, .caller = site->caller, .thread = this_thread_number - 1,
+        .module = site->module, .address = site->address, .live = site->live,
+    };
+    __atomic_store_n(&ledger->site_count, ledger->site_count + 1, __ATOMIC_RELEASE);
+    return true;
+}
+
+/* Inherited blocks are part of a child's heap. Their sites get no allocations in its ledger. */
+static void inherit_sites(struct heap_ledger *ledger) {
+    static struct heap_site nowhere;
+    for (u64 i = 1; i < site_count; i++) sites[i].shared = sites[i].live ? &nowhere : NULL;
+    for (u64 i = site_count - 1; i; i--)
+        if (sites[i].shared) sites[sites[i].caller].shared = &nowhere;
+    for (u64 i = 1; i < site_count; i++)
+        if (sites[i].shared) share(ledger, i);
+}
+
+struct heap_ledger *open_ledger(u64 allocator) {
+    u64 mask = enter(), reference;
+    refresh_modules();
+    struct heap_ledger *ledger = allocate_shared(sizeof *ledger, &reference);
+    if (ledger) {
+        ledger->pid = process.pid;
+        ledger->pid_namespace = process.pid_namespace;
+        ledger->program_module = program_module();
+        ledger->allocator_module = module_at(allocator);
+        unused = unused_end = NULL;
+        chunk_count = 0;
+        map_clear(&by_stack);
+        map_clear(&by_caller);
+        number_thread(ledger);
+        inherit_sites(ledger);
+        publish(&control->new_ledgers, ledger, reference);
+    }
+    leave(mask);
+    return ledger;
+}
+
+static bool make_room_for_a_site(void) {
+    if (site_count < site_capacity) return true;
+    if (site_count >> SITE_BITS) return false;
+    u64 bytes = site_capacity * sizeof *sites, new_bytes = bytes ? 2 * bytes : PAGE_BYTES;
+    long moved = bytes ? KERNEL(mremap, sites, bytes, new_bytes, MREMAP_MAYMOVE)
+                       : (long)private_memory(new_bytes);
+    if (!moved || failed(moved)) return false;
+    sites = (struct site *)moved;
+    site_capacity = new_bytes / sizeof *sites;
+    return true;
+}
+
+/* Wants the process's lock too. */
+static u32 site_beneath(struct heap_ledger *ledger, u32 caller, u64 address) {
+    u32 module = module_at(address - 1);
+    u64 key = mix(mix(mix(caller, (u64)this_thread_number << 32), address), module);
+    struct map_entry *entry = map_entry(&by_caller, key ? key : 1);
+    if (!entry) return 0;
+    if (!entry->value && make_room_for_a_site()) {
+        sites[site_count] = (struct site){.address = address, .caller = caller, .module = module};
+        if (share(ledger, site_count)) entry->value = site_count++;
+    }
+    return entry->value;
+}
+
+static u32 add_stack(struct heap_ledger *ledger, const struct frames *frames) {
+    u64 mask = enter();
+    refresh_modules();
+    await_announced_modules();
+    name_thread(ledger);
+    u32 site = 0;
+    for (u64 i = frames->count; i--;)
+        if (!(site = site_beneath(ledger, site, frames->addresses[i]))) break;
+    leave(mask);
+    return site;
+}
+
+static u64 key_of(u64 hash) {
+    u64 key = hash + this_thread_number;
+    return key ? key : 1;
+}
+
+static __attribute__((noinline)) u32 find_site(struct heap_ledger *ledger, u64 hash,
+                                               const struct registers *stack) {
+    static struct frames frames;
+    if (ledger->site_count >= SITES_FOR_WHOLE_STACKS || !list_whole_stack(stack, &frames)) {
+        list_folded_stack(stack, &frames);
+        hash = 0;
+        for (u64 i = 0; i < frames.count; i++) hash = mix(hash, frames.addresses[i]);
+    }
+    struct map_entry *entry = map_entry(&by_stack, key_of(hash));
+    if (entry && !entry->value) entry->value = add_stack(ledger, &frames);
+    return entry ? entry->value : 0;
+}
+
+u32 site_for(struct heap_ledger *ledger, u64 hash, const struct registers *stack) {
+    if (!this_thread_number) number_thread(ledger);
+    if (unloads_seen != modules_unloaded) {
+        unloads_seen = modules_unloaded;
+        map_clear(&by_stack);
+    }
+    u32 site = map_find(by_stack, key_of(hash))->value;
+    return site ? site : find_site(ledger, hash, stack);
+}

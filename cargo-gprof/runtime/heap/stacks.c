@@ -1,0 +1,155 @@
+/* Walks the stack of an allocation. Each return address has its rule read once, and most rules say
+ * "follow the frame pointer", which the processor predicts. */
+#include <ucontext.h>
+
+#include "heap.h"
+
+/* Above these bits there may be a pointer authentication code. */
+#define ADDRESS_MASK ((1ull << 48) - 1)
+#define INLINE static inline __attribute__((always_inline))
+
+/* Only a damaged stack, which might go round in a circle, has more. */
+enum { MOST_SIGNAL_FRAMES = 64 };
+
+/* From return address to rule. It is read without a lock: so a key never moves or goes, and an
+ * outgrown table stays. */
+static struct map *rules = &empty_map;
+static u64 unloads_seen;
+
+struct walk {
+    struct registers at;
+    /* Memory that is known to be there. */
+    u64 readable, readable_bytes;
+    int signal_frames;
+    bool is_sp_lost;
+};
+
+/* Another library may take the place of one that is gone. */
+static __attribute__((noinline)) void forget_rules(void) {
+    u64 mask = enter();
+    for (u64 i = 0; unloads_seen != modules_unloaded && i <= rules->mask; i++)
+        __atomic_store_n(&rules->entries[i].value, 0, __ATOMIC_RELAXED);
+    unloads_seen = modules_unloaded;
+    leave(mask);
+}
+
+static __attribute__((noinline)) union rule learn_rule(u64 return_address) {
+    u64 mask = enter();
+    refresh_modules();
+    union rule rule = read_rule(return_address);
+    struct map *map = map_is_full(rules) ? map_grown(rules) : rules;
+    if (map) {
+        struct map_entry *entry = map_find(map, return_address);
+        map->used += !entry->key;
+        __atomic_store_n(&entry->key, return_address, __ATOMIC_RELAXED);
+        __atomic_store_n(&entry->value, rule.bits, __ATOMIC_RELEASE);
+        __atomic_store_n(&rules, map, __ATOMIC_RELEASE);
+    }
+    leave(mask);
+    return rule;
+}
+
+INLINE union rule rule_at(u64 return_address) {
+    struct map_entry *entry = map_find(__atomic_load_n(&rules, __ATOMIC_ACQUIRE), return_address);
+    union rule rule = {.bits = __atomic_load_n(&entry->value, __ATOMIC_ACQUIRE)};
+    /* An empty entry may just have been filled for another address. */
+    bool is_known = rule.bits && __atomic_load_n(&entry->key, __ATOMIC_RELAXED) == return_address;
+    return __builtin_expect(is_known, true) ? rule : learn_rule(return_address);
+}
+
+INLINE struct walk start_walk(const struct registers *start) {
+    if (unloads_seen != modules_unloaded) forget_rules();
+    const struct thread *thread = this_thread;
+    u64 sp = start->sp;
+    bool is_own = thread && thread->stack_bottom <= sp && sp < thread->stack_top;
+    u64 end = is_own ? thread->stack_top & -8ull : (sp | (PAGE_BYTES - 1)) + 1;
+    return (struct walk){*start, sp, end - sp, 0, false};
+}
+
+/* 0 if it is not there. Off the thread's own stack, each page costs a system call. */
+INLINE u64 word_at(struct walk *walk, u64 address) {
+    address &= -8ull;
+    if (__builtin_expect(address - walk->readable >= walk->readable_bytes, false)) {
+        if (!is_readable(address)) return 0;
+        walk->readable = address & -(u64)PAGE_BYTES;
+        walk->readable_bytes = PAGE_BYTES;
+    }
+    return *(const u64 *)address;
+}
+
+INLINE struct registers interrupted(struct walk *walk) {
+#if defined(__x86_64__)
+    u64 saved = walk->at.sp + offsetof(ucontext_t, uc_mcontext.gregs);
+    enum { PC = REG_RIP, SP = REG_RSP, FP = REG_RBP };
+#else
+    u64 saved = walk->at.sp + sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs);
+    enum { PC = 32, SP = 31, FP = 29 };
+#endif
+    /* As if the instruction were a call that returns to its second byte. */
+    return (struct registers){word_at(walk, saved + 8 * PC) + 1, word_at(walk, saved + 8 * SP),
+                              word_at(walk, saved + 8 * FP)};
+}
+
+/* Moves to the caller. False if there is none. */
+INLINE bool step(struct walk *walk) {
+    struct registers *at = &walk->at;
+    union rule rule = rule_at(at->pc);
+    u64 end, fp = at->fp;
+#if defined(__aarch64__)
+    /* A frame record may lie anywhere in its frame, so it does not tell where that ends. */
+    if (walk->is_sp_lost && rule.kind == RULE_FROM_SP) rule.kind = RULE_FRAME_RECORD;
+    walk->is_sp_lost = rule.kind == RULE_FRAME_RECORD;
+#endif
+    if (__builtin_expect(rule.kind == RULE_FRAME_RECORD, true) || rule.kind == RULE_REALIGNED) {
+        end = rule.kind == RULE_REALIGNED ? word_at(walk, fp + 8 * rule.end) : fp + 16;
+        at->fp = word_at(walk, fp);
+        at->pc = word_at(walk, fp + 8);
+    } else if (rule.kind == RULE_FROM_SP || rule.kind == RULE_FROM_FP) {
+        end = (rule.kind == RULE_FROM_SP ? at->sp : fp) + 8 * rule.end;
+        if (rule.fp) at->fp = word_at(walk, end + 8 * rule.fp);
+        at->pc = word_at(walk, end + 8 * rule.return_address);
+    } else if (rule.kind == RULE_SIGNAL) {
+        *at = interrupted(walk);
+        return walk->signal_frames++ < MOST_SIGNAL_FRAMES;
+    } else {
+        return false;
+    }
+    bool goes_up = end > at->sp;
+    at->sp = end;
+    at->pc &= ADDRESS_MASK;
+    return goes_up && at->pc;
+}
+
+u64 hash_stack(const struct registers *start) {
+    struct walk walk = start_walk(start);
+    u64 hash = 0;
+    while (step(&walk)) hash = mix(hash, walk.at.pc);
+    return hash ? hash : 1;
+}
+
+bool list_whole_stack(const struct registers *start, struct frames *frames) {
+    struct walk walk = start_walk(start);
+    for (frames->count = 0; step(&walk); frames->addresses[frames->count++] = walk.at.pc)
+        if (frames->count == DEEPEST_KEPT_WHOLE) return false;
+    return true;
+}
+
+/* As the command does it for samples: both ends stay, and so does every pair of neighbours, with no
+ * new one made. So each function and each arc gets what it would with the whole stack. */
+void list_folded_stack(const struct registers *start, struct frames *frames) {
+    struct walk walk = start_walk(start);
+    u64 *kept = frames->addresses, count = 0, last_new_pair = 0;
+    while (count < MOST_HEAP_FRAMES && step(&walk)) {
+        u64 place = count;
+        bool is_new_pair = true;
+        for (u64 i = 1; i < count; i++) {
+            if (kept[i] != walk.at.pc) continue;
+            is_new_pair &= kept[i - 1] != kept[count - 1];
+            if (i >= last_new_pair) place = i;
+        }
+        if (is_new_pair) place = last_new_pair = count;
+        kept[place] = walk.at.pc;
+        count = place + 1;
+    }
+    frames->count = count;
+}
