@@ -48,6 +48,7 @@ pub fn render(profile: &Profile, findings: &[Finding]) {
     let renderers = [
         formats::callgrind::render,
         formats::dot::render,
+        formats::firefox::render,
         formats::flamegraph::render,
         formats::flat::render,
         formats::folded::render,

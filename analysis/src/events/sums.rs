@@ -103,7 +103,8 @@ impl Sum {
         let end = moment / slice_seconds;
         let start = (end - amount / slice_seconds).max(0.0);
         // A sample stays whole. Waits are cut to size, so that one after another they fill slices.
-        let lasts = measure == Measure::Wait || (measure.is_time() && amount > 2.0 * slice_seconds);
+        let lasts = matches!(measure, Measure::Wait | Measure::Ready)
+            || (measure.is_time() && amount > 2.0 * slice_seconds);
         if !lasts || start >= end {
             return self.slices.add(end as u32, weight as f32);
         }

@@ -5,6 +5,7 @@
 pub mod annotate;
 pub mod callgrind;
 pub mod dot;
+pub mod firefox;
 pub mod flamegraph;
 pub mod flat;
 pub mod folded;

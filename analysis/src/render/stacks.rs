@@ -9,7 +9,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::Report;
 use super::links::Links;
-use crate::costs::{Arc, Frame, FunctionId, Profile};
+use crate::costs::{Arc, Frame, FunctionId, Profile, Stack};
 use crate::events::TotalTimes;
 use crate::waits::WaitKind;
 
@@ -27,6 +27,8 @@ pub(crate) struct WholeStack<'a> {
     pub wait: Option<WaitKind>,
     pub samples: f64,
     pub amount: f64,
+    /// The stack that it is, or is a part of.
+    pub recorded: Option<&'a Stack>,
 }
 
 /// The caveat for stacks that were not recorded.
@@ -49,14 +51,28 @@ pub(crate) fn for_each(report: &Report, mut visit: impl FnMut(WholeStack)) {
     for stack in profile.stacks.iter().filter(|stack| stack.frames[0].function < shown.len()) {
         let (samples, amount) = (stack.samples as f64, stack.amount);
         let (thread, wait) = (Some(stack.thread), stack.wait);
-        complete(WholeStack { thread, frames: &stack.frames, wait, samples, amount });
+        complete(WholeStack {
+            thread,
+            frames: &stack.frames,
+            wait,
+            samples,
+            amount,
+            recorded: Some(stack),
+        });
     }
     if profile.stacks.is_empty() {
         for (id, function) in shown.iter().enumerate().filter(|(_, it)| it.self_amount > 0.0) {
             let frames = &[Frame { function: id, location: function.location }];
             let amount = function.self_amount;
             let samples = profile.share(amount) * profile.samples as f64;
-            complete(WholeStack { thread: None, frames, wait: None, samples, amount });
+            complete(WholeStack {
+                thread: None,
+                frames,
+                wait: None,
+                samples,
+                amount,
+                recorded: None,
+            });
         }
     }
 }

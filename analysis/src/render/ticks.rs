@@ -20,6 +20,12 @@ impl Ticks {
         Self::of(profile, "nanoseconds", 1e9)
     }
 
+    /// For a time, how many samples it is worth.
+    pub fn intervals(profile: &Profile) -> Self {
+        let each = if profile.measure.is_time() { profile.sampling.rate.max(1) } else { 1 };
+        Self { each: each.into(), ..Self::whole("samples") }
+    }
+
     pub fn whole(unit: &str) -> Self {
         Self {
             unit: unit.replace(|it: char| !it.is_ascii_alphanumeric(), "_"),

@@ -37,18 +37,22 @@ pub enum Format {
     Pprof,
     /// For KCachegrind (.callgrind or callgrind.out*)
     Callgrind,
+    /// A timeline for the Firefox Profiler (.firefox.json)
+    Firefox,
 }
 
 impl Format {
     /// The formats of `sweep` and `diff`.
     pub const FOR_COMPARISONS: [Self; 4] = [Self::Flat, Self::Json, Self::Markdown, Self::Html];
-    pub const EXTENSIONS: &str = ".txt .json .md .html .svg .pdf .dot .folded .pb.gz .callgrind";
+    pub const EXTENSIONS: &str =
+        ".txt .json .md .html .svg .pdf .dot .folded .pb.gz .callgrind .firefox.json";
 
     /// The format that a file's name asks for. A name with no extension gets the default.
     pub fn of_file(path: &Path) -> Option<Self> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         Some(match name.rsplit_once('.').map_or("txt", |(_, extension)| extension) {
             "txt" | "text" | "log" => Self::Flat,
+            "json" if name.ends_with(".firefox.json") => Self::Firefox,
             "json" => Self::Json,
             "md" | "markdown" => Self::Markdown,
             "html" | "htm" => Self::Html,
@@ -81,6 +85,7 @@ impl Format {
             Self::Folded => ".folded",
             Self::Pprof => ".pb.gz",
             Self::Callgrind => ".callgrind",
+            Self::Firefox => ".firefox.json",
         };
         format!("{stem}{ending}")
     }

@@ -15,8 +15,8 @@ use gprof_analysis::checks::missing_lines;
 use gprof_analysis::costs::Profile;
 use gprof_analysis::finding::{Code, Finding};
 use gprof_analysis::formats::{
-    annotate, callgrind, dot, flamegraph, flat, folded, graph, html, json, lines, markdown, pprof,
-    threads,
+    annotate, callgrind, dot, firefox, flamegraph, flat, folded, graph, html, json, lines,
+    markdown, pprof, threads,
 };
 use gprof_analysis::render::{Report, findings, stacks, summary};
 
@@ -102,6 +102,7 @@ fn render(
         Format::Dot => dot::render(report),
         Format::Folded => folded::render(report),
         Format::Callgrind => callgrind::render(report),
+        Format::Firefox => firefox::render(report),
         Format::Pprof => return Ok(pprof::render(report)),
         Format::Svg | Format::Pdf => return graphviz::draw(&dot::render(report), format),
         Format::Gprof => return gnu_gprof::run(gnu_input, options.gprof_flags),
@@ -113,6 +114,9 @@ fn render(
 fn caveat(profile: &Profile, format: Format, options: &ReportOptions) -> Option<&'static str> {
     let narrowed = options.focus.is_some() || options.hide.is_some() || options.pid.is_some();
     match format {
+        Format::Firefox if profile.slice_seconds.is_none() => {
+            Some("This profile has no timeline, so the order of its samples means nothing.")
+        }
         Format::Folded | Format::Pprof => stacks::estimate(profile),
         Format::Gprof if narrowed || options.top.is_some() => Some(
             "GNU gprof's output is left unchanged, so --top, --focus, --hide and --pid do not apply",
