@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::counting::CountedBy;
 use crate::error::Error;
+use crate::waits;
 
 /// A run as seen from outside the program.
 #[derive(Debug, Default)]
@@ -45,6 +46,8 @@ pub struct Facts {
     pub wants_heap: bool,
     /// How many libraries were loaded so that they take `malloc` straight from the C library.
     pub isolated_libraries: u64,
+    /// What kept the recorder from seeing where threads waited.
+    pub unseen_waits: Vec<waits::Obstacle>,
     /// What the runtime had to drop.
     pub losses: Vec<Loss>,
     /// The resource limits under which the recorder's share may have mattered.

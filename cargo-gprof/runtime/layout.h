@@ -86,6 +86,7 @@ struct control {
     u64 new_modules;
     u64 new_tables;
     u64 new_ledgers;
+    u64 new_processes;
     u64 modules_numbered;
     u64 processes;
     u64 pauses;
@@ -128,6 +129,26 @@ struct module_record {
     struct file_identity identity;
     u64 path_bytes;
     char path[];
+};
+
+/* What it takes to look at a process's blocked threads from outside. */
+struct process_record {
+    u64 next;
+    u64 pid_namespace;
+    u32 pid;
+    u32 program_module;
+    u32 is_paused;
+    u64 threads_started;
+    /* Addresses in the process: where signal handlers return to, and its `module_list`. */
+    u64 signal_return, module_list;
+};
+
+/* In the process's own memory. */
+struct module_list {
+    /* The reference of its `process_record`, which shows that the memory is still that process's. */
+    u64 record;
+    u64 count;
+    u32 numbers[MOST_MODULES];
 };
 
 /* Set in `callee` while the arc's module is unloaded, so that the hooks do not match it. */

@@ -98,6 +98,7 @@ static void add_module(const struct link_map *map) {
         has_search_path(map), false,
     };
     module_count++;
+    announce_modules();
 }
 
 static void remove_module(u64 index) {
@@ -108,6 +109,7 @@ static void remove_module(u64 index) {
     }
     modules_unloaded++;
     for (module_count--; index < module_count; index++) modules[index] = modules[index + 1];
+    announce_modules();
 }
 
 void refresh_modules(void) {

@@ -56,6 +56,7 @@ void update_hook_mode(void) {
     __atomic_store_n(&wiped_on_fork.hook_mode, mode, __ATOMIC_SEQ_CST);
     __atomic_store_n(&wiped_on_fork.table_offset, offset, __ATOMIC_SEQ_CST);
     open_stubs(mode == HOOK_COUNTING);
+    announce_pause();
 }
 
 static void identify_process(void) {
@@ -69,6 +70,7 @@ static void identify_process(void) {
 /* A forked child must not count into its parent's tables, and has none of its timers. */
 static void separate_from_parent(void) {
     identify_process();
+    announce_process();
     process.unloading = 0;
     forget_other_threads();
     update_hook_mode();
@@ -124,6 +126,8 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
 
     u64 mask = enter();
     adopt_main_thread((u64)arguments);
+    refresh_modules();
+    announce_process();
     count_early_calls();
     leave(mask);
 }

@@ -156,6 +156,14 @@ enum { SAMPLE_SIGNAL = 32 };
 void take_sample_signal(void);
 void start_sampling(struct thread *thread);
 
+/* watched.c. These want the lock, once there is more than one thread. */
+
+void announce_process(void);
+void announce_signal_return(u64 address);
+void announce_thread(void);
+void announce_pause(void);
+void announce_modules(void);
+
 /* signals.c */
 
 void measure_signal_frames(void);

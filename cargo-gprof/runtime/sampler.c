@@ -148,6 +148,7 @@ void take_sample_signal(void) {
         ours.handler = on_signal;
         ours.flags |= SA_SIGINFO | SA_RESTART | SA_ONSTACK;
         ours.mask = ~0ull;
+        announce_signal_return((u64)ours.restorer);
     }
     struct kernel_action installed = {0};
     kernel_sigaction(SAMPLE_SIGNAL, NULL, &installed);

@@ -81,6 +81,7 @@ static struct thread *reserve_thread(void) {
 static void move_in(struct thread *thread) {
     thread->tid = KERNEL(gettid);
     this_thread = thread;
+    announce_thread();
     use_table(thread->table);
     use_stub_tables();
     /* A sample must not need room on the program's stack, which may be tiny. */

@@ -53,6 +53,7 @@ pub(crate) fn all(evidence: &Evidence) -> Vec<Finding> {
             optimized_away::optimized_away(evidence).or_else(|| sampling::few_samples(evidence)),
         );
     }
+    findings.extend(waiting::waits_unseen(evidence));
     findings.extend(runtime::basic_runtime(evidence));
     findings.sort_by_key(|finding| finding.level);
     findings

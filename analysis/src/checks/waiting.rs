@@ -8,14 +8,14 @@ use crate::measure::Measure;
 use crate::render::threads::label;
 use crate::symbolized::FunctionId;
 use crate::text::{counted, printable};
-use crate::waits::WaitKind;
+use crate::waits::{Obstacle, WaitKind};
 
 /// Less than this is the noise of starting a process.
 const NOTABLE_SECONDS: f64 = 0.2;
 /// Of a thread's own time, and then of the run's wall time for all such threads together.
 const NOTABLE_IN_A_THREAD: f64 = 0.25;
 const NOTABLE_IN_A_RUN: f64 = 0.1;
-const MOST_THREADS_NAMED: usize = 3;
+const MOST_NAMED: usize = 3;
 
 /// A thread that waits for a notable part of its time.
 struct Waiter {
@@ -50,7 +50,7 @@ pub(super) fn mostly_waiting(evidence: &Evidence) -> Option<Finding> {
             counted(waiters.len() as u64, "thread")
         ),
     };
-    let named = &waiters[..waiters.len().min(MOST_THREADS_NAMED)];
+    let named = &waiters[..waiters.len().min(MOST_NAMED)];
     message.extend(named.iter().map(|waiter| format!("\n{}", waiter.describe(evidence))));
     if waiters.len() > named.len() {
         message +=
@@ -72,6 +72,41 @@ pub(super) fn mostly_waiting(evidence: &Evidence) -> Option<Finding> {
     };
     let functions = largest_first(named.iter().map(|waiter| (waiter.longest.0, waiter.seconds)));
     Some(finding.about(functions.into_iter().map(|(function, _)| evidence.name(function))))
+}
+
+/// A note, since the rest of the profile is whole.
+pub(super) fn waits_unseen(evidence: &Evidence) -> Option<Finding> {
+    let obstacles = evidence.facts()?.unseen_waits.iter().take(MOST_NAMED);
+    let (causes, cures): (Vec<_>, Vec<_>) = obstacles.map(cause_and_cure).unzip();
+    let help = format!("to see them, {}", cures.first()?);
+    Some(Finding::note(Code::WaitsUnseen, causes.join("\n"), help))
+}
+
+fn cause_and_cure(obstacle: &Obstacle) -> (String, &'static str) {
+    match obstacle {
+        Obstacle::Emulated => (
+            "waits were not recorded, because the kernel sees only the emulator's".to_owned(),
+            "run `cargo gprof exec -- PROGRAM` on the machine itself",
+        ),
+        Obstacle::NoSchedulerSums => (
+            "waits were not recorded, because this kernel has no /proc/PID/schedstat".to_owned(),
+            "run it outside the sandbox (gVisor is one), on a kernel with CONFIG_SCHED_INFO",
+        ),
+        Obstacle::Refused(program) => (
+            format!(
+                "the waits of {} have no stacks or kinds, because the kernel did not let us look at it",
+                printable(program)
+            ),
+            "keep it dumpable (no PR_SET_DUMPABLE 0, no change of user) with kernel.yama.ptrace_scope at 0 or 1, or give the command CAP_SYS_PTRACE",
+        ),
+        Obstacle::OtherNamespace(program) => (
+            format!(
+                "the waits of {} were not recorded, because it ran in a PID namespace of its own",
+                printable(program)
+            ),
+            "start `cargo gprof` inside that namespace",
+        ),
+    }
 }
 
 /// The threads with much of the kinds of wait that count, the one with the most first.

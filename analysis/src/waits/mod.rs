@@ -5,8 +5,10 @@
 
 mod kind;
 mod names;
+mod obstacle;
 mod parked;
 
 pub use kind::WaitKind;
 pub(crate) use names::refined;
+pub use obstacle::Obstacle;
 pub(crate) use parked::{Activity, parked};

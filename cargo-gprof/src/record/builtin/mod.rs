@@ -16,6 +16,7 @@ mod stubs;
 mod tally;
 mod unwind;
 mod unwind_tables;
+mod waits;
 
 pub use clock::tick;
 pub use machine::{Machine, Target};

@@ -17,13 +17,14 @@ use rustix::process::{Pid, test_kill_process};
 
 use super::files::Files;
 use super::heap::{self, Heaps};
-use super::layout::{ArcTable, CONTROL_VARIABLE, ModuleRecord};
+use super::layout::{ArcTable, CONTROL_VARIABLE, ModuleRecord, ProcessRecord};
 use super::library::Library;
 use super::machine::{Machine, Target};
 use super::memory::{self, Memory};
 use super::samples::SampleReader;
 use super::stubs::Stubs;
 use super::tally::Tally;
+use super::waits::Watcher;
 use crate::console;
 use crate::launch::Launch;
 use crate::record::options::RecordOptions;
@@ -39,6 +40,7 @@ pub struct Recorder {
     launched: usize,
     stubs: Stubs,
     samples: SampleReader,
+    watcher: Watcher,
     started: Instant,
     tally: Tally,
     /// Under `--heap`.
@@ -75,6 +77,7 @@ impl Recorder {
         let mut stubs = Stubs::new(!options.no_fast_path);
         // Now, so that the program need not wait for it.
         stubs.plan(launched, &files);
+        let started = Instant::now();
         Ok(Self {
             target,
             library,
@@ -83,7 +86,8 @@ impl Recorder {
             stubs,
             files,
             samples: SampleReader::new(target.machine, clocks),
-            started: Instant::now(),
+            watcher: Watcher::new(target, started),
+            started,
             tally: Tally::default(),
             heaps: options.heap.then(Heaps::default),
             tables: Vec::new(),
@@ -120,7 +124,29 @@ impl Recorder {
             let namespace = fs::metadata("/proc/self/ns/pid").map(|namespace| namespace.ino()).ok();
             self.harvest(|pid, its_namespace| Some(its_namespace) == namespace && has_ended(pid));
         }
-        self.memory.await_doorbell(rings, longest);
+        let until = Instant::now() + longest;
+        loop {
+            let round = Instant::now() + self.watcher.until_next_round().min(2 * longest);
+            self.memory
+                .await_doorbell(rings, round.min(until).saturating_duration_since(Instant::now()));
+            if Instant::now() < round {
+                return;
+            }
+            self.watch(false);
+            if Instant::now() >= until {
+                return;
+            }
+        }
+    }
+
+    /// Looks at the threads that are due, or at `all`, which brings their waits up to date.
+    fn watch(&mut self, all: bool) {
+        let Self { memory, files, stubs, samples, watcher, tally, .. } = self;
+        let new_processes = &memory.control().new_processes;
+        let new = memory.take_list(new_processes, |record: &ProcessRecord| &record.next);
+        take_modules(memory, files, stubs);
+        watcher.adopt(new, memory, files, tally);
+        watcher.look(all, memory, files, &mut samples.unwinder, tally);
     }
 
     fn drain(&mut self) {
@@ -173,6 +199,7 @@ impl Recorder {
     /// Takes the last of the data. Nothing more is recorded after this.
     pub fn close(&mut self) {
         self.memory.control().closed.store(1, Relaxed);
+        self.watch(true);
         self.drain();
         self.harvest(|_, _| true);
     }
@@ -207,10 +234,14 @@ impl Recorder {
         }
         facts.isolated_libraries = self.memory.control().isolated_libraries.load(Relaxed);
         self.heaps.iter_mut().for_each(|heaps| heaps.add_peak(&mut self.tally));
+        facts.unseen_waits = self.watcher.obstacles(&self.files, |it| self.tally.has_program(it));
         let mut recording = self.tally.into_recording(self.launched, &self.files);
         self.heaps.iter().for_each(|heaps| heaps.describe(&mut recording, &self.files));
         self.samples.describe(&mut recording.sampling);
         recording.more_measures.push(Measure::Kernel);
+        if self.watcher.can_see() {
+            recording.more_measures.extend([Measure::Wait, Measure::Ready]);
+        }
         recording.sampling.total_times = TotalTimes::Measured;
         recording
     }

@@ -17,7 +17,7 @@ use super::unwind::Unwinder;
 const NOTABLE_SHARE: f64 = 0.1;
 
 pub struct SampleReader {
-    unwinder: Unwinder,
+    pub unwinder: Unwinder,
     clocks: Clocks,
     /// The time in user code that each clock has sampled.
     by_precise_clock: f64,

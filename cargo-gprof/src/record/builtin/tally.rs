@@ -150,6 +150,7 @@ impl Tally {
         let has_counts = self.has_counts();
         let bystanders = self.programs.extract_if(.., |_, it| has_counts && it.arcs.is_empty());
         let mut times: Vec<_> = bystanders.map(|(file, program)| (file, program.seconds)).collect();
+        times.retain(|&(_, seconds)| seconds > 0.0);
         times.sort_by(|a, b| b.1.total_cmp(&a.1));
         times
     }
@@ -158,7 +159,9 @@ impl Tally {
     fn main_program(&self, launched: usize) -> usize {
         let work = |program: &Program| ((program.seconds * 1e9) as u64, program.calls());
         let busiest = self.programs.iter().max_by_key(|(_, program)| work(program));
-        busiest.filter(|_| !self.programs.contains_key(&launched)).map_or(launched, |it| *it.0)
+        // A shell that only waits for it takes no part.
+        let took_part = self.programs.get(&launched).is_some_and(|it| work(it) > (0, 0));
+        busiest.filter(|it| !took_part && work(it.1) > (0, 0)).map_or(launched, |it| *it.0)
     }
 
     pub fn into_recording(self, launched: usize, files: &Files) -> Recording {

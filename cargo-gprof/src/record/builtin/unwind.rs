@@ -1,4 +1,4 @@
-//! Turns a sample's registers and copied stack into frames.
+//! Turns a thread's registers and stack into frames.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -15,15 +15,31 @@ const MOST_FRAMES: usize = 16_384;
 /// The length of the code that returns from a signal handler.
 const SIGNAL_RETURN_BYTES: u64 = 9;
 
+/// The memory of a thread's stack, as far as it can be had.
+pub trait Stack {
+    fn read(&self, address: u64) -> Option<u64>;
+
+    /// Asked for only when a step cannot be taken without it.
+    fn frame_pointer(&mut self, now: Registers, _: &UnwindTables) -> Option<u64> {
+        Some(now.fp)
+    }
+
+    /// The return addresses from `frame` on, if that is where the memory ends.
+    fn beyond(&self, _frame: u64) -> &[AtomicU64] {
+        &[]
+    }
+}
+
 /// What a sample holds of a thread's stack.
-struct Stack<'a> {
+struct Copied<'a> {
+    sample: &'a Sample,
     start: u64,
     words: &'a [AtomicU64],
     /// Sorted: the address of a frame record, the caller's frame, and the return address.
     links: Vec<[u64; 3]>,
 }
 
-impl<'a> Stack<'a> {
+impl<'a> Copied<'a> {
     fn of(sample: &'a Sample) -> Self {
         let links = sample.links.iter().take(sample.link_count.load(Relaxed) as usize);
         let mut links: Vec<_> = links
@@ -32,9 +48,16 @@ impl<'a> Stack<'a> {
             .collect();
         links.sort_unstable();
         let words = sample.stack.get(..sample.stack_words.load(Relaxed) as usize);
-        Self { start: sample.stack_start.load(Relaxed), words: words.unwrap_or_default(), links }
+        Self {
+            sample,
+            start: sample.stack_start.load(Relaxed),
+            words: words.unwrap_or_default(),
+            links,
+        }
     }
+}
 
+impl Stack for Copied<'_> {
     fn read(&self, address: u64) -> Option<u64> {
         let index = usize::try_from(address.wrapping_sub(self.start) / 8).ok();
         let copied = index.and_then(|index| self.words.get(index)).map(|word| word.load(Relaxed));
@@ -46,6 +69,13 @@ impl<'a> Stack<'a> {
         copied.or_else(|| linked(0)).or_else(|| linked(1)).filter(|_| address.is_multiple_of(8))
     }
 
+    fn beyond(&self, frame: u64) -> &[AtomicU64] {
+        let outer = self.sample.outer.get(..self.sample.outer_count.load(Relaxed) as usize);
+        outer.filter(|_| frame == self.sample.outer_frame.load(Relaxed)).unwrap_or_default()
+    }
+}
+
+impl dyn Stack + '_ {
     /// One step by the frame pointer, for where the DWARF rules need more than was copied.
     fn follow_frame_pointer(&self, now: Registers) -> Option<Registers> {
         let sp = now.fp.checked_add(16).filter(|&sp| sp > now.sp)?;
@@ -81,19 +111,38 @@ impl Unwinder {
         let numbers = sample.modules.iter().take(sample.module_count.load(Relaxed) as usize);
         let mappings: Vec<_> =
             numbers.filter_map(|number| files.mapping(number.load(Relaxed))).collect();
-        if place(&mappings, sample.pc.load(Relaxed)).module == RECORDER {
+        let [pc, sp, fp, lr] =
+            [&sample.pc, &sample.sp, &sample.fp, &sample.lr].map(|word| word.load(Relaxed));
+        let start = Registers { pc, sp, fp, lr, was_interrupted: true };
+        let signal_return = sample.signal_return.load(Relaxed);
+        self.unwind(start, signal_return, &mut Copied::of(sample), &mappings, files)
+    }
+
+    /// The same for any stack. `signal_return` is where the process's signal handlers return to.
+    pub fn unwind(
+        &mut self,
+        start: Registers,
+        signal_return: u64,
+        stack: &mut dyn Stack,
+        mappings: &[Mapping],
+        files: &Files,
+    ) -> Option<Vec<Address>> {
+        if place(mappings, start.pc).module == RECORDER {
             return None;
         }
-        let frames = tidied(self.walk(sample, &mappings, files));
+        let frames = tidied(self.walk(start, signal_return, stack, mappings, files));
         Some(self.recursion.tame(frames, |frame| self.tables.function_of(frame)))
     }
 
-    fn walk(&mut self, sample: &Sample, mappings: &[Mapping], files: &Files) -> Vec<Address> {
-        let stack = Stack::of(sample);
-        let signal_return = sample.signal_return.load(Relaxed);
-        let [pc, sp, fp, lr] =
-            [&sample.pc, &sample.sp, &sample.fp, &sample.lr].map(|word| word.load(Relaxed));
-        let mut next = Some(Registers { pc, sp, fp, lr, was_interrupted: true });
+    fn walk(
+        &mut self,
+        start: Registers,
+        signal_return: u64,
+        stack: &mut dyn Stack,
+        mappings: &[Mapping],
+        files: &Files,
+    ) -> Vec<Address> {
+        let mut next = Some(start);
         let mut rules_hold = true;
         let mut frames = Vec::new();
         while let Some(now) = next.filter(|now| now.pc != 0 && frames.len() < MOST_FRAMES) {
@@ -116,9 +165,12 @@ impl Unwinder {
             let step = rules_hold.then(|| self.tables.step(here, now, read).ok()).flatten();
             // After a step by the frame pointer, AArch64's stack pointer is no longer known.
             rules_hold = step.is_some() || self.machine == Machine::X86_64;
-            next = step.unwrap_or_else(|| stack.follow_frame_pointer(now));
-            if next.is_none() && now.fp == sample.outer_frame.load(Relaxed) {
-                for frame in outer_frames(sample, mappings) {
+            next = step.unwrap_or_else(|| {
+                let fp = stack.frame_pointer(now, &self.tables)?;
+                stack.follow_frame_pointer(Registers { fp, ..now })
+            });
+            if next.is_none() {
+                for frame in outer_frames(stack.beyond(now.fp), mappings) {
                     self.tables.load(frame.module, || files.list[frame.module].open());
                     frames.push(frame);
                 }
@@ -129,9 +181,8 @@ impl Unwinder {
 }
 
 /// The frames beyond all that was copied, which the recorder found by their frame pointers.
-fn outer_frames(sample: &Sample, mappings: &[Mapping]) -> impl Iterator<Item = Address> {
-    let outer = sample.outer.iter().take(sample.outer_count.load(Relaxed) as usize);
-    outer.map(|word| match word.load(Relaxed) & ADDRESS_MASK {
+fn outer_frames(outer: &[AtomicU64], mappings: &[Mapping]) -> impl Iterator<Item = Address> {
+    outer.iter().map(|word| match word.load(Relaxed) & ADDRESS_MASK {
         0 => Address { module: LEFT_OUT, in_module: 0 },
         return_address => place(mappings, return_address - 1),
     })
@@ -151,7 +202,7 @@ pub fn tidied(mut frames: Vec<Address>) -> Vec<Address> {
     frames
 }
 
-fn place(mappings: &[Mapping], address: u64) -> Address {
+pub fn place(mappings: &[Mapping], address: u64) -> Address {
     let mapping = mappings.iter().find(|mapping| (mapping.start..mapping.end).contains(&address));
     mapping.map_or(Address { module: GENERATED, in_module: 0 }, |mapping| mapping.address(address))
 }

@@ -4,6 +4,8 @@ mod handlers;
 mod suspension;
 mod witness;
 
+pub use suspension::suspensions;
+
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, CString};
 use std::fs::File;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,13 @@ use super::witness::SETTLING;
 
 const LOOKING_INTERVAL: Duration = Duration::from_millis(50);
 
+static SUSPENSIONS: AtomicU32 = AtomicU32::new(0);
+
+/// How often we have been suspended with the program.
+pub fn suspensions() -> u32 {
+    SUSPENSIONS.load(Relaxed)
+}
+
 /// If our child `program` has just been stopped, stops us until one of the two is continued, and
 /// gives the time that this took.
 pub fn follow(program: Pid) -> Option<Duration> {
@@ -29,6 +37,7 @@ pub fn follow(program: Pid) -> Option<Duration> {
     let lookout = Lookout::post(program);
     stop_ourselves(signal);
     drop(lookout);
+    SUSPENSIONS.fetch_add(1, Relaxed);
     let suspended = since.elapsed();
     // `fg` continues the whole group, and the program with it. `kill -CONT` reaches us alone.
     thread::sleep(SETTLING);

@@ -27,6 +27,9 @@ pub const VDSO: usize = 1;
 pub const RECORDER: usize = 2;
 /// The middle of a stack that was too deep to follow.
 pub const LEFT_OUT: usize = 3;
+/// These two stand in for the stack of a thread that had no core, or that we may not look at.
+pub const READY: usize = 4;
+pub const UNSEEN: usize = 5;
 
 /// Well under the usual limit on descriptors. Further files are opened again when needed.
 const MOST_HELD_OPEN: usize = 700;
@@ -76,9 +79,16 @@ pub struct Files {
 impl Files {
     pub fn new() -> Self {
         Self {
-            list: ["[generated code]", "[vdso]", "[recorder]", "[frames left out]"]
-                .map(CodeFile::labelled)
-                .into(),
+            list: [
+                "[generated code]",
+                "[vdso]",
+                "[recorder]",
+                "[frames left out]",
+                "[ready]",
+                "[stack unseen]",
+            ]
+            .map(CodeFile::labelled)
+            .into(),
             not_loadable: Vec::new(),
             by_identity: FxHashMap::default(),
             never_found: FxHashMap::default(),

@@ -1,0 +1,128 @@
+//! Finds the frame pointer of a blocked thread, which the kernel does not tell.
+//!
+//! A search of the stack alone would be misled by what earlier calls left in buffers that were
+//! never filled. So the function's code says where its frame record is, and a search only covers
+//! what the code leaves open.
+
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+
+use gprof_analysis::events::Address;
+use object::{Object, ObjectSegment, ReadCache};
+use rustc_hash::FxHashMap;
+
+use super::super::files::Files;
+use super::super::machine::Machine;
+use super::super::unwind_tables::UnwindTables;
+use super::prologue::{self, Call, Depth};
+
+const LONGEST_FUNCTION: u64 = 1 << 20;
+/// As long as the longest call, or the start of a trampoline.
+const GLIMPSE_BYTES: u64 = 16;
+
+/// The code of one file. In memory, calls may have been led to stubs.
+struct Code {
+    file: File,
+    /// Addresses, and where in the file they start.
+    segments: Vec<(Range<u64>, u64)>,
+}
+
+#[derive(Default)]
+pub struct FrameRecords {
+    code: FxHashMap<usize, Option<Code>>,
+    depths: FxHashMap<Address, Option<Depth>>,
+}
+
+impl FrameRecords {
+    /// The frame pointer of the function that goes on at `resumed`, given its stack pointer.
+    /// `target` gives the place that a word of the stack points to.
+    pub fn find(
+        &mut self,
+        resumed: Address,
+        sp: u64,
+        target: impl Fn(u64) -> Option<Address>,
+        tables: &UnwindTables,
+        files: &Files,
+    ) -> Option<u64> {
+        let inside = Address { in_module: resumed.in_module.saturating_sub(1), ..resumed };
+        let function = tables.function_of(inside);
+        let depth = self.depth(function, resumed, files);
+        let Depth { least, slack } = depth.unwrap_or(Depth::UNKNOWN);
+        let first = sp.checked_add(least)?;
+        if slack == 0 {
+            return Some(first);
+        }
+        // Code without a prologue is a part of some other function, which any call may have led to.
+        let is_callee = depth.map(|_| |place| tables.function_of(place) == function);
+        let frames = (first..=first.checked_add(slack + 8)?).step_by(8);
+        let mut records = frames.map_while(|frame| Some((frame, target(frame.checked_add(8)?)?)));
+        let leads_here = |&(_, to): &(u64, Address)| {
+            self.code(to.module, files).and_then(|code| code.calls_before(to, is_callee))
+                == Some(true)
+        };
+        Some(records.find(leads_here)?.0)
+    }
+
+    fn depth(&mut self, function: Address, resumed: Address, files: &Files) -> Option<Depth> {
+        if let Some(&depth) = self.depths.get(&resumed) {
+            return depth;
+        }
+        let code =
+            self.code(resumed.module, files).filter(|_| Machine::HOST == Some(Machine::X86_64));
+        let bytes = code.and_then(|code| code.read(function.in_module..resumed.in_module));
+        let depth = bytes.and_then(|bytes| prologue::depth_after(&bytes));
+        self.depths.insert(resumed, depth);
+        depth
+    }
+
+    fn code(&mut self, module: usize, files: &Files) -> Option<&Code> {
+        self.code.entry(module).or_insert_with(|| Code::of(files.list[module].open()?)).as_ref()
+    }
+}
+
+impl Code {
+    fn of(file: File) -> Option<Self> {
+        let cache = ReadCache::new(file);
+        let elf = object::File::parse(&cache).ok()?;
+        let segments = elf.segments().filter(|it| it.permissions().executable()).map(|it| {
+            let (offset, bytes) = it.file_range();
+            (it.address()..it.address().saturating_add(bytes), offset)
+        });
+        Some(Self { segments: segments.collect(), file: cache.into_inner() })
+    }
+
+    fn read(&self, span: Range<u64>) -> Option<Vec<u8>> {
+        let (segment, offset) = self.segments.iter().find(|(it, _)| it.contains(&span.start))?;
+        let length = span.end.checked_sub(span.start).filter(|&it| it <= LONGEST_FUNCTION)?;
+        let mut bytes = vec![0; length as usize];
+        self.file
+            .read_exact_at(&mut bytes, offset.checked_add(span.start - segment.start)?)
+            .ok()?;
+        Some(bytes)
+    }
+
+    /// Whether the instruction before `to` is a call that can have led to the callee.
+    fn calls_before(
+        &self,
+        to: Address,
+        is_callee: Option<impl Fn(Address) -> bool>,
+    ) -> Option<bool> {
+        let before = self.read(to.in_module.checked_sub(GLIMPSE_BYTES)?..to.in_module)?;
+        if Machine::HOST == Some(Machine::Aarch64) {
+            let word = u32::from_le_bytes(*before.last_chunk()?);
+            let (is_bl, is_blr) = (word >> 26 == 0b100101, word & 0xffff_fc1f == 0xd63f_0000);
+            return Some(is_bl || is_blr);
+        }
+        let call = prologue::final_call(&before)?;
+        let Some(is_callee) = is_callee else { return Some(true) };
+        // Unless it calls itself, an address inside the callee is left over from its own calls.
+        let Call::Direct(distance) = call else { return Some(!is_callee(to)) };
+        let in_module = to.in_module.wrapping_add_signed(distance);
+        let start = self.read(in_module..in_module.saturating_add(GLIMPSE_BYTES))?;
+        Some(
+            is_callee(Address { in_module, ..to })
+                || !is_callee(to) && prologue::is_trampoline(&start),
+        )
+    }
+}

@@ -1,0 +1,123 @@
+//! How much waiting the looks at one thread stand for.
+//!
+//! Each look stands for half the time to each of its neighbours, which favours no wait, long or
+//! short. The scheduler's sums then correct the total a little at a time. Billing each look for
+//! all that is owed would be exact in total too, but would pay one wait for the one before it.
+
+use super::task::Counters;
+
+/// About how long a correction takes.
+const CORRECTION_SECONDS: f64 = 0.02;
+/// How far the bills may run ahead of the sums.
+const MOST_ADVANCED_SECONDS: f64 = 0.01;
+/// More than looks miss by chance. The rest was no wait: a hypervisor or interrupts took it.
+const MOST_OWED_SECONDS: f64 = 0.04;
+
+/// What one look found.
+#[derive(Clone, Copy, Debug)]
+pub struct Look {
+    pub moment: f64,
+    pub counters: Counters,
+    pub is_blocked: bool,
+}
+
+pub struct Ledger {
+    pub last: Look,
+    /// Time that the thread was neither running nor ready, less all that was billed.
+    owed: f64,
+}
+
+impl Ledger {
+    pub fn opened_by(look: Look) -> Self {
+        Self { last: look, owed: 0.0 }
+    }
+
+    /// The waiting to bill for the time since the last look. 0 if neither found it blocked.
+    pub fn settle(&mut self, look: Look) -> f64 {
+        let last = std::mem::replace(&mut self.last, look);
+        let awake = |it: Look| it.counters.running_seconds + it.counters.ready_seconds;
+        let interval = look.moment - last.moment;
+        self.owed += interval - (awake(look) - awake(last));
+        let mut bill =
+            interval / 2.0 * f64::from(u8::from(last.is_blocked) + u8::from(look.is_blocked));
+        // The sums leave out the present stay in the queue, so they overstate what is owed.
+        let has_left_queue = last.is_blocked && look.counters.turns != last.counters.turns;
+        if look.is_blocked || has_left_queue {
+            self.owed = self.owed.min(interval + MOST_OWED_SECONDS);
+            bill += (self.owed - bill) * (interval / CORRECTION_SECONDS).min(1.0);
+        }
+        let bill = bill.min(self.owed + MOST_ADVANCED_SECONDS).max(0.0);
+        self.owed = (self.owed - bill).max(-MOST_ADVANCED_SECONDS);
+        bill
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+    use super::*;
+
+    /// What is billed to each phase of a thread that repeats `phases` for a minute. A phase has a
+    /// length, and tells whether it is a wait.
+    fn billed(phases: &[(f64, bool)]) -> Vec<f64> {
+        let period: f64 = phases.iter().map(|phase| phase.0).sum();
+        let look_at = |moment: f64| {
+            let (cycles, mut left) = ((moment / period).floor(), moment % period);
+            let (mut running_seconds, mut now) = (0.0, None);
+            for (index, &(length, is_wait)) in phases.iter().enumerate() {
+                running_seconds +=
+                    f64::from(!is_wait) * (cycles * length + left.clamp(0.0, length));
+                now = now.or((left < length).then_some(index));
+                left -= length;
+            }
+            let now = now.unwrap_or(0);
+            let turns = cycles as u64 * phases.len() as u64 + now as u64;
+            let counters = Counters { running_seconds, ready_seconds: 0.0, turns };
+            (Look { moment, counters, is_blocked: phases[now].1 }, now)
+        };
+        let (first, mut before) = look_at(0.0);
+        let (mut ledger, mut bills) = (Ledger::opened_by(first), vec![0.0; phases.len()]);
+        let random = |at: f64| BuildHasherDefault::<DefaultHasher>::new().hash_one(at.to_bits());
+        while ledger.last.moment < 60.0 {
+            let last = ledger.last.moment;
+            let (look, now) = look_at(last + 0.005 * (0.5 + random(last) as f64 / u64::MAX as f64));
+            let bill = ledger.settle(look);
+            let waits = Vec::from_iter([before, now].into_iter().filter(|&it| phases[it].1));
+            waits.iter().for_each(|&it| bills[it] += bill / waits.len() as f64);
+            before = now;
+        }
+        bills
+    }
+
+    #[track_caller]
+    fn assert_fair(phases: &[(f64, bool)]) {
+        let period: f64 = phases.iter().map(|phase| phase.0).sum();
+        let (bills, mut all) = (billed(phases), 0.0);
+        for (&(length, is_wait), bill) in phases.iter().zip(&bills) {
+            let truth = f64::from(is_wait) * length / period * 60.0;
+            assert!((bill - truth).abs() <= 0.12 * truth, "{bills:?} for {phases:?}");
+            all += truth;
+        }
+        assert!((bills.iter().sum::<f64>() - all).abs() < 0.01 * all, "{bills:?}");
+    }
+
+    #[test]
+    fn waits_of_any_length_and_in_any_order_get_their_own_time() {
+        assert_fair(&[(0.00001, false), (0.00002, true), (0.00001, false), (0.00006, true)]);
+        assert_fair(&[(0.02, false), (0.001, true), (0.03, true)]);
+        assert_fair(&[(0.02, false), (0.03, true), (0.001, true)]);
+        assert_fair(&[(0.009, false), (0.0007, true)]);
+    }
+
+    #[test]
+    fn time_that_a_hypervisor_took_is_not_billed_to_the_next_wait() {
+        let look = |moment: f64, is_blocked| {
+            let counters = Counters { running_seconds: moment * 0.9, ready_seconds: 0.0, turns: 1 };
+            Look { moment, counters, is_blocked }
+        };
+        let mut ledger = Ledger::opened_by(look(0.0, false));
+        assert_eq!(ledger.settle(look(100.0, false)), 0.0);
+        assert!(ledger.settle(look(100.005, true)) + ledger.owed < 0.05);
+    }
+}

@@ -1,0 +1,18 @@
+//! Finds where threads are blocked, by looking at them from outside at random moments.
+//!
+//! The kernel tells where a blocked thread stands without waking it, and keeps exact sums of the
+//! time that it ran and was ready. So the looks say where the time went, and the sums how much it
+//! was. `docs/waiting.md` has the method and its limits.
+
+mod frame_record;
+mod kind;
+mod ledger;
+mod process;
+mod prologue;
+mod sighting;
+mod stack;
+mod task;
+mod thread;
+mod watcher;
+
+pub use watcher::Watcher;
