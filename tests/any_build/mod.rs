@@ -1,6 +1,7 @@
 //! `build -- COMMAND`, with the real build systems.
 
 mod advice;
+mod findings;
 mod systems;
 
 use crate::support::{Output, Scratch};

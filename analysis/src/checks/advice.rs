@@ -2,9 +2,64 @@
 
 use super::Evidence;
 use crate::observed::Runtime;
+use crate::symbols::Binary;
 use crate::text::{printable, shell_command};
 
 const MOST_LISTED: usize = 5;
+
+/// What a new build should do that the last did not.
+#[derive(Clone, Copy)]
+pub(super) enum Change {
+    Counting,
+    NoInlining,
+    NoOptimizing,
+}
+
+/// How a program was built, as far as what was linked into it tells.
+#[derive(Clone, Copy)]
+enum BuiltBy {
+    /// `cargo gprof build`, or Cargo alone.
+    Cargo,
+    /// `cargo gprof build -- COMMAND`.
+    AnyBuild,
+    /// `PROFILE=1`.
+    Toggle,
+    Unknown,
+}
+
+impl BuiltBy {
+    fn of(program: &Binary) -> Self {
+        let has = |name: &str| program.symbols.all().iter().any(|symbol| symbol.name == name);
+        let is_rust = has("rust_eh_personality");
+        if has("__wrap___monstartup") {
+            Self::AnyBuild
+        } else if has("on_stop_signal") && !(is_rust && has("__gmon_start__")) {
+            Self::Toggle
+        } else if is_rust {
+            Self::Cargo
+        } else {
+            Self::Unknown
+        }
+    }
+}
+
+/// The way to build `program` again that fits how it was built: "with `PROFILE=1`".
+pub(super) fn rebuilt(program: Option<&Binary>, change: Change) -> String {
+    let (option, toggle, flags) = match change {
+        Change::Counting => ("", "", "-pg -g"),
+        Change::NoInlining => {
+            (" --no-inline", " PROFILE_NO_INLINE=1", "-g -fno-inline -fno-optimize-sibling-calls")
+        }
+        Change::NoOptimizing => (" --opt-level 0", " PROFILE_OPT_LEVEL=0", "-O0"),
+    };
+    let any_build = format!("from clean with `cargo gprof build{option} -- make` or the like");
+    match program.map_or(BuiltBy::Unknown, BuiltBy::of) {
+        BuiltBy::Cargo => format!("with `cargo gprof run{option}` or `cargo gprof build{option}`"),
+        BuiltBy::AnyBuild => any_build,
+        BuiltBy::Toggle => format!("with `PROFILE=1{toggle}`, or with the flags `{flags}`"),
+        BuiltBy::Unknown => format!("with the flags `{flags}`, or {any_build}"),
+    }
+}
 
 impl Evidence<'_> {
     /// The same run again, with `flags` added.

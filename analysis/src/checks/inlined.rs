@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use super::Evidence;
-use super::advice::{listed, percent};
+use super::advice::{Change, listed, percent, rebuilt};
 use super::evidence::largest_first;
 use crate::costs::FunctionId;
 use crate::finding::{Code, Finding};
@@ -144,8 +144,7 @@ fn without_debug_info(evidence: &Evidence, host: FunctionId, seconds: f64) -> Op
              without debug information, their names are lost too",
             percent(share)
         );
-        let help = "compile with `-g -fno-inline -fno-optimize-sibling-calls`, or build with `PROFILE=1 PROFILE_NO_INLINE=1`";
-        Finding::warning(Code::Inlined, message, help).about(["main"])
+        Finding::warning(Code::Inlined, message, help(evidence)).about(["main"])
     })
 }
 
@@ -164,6 +163,8 @@ fn help(evidence: &Evidence) -> String {
             evidence.cargo_command("sweep", &[])
         ),
         Some(_) => format!("count them with {}", evidence.again_with(&["--no-inline"])),
-        None => "count them by compiling with `-fno-inline -fno-optimize-sibling-calls`, or by building with `PROFILE=1 PROFILE_NO_INLINE=1`".to_owned(),
+        None => {
+            format!("count them by building {}", rebuilt(evidence.program(), Change::NoInlining))
+        }
     }
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::Evidence;
-use super::advice::{listed, percent};
+use super::advice::{Change, listed, percent, rebuilt};
 use super::evidence::largest_first;
 use crate::costs::FunctionId;
 use crate::finding::{Code, Finding, Level};
@@ -21,7 +21,7 @@ pub(super) fn whole_program(evidence: &Evidence) -> Option<Finding> {
     instrumentation.compiled |= !evidence.run.calls.is_empty();
     instrumentation.linked |= evidence.is_from_glibc()
         && evidence.facts().is_none_or(|facts| facts.nothing_written.is_none());
-    let finding = missing_step(&evidence.program_name(), instrumentation)?;
+    let finding = missing_step(&evidence.program_name(), evidence.program()?, instrumentation)?;
     match instrumentation {
         // Histograms without arcs come from a debugger that samples an ordinary build.
         Instrumentation { compiled: false, .. } if evidence.facts().is_none() && !evidence.program()?.instrumentation.linked => {
@@ -44,7 +44,7 @@ pub(super) fn whole_program(evidence: &Evidence) -> Option<Finding> {
 /// Why a program has left no `gmon.out` where one was looked for.
 pub fn missing_file(program: &Binary, place: &str) -> Finding {
     let name = printable(&program.path.to_string_lossy()).into_owned();
-    let unlinked = missing_step(&name, program.instrumentation)
+    let unlinked = missing_step(&name, program, program.instrumentation)
         .filter(|_| !program.instrumentation.linked && !program.is_stripped);
     unlinked.unwrap_or_else(|| {
         Finding::warning(
@@ -56,23 +56,38 @@ pub fn missing_file(program: &Binary, place: &str) -> Finding {
     })
 }
 
-fn missing_step(name: &str, instrumentation: Instrumentation) -> Option<Finding> {
-    let (what, help) = match instrumentation {
+fn missing_step(name: &str, program: &Binary, instrumentation: Instrumentation) -> Option<Finding> {
+    let (what, step) = match instrumentation {
         Instrumentation { compiled: true, linked: true } => return None,
-        Instrumentation { compiled: true, linked: false } => (
-            "was linked without -pg, so it writes no gmon.out",
-            "add `-pg` to the link (LDFLAGS), or build with `PROFILE=1`",
-        ),
+        Instrumentation { compiled: true, linked: false } => {
+            ("was linked without -pg, so it writes no gmon.out", "the link (LDFLAGS) needs")
+        }
         Instrumentation { compiled: false, linked: true } => (
             "was compiled without -pg, so no calls were counted; only its link had the flag",
-            "add `-pg -g` to every compile (CFLAGS), or build with `PROFILE=1`",
+            "every compile (CFLAGS) needs",
         ),
         Instrumentation { compiled: false, linked: false } => (
             "was compiled without -pg, and linked without it too, so no calls were counted",
-            "add `-pg -g` to every compile and to the link, or build with `PROFILE=1`; in a Cargo project, use `cargo gprof run`",
+            "every compile and the link need",
         ),
     };
+    let help = format!("{step} `-pg`: build it {}", rebuilt(Some(program), Change::Counting));
     Some(Finding::warning(Code::NotInstrumented, format!("{name} {what}"), help))
+}
+
+/// Whether the program only loaded the counted code, as Python loads an extension module. Nobody
+/// expects such a host, or its other libraries, to be built for profiling.
+pub(super) fn is_hosted(evidence: &Evidence) -> bool {
+    let Some(program) = evidence.program() else { return false };
+    let libraries = program.libraries();
+    let stem = |name: &str| name.rsplit('/').next()?.split(".so").next().map(str::to_owned);
+    let is_linked = |name: &str| libraries.iter().any(|library| stem(library) == stem(name));
+    let mut counted = evidence.provenance.modules.iter().filter(|module| {
+        module.binary.as_ref().is_some_and(|binary| binary.instrumentation.compiled)
+    });
+    !program.instrumentation.compiled
+        && !evidence.run.calls.is_empty()
+        && !counted.any(|module| is_linked(&module.name))
 }
 
 /// Files and libraries that take real time and count no calls. Those that the user can rebuild get
@@ -106,11 +121,11 @@ pub(super) fn parts(evidence: &Evidence) -> Vec<Finding> {
         );
         let help = match level {
             Level::Warning if evidence.cargo().is_some() => {
-                "have its build script compile with `$CC` or the `cc` crate, which is how -pg gets in"
+                "have its build script compile with `$CC` or the `cc` crate, which is how -pg gets in".to_owned()
             }
-            Level::Warning => "add `-pg -g` to that code's compile, or build it with `PROFILE=1`",
+            Level::Warning => format!("build that code {}", rebuilt(evidence.program(), Change::Counting)),
             Level::Note => {
-                "its time is right; prebuilt C gets counts if you build it from source with `-pg -g`, and assembly never does"
+                "its time is right; prebuilt C gets counts if you build it from source with `-pg -g`, and assembly never does".to_owned()
             }
         };
         Some(Finding {
@@ -127,6 +142,7 @@ struct Hooks<'a> {
     /// Each module's calls of the hook.
     calls: FxHashSet<(usize, Call)>,
     counted_units: FxHashSet<&'a Unit>,
+    is_hosted: bool,
 }
 
 impl<'a> Hooks<'a> {
@@ -139,7 +155,12 @@ impl<'a> Hooks<'a> {
         let builds = evidence.provenance.functions.iter().zip(&evidence.calls);
         let counted_units =
             builds.filter(|(_, calls)| **calls > 0).filter_map(|(build, _)| build.unit.as_ref());
-        Self { evidence, calls: calls.collect(), counted_units: counted_units.collect() }
+        Self {
+            evidence,
+            calls: calls.collect(),
+            counted_units: counted_units.collect(),
+            is_hosted: is_hosted(evidence),
+        }
     }
 
     /// The file, library or function to blame for a function's lack of counts. There is none for
@@ -157,8 +178,9 @@ impl<'a> Hooks<'a> {
             return None;
         }
         if !binary.instrumentation.compiled {
-            let is_prebuilt =
-                !module.is_users() || (build.unit.is_none() && self.evidence.cargo().is_some());
+            let is_prebuilt = self.is_hosted
+                || !module.is_users()
+                || (build.unit.is_none() && self.evidence.cargo().is_some());
             return Some((if is_prebuilt { Level::Note } else { Level::Warning }, &module.name));
         }
         let symbol = binary

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashSet;
 
 use super::Evidence;
-use super::advice::listed;
+use super::advice::{Change, listed, rebuilt};
 use crate::file::{self, Limit};
 use crate::finding::{Code, Finding};
 use crate::observed::Ending;
@@ -98,11 +98,13 @@ fn finding(evidence: &Evidence, level: Option<&str>, gone: &Gone) -> Finding {
         listed(names)
     );
     let unoptimized = match evidence.cargo() {
-        Some(cargo) => evidence.cargo_command(&cargo.subcommand, &["--opt-level", "0"]),
-        None => "`-O0` or `PROFILE_OPT_LEVEL=0`".to_owned(),
+        Some(cargo) => {
+            format!("use {}", evidence.cargo_command(&cargo.subcommand, &["--opt-level", "0"]))
+        }
+        None => format!("build it {}", rebuilt(evidence.program(), Change::NoOptimizing)),
     };
     let help = format!(
-        "make the program use the result: print it, or store it in a `volatile`; to see the code as written, use {unoptimized}"
+        "make the program use the result: print it, or store it in a `volatile`; to see the code as written, {unoptimized}"
     );
     Finding::warning(Code::OptimizedAway, message, help).about(functions)
 }

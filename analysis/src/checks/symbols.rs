@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::Evidence;
 use super::advice::listed;
 use super::evidence::largest_first;
+use super::instrumentation::is_hosted;
 use crate::costs::Profile;
 use crate::finding::{Code, Finding};
 use crate::text::printable;
@@ -22,6 +23,7 @@ pub(super) fn no_symbols(evidence: &Evidence) -> Vec<Finding> {
             .iter()
             .any(|&(module, seconds)| module == index && evidence.share(seconds) >= REAL_SHARE)
     };
+    let is_hosted = is_hosted(evidence);
     let modules = evidence.provenance.modules.iter().enumerate();
     let findings = modules.filter_map(|(index, module)| {
         let name = printable(&module.name);
@@ -31,7 +33,7 @@ pub(super) fn no_symbols(evidence: &Evidence) -> Vec<Finding> {
             return Some(Finding::warning(Code::NoSymbols, message, "rebuild it with `-g`, and profile it again"));
         }
         let binary = module.binary.as_ref().filter(|binary| binary.is_stripped && module.is_users())?;
-        (index == 0 || binary.instrumentation.compiled || is_hot(index)).then(|| {
+        (binary.instrumentation.compiled || (!is_hosted && (index == 0 || is_hot(index)))).then(|| {
             let message = format!("{name} is stripped, so its functions have no names");
             let help = "link it without `-s` and do not strip it, or put the file that its debug link names beside it";
             Finding::warning(Code::NoSymbols, message, help)
@@ -67,7 +69,7 @@ pub fn missing_lines(profile: &Profile) -> Option<Finding> {
     (has_none || share > 0.5).then(|| {
         let message =
             "the hottest code has no debug information, so there are no lines to show for it";
-        let help = "compile with `-g` and do not strip, or build with `PROFILE=1`";
+        let help = "compile with `-g` and do not strip; `cargo gprof build -- make` or the like sees to both";
         Finding::warning(Code::NoSymbols, message, help)
             .about(blind.take(5).map(|function| &function.name))
     })
