@@ -7,11 +7,14 @@ from pathlib import Path
 
 import recording
 import reporting
+import sampling
 from measure import Failed, describe_machine
 from programs import BUILDS, Setup, build_tool
 
 PARTS = {
     "overhead": recording.overhead,
+    "sampling": sampling.cost,
+    "accuracy": sampling.accuracy,
     "growth": recording.growth,
     "peers": recording.peers,
     "report": reporting.report,

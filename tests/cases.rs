@@ -2,13 +2,11 @@
 
 use toml_edit::{DocumentMut, Item};
 
-use crate::support::{Report, Scratch};
-
-/// How many percentage points a share of the time may be off. A busy machine stays well inside.
-const MARGIN: f64 = 20.0;
+use crate::support::{Report, Scratch, assert_share};
 
 /// All that a case may say. A misspelt key would check nothing.
-const KEYS: &str = "build args status stdout calls arcs self total absent findings not_found quiet";
+const KEYS: &str =
+    "build args status stdout calls arcs self total absent findings not_found quiet defeats_tick";
 
 fn expected() -> DocumentMut {
     parse(include_str!("cases/expected.toml"))
@@ -40,21 +38,32 @@ fn figures<'a>(case: &'a Item, key: &str) -> Vec<(&'a str, u64)> {
     table.map(|(name, figure)| (name, figure.as_integer().unwrap() as u64)).collect()
 }
 
-fn profile(name: &str, case: &Item, runtime: &str) -> Report {
+/// The start of the command that records a case in one of the three ways.
+fn recording(way: &str, scratch: &Scratch) -> String {
+    match way {
+        "tick" => {
+            scratch.sh("gcc without-perf.c -o without-perf");
+            "./without-perf cargo-gprof exec".to_owned()
+        }
+        runtime => format!("cargo-gprof exec --runtime {runtime}"),
+    }
+}
+
+fn profile(name: &str, case: &Item, way: &str) -> Report {
     let text = |key| case.get(key).map(|text| text.as_str().unwrap());
     let scratch = Scratch::with_cases();
     scratch.sh(text("build").unwrap_or(&format!("gcc -O1 -g -pg -pthread {name}.c -o p")));
     let arguments = texts(case, "args").join(" ");
     scratch
-        .try_sh(&format!("cargo-gprof exec --runtime {runtime} --out run -- ./p {arguments}"))
+        .try_sh(&format!("{} --out run -- ./p {arguments}", recording(way, &scratch)))
         .exits_with(case.get("status").map_or(0, |status| status.as_integer().unwrap()) as i32)
         .prints(text("stdout").unwrap_or_default());
     scratch.report("run")
 }
 
-fn check(name: &str, runtime: &str) {
+fn check(name: &str, way: &str) {
     let case = &expected()[name];
-    let report = profile(name, case, runtime);
+    let report = profile(name, case, way);
     for (function, calls) in figures(case, "calls") {
         assert_eq!(report.calls(function), calls, "calls of {function}");
     }
@@ -62,10 +71,13 @@ fn check(name: &str, runtime: &str) {
         let (caller, callee) = arc.split_once(" -> ").unwrap();
         assert_eq!(report.arc_calls(caller, callee), calls, "calls of {arc}");
     }
-    for kind in ["self", "total"] {
+    let is_excused = case.get("defeats_tick").is_some()
+        && way == "tick"
+        && report.finding("biased-samples").is_some();
+    for kind in ["self", "total"].into_iter().filter(|_| !is_excused) {
         for (function, share) in figures(case, kind) {
             let seen = report.percent(function, &format!("{kind}_seconds"));
-            assert!((seen - share as f64).abs() <= MARGIN, "{function} has {seen:.0}% {kind}");
+            assert_share(function, seen, share as f64, report.0["samples"].as_f64().unwrap());
         }
     }
     for function in texts(case, "absent") {
@@ -84,16 +96,16 @@ fn check(name: &str, runtime: &str) {
 }
 
 macro_rules! cases {
-    ($runtime:ident: $($name:ident)*) => {
-        mod $runtime {
+    ($way:ident: $($name:ident)*) => {
+        mod $way {
             $(#[test]
             fn $name() {
-                super::check(stringify!($name), stringify!($runtime));
+                super::check(stringify!($name), stringify!($way));
             })*
         }
     };
-    (all under $runtime:ident: $($name:ident)*) => {
-        cases!($runtime: $($name)*);
+    (all under $way:ident: $($name:ident)*) => {
+        cases!($way: $($name)*);
 
         #[test]
         fn every_case_is_tried() {
@@ -110,7 +122,12 @@ cases! { all under builtin:
     caller_cost clones split_cold rust_names same_name_static caller_rounding arc_overflow arguments
     thread_counts masked_signals eintr shared_lib libc_time kernel_time libc_callback fork_child
     exec_timer chdir_exit abrupt_exit abrupt_term abrupt_kill paused nested_function
-    cxx20_names
+    cxx20_names after_sleep control_loop short_threads brief_run deep_stack very_deep_stack self_cancel
+}
+
+// As in a container, which refuses `perf_event`.
+cases! { tick:
+    control after_sleep control_loop short_threads kernel_time self_cancel eintr masked_signals
 }
 
 // Those that a gmon.out has room for, and that GNU gprof nonetheless gets wrong or says nothing of.

@@ -1,0 +1,96 @@
+"""What sampling costs, and how true its shares are beside perf's."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from measure import Command, print_table, run
+from programs import APPS, REPOSITORY, Setup, build_app, compile_c
+from slicing import compare, stopwatch
+
+CASES = REPOSITORY / "tests/cases"
+RATES = [250, 1_000, 4_000]
+# Each program does equal work in these functions.
+EQUAL_PARTS = {
+    "control_loop": ["sense", "plan", "act"],
+    "after_sleep": ["parse", "reply"],
+    "short_threads": ["steady", "job"],
+}
+
+
+def cost(setup: Setup) -> None:
+    def rows() -> Iterator[list[str]]:
+        for app in APPS:
+            program = stopwatch([build_app(setup, app.name).profiled])
+            ways = {str(rate): setup.record(program, flags=["--rate", str(rate)]) for rate in RATES}
+            yield [app.title, *compare(ways, setup.scratch, setup.rounds).cells(digits=3)]
+
+    print_table("The cost of sampling", ["Work", *(f"`--rate {rate}`" for rate in RATES)], rows())
+
+
+def accuracy(setup: Setup) -> None:
+    print_table(
+        "Shares of equal parts, in percent",
+        ["Program", "True", "The recorder", "On the tick alone", "perf"],
+        equal_parts(setup),
+    )
+    print_table(
+        "SQLite's ten hottest functions, in percent of the time in user code",
+        ["Function", "perf, on the plain build", "The recorder", "Difference"],
+        hottest(setup),
+    )
+
+
+def equal_parts(setup: Setup) -> Iterator[list[str]]:
+    without_perf = compile_c(CASES / "without-perf.c", "without-perf")
+    for name, parts in EQUAL_PARTS.items():
+        plain = compile_c(CASES / f"{name}.c", name, "-O1", "-pthread")
+        profiled = compile_c(CASES / f"{name}.c", f"{name}-pg", "-O1", "-pthread", "-pg")
+        precise, _ = ours(setup, setup.record([profiled]))
+        tick, is_warned = ours(setup, [without_perf, *setup.record([profiled])])
+        yield [
+            f"`{name}.c`",
+            split(Counter(parts), parts),
+            split(precise, parts),
+            split(tick, parts) + (", with `biased-samples`" if is_warned else ""),
+            split(perfs(setup, plain), parts),
+        ]
+
+
+def hottest(setup: Setup) -> Iterator[list[str]]:
+    builds = build_app(setup, "sqlite")
+    theirs: Counter[str] = Counter()
+    mine: Counter[str] = Counter()
+    for _ in range(setup.rounds):
+        theirs += perfs(setup, builds.plain)
+        mine += ours(setup, setup.record([builds.profiled]))[0]
+    for name, _ in theirs.most_common(10):
+        one, other = (100 * times[name] / times.total() for times in (theirs, mine))
+        yield [f"`{name}`", f"{one:.1f}", f"{other:.1f}", f"{other - one:+.1f}"]
+
+
+def split(times: Counter[str], parts: Sequence[str]) -> str:
+    whole = sum(times[part] for part in parts) or 1
+    return ", ".join(f"{100 * times[part] / whole:.0f}" for part in parts)
+
+
+def ours(setup: Setup, record: Command) -> tuple[Counter[str], bool]:
+    """Microseconds in each function's own user code, and whether the run warns of bias."""
+    run(record, setup.scratch)
+    flags = ["--format", "json", "--inlined", "none"]
+    report = json.loads(run([setup.tool, "report", "run", *flags], setup.scratch))
+    times: Counter[str] = Counter()
+    for function in report["functions"]:
+        in_kernel = function.get("measures", {}).get("kernel", {}).get("self", 0)
+        times[function["name"]] += round(1e6 * (function["self_seconds"] - in_kernel))
+    return times, any(finding["code"] == "biased-samples" for finding in report["findings"])
+
+
+def perfs(setup: Setup, program: Path) -> Counter[str]:
+    """Samples in each function's own code. A compiler's clone counts as its function."""
+    run(["perf", "record", "--no-buildid-cache", "-e", "task-clock:u", program], setup.scratch)
+    lines = run(["perf", "script", "--fields", "ip,sym"], setup.scratch).splitlines()
+    names = (line.split(maxsplit=1)[-1] for line in lines)
+    return Counter(re.sub(r"\.(isra|constprop|part|cold)\b.*", "", name) for name in names)
