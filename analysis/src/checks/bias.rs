@@ -34,12 +34,18 @@ pub(super) fn biased_samples(evidence: &Evidence) -> Option<Finding> {
     }
 
     let ticks = |seconds: f64| grouped((seconds / worst.tick).round() as u64);
+    let (due, ticked) = (ticks(worst.used), ticks(worst.ticked));
+    let seen = if (worst.ticked - worst.used).abs() > worst.gaps / 2.0 {
+        format!("{ticked} ticks found it running where {due} were due")
+    } else {
+        format!(
+            "of {due} ticks that were due, {} fell in the wrong part of the run",
+            ticks(worst.gaps / 2.0)
+        )
+    };
     let message = format!(
-        "the shares of time may be far off: they were sampled on the kernel's tick, and the program is in step with it or runs between ticks\n\
-         {} ticks found it running where {} were due, and {} of them were missing or extra in their stretch of the run; call counts are exact",
-        ticks(worst.ticked),
-        ticks(worst.used),
-        ticks(worst.gaps)
+        "the shares of time may be far off: they were sampled on the kernel's tick, \
+         and the program is in step with it or runs between ticks\n{seen}; call counts are exact"
     );
     let help = match clock {
         Clock::Mixed => {
