@@ -56,6 +56,7 @@ mod file;
 pub mod finding;
 pub mod formats;
 pub mod gmon;
+mod item_path;
 mod layout;
 pub mod levels;
 pub mod measure;

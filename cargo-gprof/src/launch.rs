@@ -4,6 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::Command;
 
+use gprof_analysis::events::Member;
+
 /// Everything needed to start a program as its build system would.
 #[derive(Clone, Debug, Default)]
 pub struct Launch {
@@ -21,6 +23,8 @@ pub struct Launch {
     pub runner: Vec<OsString>,
     /// The C compiler of a cross target with its flags, for building that target's recorder.
     pub cross_compiler: Vec<OsString>,
+    /// The packages of the workspace that it was built from, if we built it.
+    pub members: Vec<Member>,
 }
 
 impl Launch {

@@ -37,10 +37,7 @@ impl<'a> Evidence<'a> {
         provenance: &'a Provenance,
         origin: Origin<'a>,
     ) -> Self {
-        let mut calls = vec![0_u64; run.functions.len()];
-        for arc in &run.calls {
-            calls[arc.callee] = calls[arc.callee].saturating_add(arc.count);
-        }
+        let calls = run.counts();
         let times = run.sums_of(Measure::Cpu).map(|(_, time)| time);
         let samples = times.clone().fold(0, |sum, time| time.samples.saturating_add(sum));
         let seconds = times.fold(0.0, |sum, time| sum + time.amount);

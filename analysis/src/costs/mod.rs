@@ -1,6 +1,8 @@
 //! One measure under one view, by name. Every format, the sweep and the diff read only this.
 
 mod call_graph;
+mod grouping;
+mod order;
 mod profile;
 mod selection;
 mod tally;
@@ -8,4 +10,4 @@ mod view;
 
 pub use crate::symbolized::{Frame, FunctionId};
 pub use profile::{Arc, Function, Line, LineCall, Profile, Stack};
-pub use view::{Inlined, View};
+pub use view::{Grouping, Inlined, Order, View};

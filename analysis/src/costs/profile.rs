@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::view::View;
+use super::view::{Order, View};
 use crate::events::{Sampling, Slices, Thread};
 use crate::measure::{Measure, Unit};
+use crate::owner::Home;
 use crate::source::{Location, Source};
 use crate::symbolized::{Frame, FunctionId};
 use crate::waits::WaitKind;
@@ -35,7 +36,11 @@ pub struct Profile {
     pub stretch: Option<Range<f64>>,
     /// The length of each of [`Stack::slices`]; `None` if the amounts have no moments.
     pub slice_seconds: Option<f64>,
-    /// The largest self amount first, then the most calls, then the largest total.
+    /// What has no row, because `--own` or `--hide` left none of its callers.
+    pub(crate) unbilled: f64,
+    /// What it was [sorted](Self::sort) by. Without that, each format has an order of its own.
+    pub(crate) order: Option<Order>,
+    /// Unless sorted: the largest self amount first, then the most calls, then the largest total.
     pub functions: Vec<Function>,
     /// One for each pair of functions, ordered by caller and callee.
     pub arcs: Vec<Arc>,
@@ -59,6 +64,8 @@ pub struct Function {
     pub(crate) id_in_run: usize,
     /// Demangled, without a Rust hash.
     pub name: String,
+    pub(crate) alias: Option<String>,
+    pub(crate) home: Home,
     /// The file name of its executable or library.
     pub module: String,
     /// Where it is defined.
@@ -168,6 +175,15 @@ impl Profile {
         }
     }
 
+    /// For each function, whether it is one that the view's focus asks for.
+    pub(crate) fn in_focus(&self) -> Vec<bool> {
+        let focus = self.view.focus.as_ref().filter(|_| self.view.by.is_none());
+        let matches = |it: &Function| {
+            focus.is_some_and(|focus| focus.is_match(&it.name) || focus.is_match(it.title()))
+        };
+        self.functions.iter().map(matches).collect()
+    }
+
     /// `src/work.c:7`.
     pub fn place(&self, location: Location) -> String {
         format!("{}:{}", self.sources[location.source].name, location.line)
@@ -175,6 +191,11 @@ impl Profile {
 }
 
 impl Function {
+    /// What a reader is shown. An `async fn` has its own name here, and a closure's in `name`.
+    pub(crate) fn title(&self) -> &str {
+        self.alias.as_ref().unwrap_or(&self.name)
+    }
+
     /// Whether it ran as a function of its own.
     pub(crate) fn ran(&self) -> bool {
         !self.inlined && (self.calls > Some(0) || self.total_amount > 0.0)

@@ -1,16 +1,22 @@
 //! Applies a [`View`] to a run: which stacks, calls and frames are left.
 
+use std::borrow::Cow;
+
 use regex::Regex;
 
 use super::call_graph::{CallGraph, Edge, Estimate};
+use super::grouping::Groups;
 use super::{Frame, FunctionId, Inlined, Stack, View};
 use crate::events::{Slices, TotalTimes};
 use crate::measure::Measure;
-use crate::symbolized::{Calls, SiteId, Symbolized};
+use crate::symbolized::{Calls, Identity, SiteId, Symbolized};
 use crate::waits::WaitKind;
 
-/// What a profile is added up from. Function ids are still those of the run.
-pub(super) struct Selection {
+/// What a profile is added up from. Function ids are still those of the run, or of its groups.
+pub(super) struct Selection<'a> {
+    pub functions: Cow<'a, [Identity]>,
+    /// What was in the stacks that have no frame left.
+    pub unbilled: f64,
     pub stacks: Vec<Stack>,
     pub calls: Vec<SelectedCalls>,
     /// Which functions may have a row.
@@ -52,7 +58,7 @@ struct Selector<'a> {
     is_folded: Vec<bool>,
 }
 
-pub(super) fn select(run: &Symbolized, measure: Measure, view: &View) -> Selection {
+pub(super) fn select<'a>(run: &'a Symbolized, measure: Measure, view: &View) -> Selection<'a> {
     let is_wanted = |pid: u32| view.pid.is_none_or(|wanted| wanted == pid || pid == 0);
     let all_calls = run.calls.iter().filter(|calls| is_wanted(calls.pid));
     let stacks = run.sums_of(measure).filter(|(key, _)| is_wanted(run.threads[key.thread].pid));
@@ -76,6 +82,7 @@ pub(super) fn select(run: &Symbolized, measure: Measure, view: &View) -> Selecti
         *is_shown &= selector.has_row(function);
     }
 
+    let whole: f64 = stacks.iter().map(|stack| stack.amount).sum();
     let is_estimated = run.sampling.total_times == TotalTimes::Estimated;
     let estimate = is_estimated.then(|| selector.estimate(&mut stacks));
     let from_sites = selector.calls.iter().enumerate().map(|(edge, &(site, calls))| {
@@ -95,19 +102,42 @@ pub(super) fn select(run: &Symbolized, measure: Measure, view: &View) -> Selecti
         count: calls.count,
         amount: 0.0,
     });
-    Selection {
-        stacks: stacks.iter().filter_map(|stack| selector.shown_stack(stack)).collect(),
+    let shown = Vec::from_iter(stacks.iter().filter_map(|stack| selector.shown_stack(stack)));
+    let selection = Selection {
+        functions: Cow::Borrowed(&run.functions),
+        unbilled: whole - shown.iter().map(|stack| stack.amount).sum::<f64>(),
+        stacks: shown,
         calls: from_sites.chain(from_nowhere).collect(),
         cycles: (0..is_shown.len()).map(|function| selector.graph.cycle_of(function)).collect(),
         is_shown,
         estimated_totals: estimate.map(|estimate| estimate.totals),
+    };
+    let Some(by) = view.by else { return selection };
+    let groups = Groups::of(run, by);
+    let totals = is_estimated.then(|| selector.estimate_groups(&groups, &stacks));
+    selection.grouped(groups, totals)
+}
+
+impl Selection<'_> {
+    fn grouped(mut self, Groups { rows, row_of }: Groups, totals: Option<Vec<f64>>) -> Self {
+        let of_stacks = self.stacks.iter_mut().flat_map(|stack| &mut stack.frames);
+        for frame in of_stacks.chain(self.calls.iter_mut().flat_map(|calls| &mut calls.frames)) {
+            frame.function = row_of[frame.function];
+        }
+        self.calls.retain(|calls| self.is_shown[calls.callee]);
+        self.calls.iter_mut().for_each(|calls| calls.callee = row_of[calls.callee]);
+        (self.is_shown, self.cycles) = (vec![true; rows.len()], vec![None; rows.len()]);
+        Self { functions: Cow::Owned(rows), estimated_totals: totals, ..self }
     }
 }
 
 fn matches(run: &Symbolized, pattern: Option<&Regex>) -> Vec<bool> {
     run.functions
         .iter()
-        .map(|function| pattern.is_some_and(|pattern| pattern.is_match(&function.name)))
+        .map(|function| {
+            let mut names = [&function.name].into_iter().chain(&function.alias);
+            pattern.is_some_and(|pattern| names.any(|name| pattern.is_match(name)))
+        })
         .collect()
 }
 
@@ -118,8 +148,12 @@ impl<'a> Selector<'a> {
             callee: calls.callee,
             weight: calls.count as f64,
         };
+        let is_foreign = |function: FunctionId| view.own && !run.functions[function].home.is_own();
+        let mut is_hidden = matches(run, view.hide.as_ref());
+        is_hidden.iter_mut().enumerate().for_each(|(id, is_hidden)| *is_hidden |= is_foreign(id));
         let is_folded = |function: FunctionId| match view.inlined {
             _ if !run.functions[function].inlined => false,
+            _ if is_foreign(function) => true,
             Inlined::Own => run.is_toolchains(function),
             Inlined::All => false,
             Inlined::None => true,
@@ -128,7 +162,7 @@ impl<'a> Selector<'a> {
             run,
             graph: CallGraph::new(run.functions.len(), calls.iter().map(edge).collect()),
             calls,
-            is_hidden: matches(run, view.hide.as_ref()),
+            is_hidden,
             is_folded: (0..run.functions.len()).map(is_folded).collect(),
         }
     }
@@ -188,6 +222,20 @@ impl<'a> Selector<'a> {
             .flat_map(|site| &run.sites[site])
             .for_each(|frame| is_related[frame.function] = true);
         is_related
+    }
+
+    /// What is spent in and beneath the functions of each group, each sample once.
+    fn estimate_groups(&self, groups: &Groups, stacks: &[Sampled]) -> Vec<f64> {
+        let total = |group: FunctionId| {
+            let is_member = |id: FunctionId| groups.row_of[id] == group && self.has_row(id);
+            let holds = |site: SiteId| self.run.sites[site].iter().any(|it| is_member(it.function));
+            let members = Vec::from_iter((0..groups.row_of.len()).map(is_member));
+            let edges = Vec::from_iter(self.calls.iter().map(|&(site, _)| holds(site)));
+            let beneath = self.graph.fractions_beneath(&members, &edges);
+            let part = |site| if holds(site) { 1.0 } else { beneath[self.run.host(site)] };
+            stacks.iter().map(|stack| stack.amount * part(stack.sites[0])).sum()
+        };
+        (0..groups.rows.len()).map(total).collect()
     }
 
     /// Also moves the time of hidden functions to the sites that call them.

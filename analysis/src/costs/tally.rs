@@ -31,8 +31,21 @@ struct Tally {
 impl Profile {
     pub(crate) fn new(run: &Symbolized, measure: Measure, view: &View) -> Self {
         let mut selection = selection::select(run, measure, view);
-        let tally = Tally::of(&selection, run);
-        let (functions, ids) = tally.functions(run, &selection);
+        let mut tally = Tally::of(&selection);
+        if view.by.is_some() {
+            // A step within a group is no call of it.
+            tally.arcs.retain(|(caller, callee), _| caller != callee);
+            tally.line_calls.retain(|(caller, callee), _| caller.function != *callee);
+            for stack in &mut selection.stacks {
+                stack.frames.dedup_by_key(|frame| frame.function);
+            }
+        }
+        let (functions, ids) = tally.functions(&selection);
+        let mut sampling = run.sampling.clone();
+        if view.focus.is_some() || view.pid.is_some() {
+            // It is known only for the whole run.
+            sampling.recorder_seconds = 0.0;
+        }
         for frame in selection.stacks.iter_mut().flat_map(|stack| &mut stack.frames) {
             frame.function = ids[frame.function];
         }
@@ -40,7 +53,9 @@ impl Profile {
             command: Vec::new(),
             measure,
             view: view.clone(),
-            sampling: run.sampling.clone(),
+            sampling,
+            unbilled: selection.unbilled,
+            order: None,
             samples: selection
                 .stacks
                 .iter()
@@ -76,7 +91,7 @@ impl Figures {
 }
 
 impl Tally {
-    fn of(selection: &Selection, run: &Symbolized) -> Self {
+    fn of(selection: &Selection) -> Self {
         let mut tally = Self::default();
         for Stack { frames, samples, amount, .. } in &selection.stacks {
             let function = tally.functions.entry(frames[0].function).or_default();
@@ -89,7 +104,8 @@ impl Tally {
             tally.add_calls(calls, selection.is_shown[calls.callee]);
         }
         if let Some(totals) = &selection.estimated_totals {
-            let real = tally.functions.iter_mut().filter(|(id, _)| !run.functions[**id].inlined);
+            let real =
+                tally.functions.iter_mut().filter(|(id, _)| !selection.functions[**id].inlined);
             real.for_each(|(&id, figures)| figures.total_amount = totals[id]);
         }
         tally
@@ -125,28 +141,27 @@ impl Tally {
     }
 
     /// The rows in their order, and each of the run's functions' place among them.
-    fn functions(
-        &self,
-        run: &Symbolized,
-        selection: &Selection,
-    ) -> (Vec<Function>, Vec<FunctionId>) {
+    fn functions(&self, selection: &Selection) -> (Vec<Function>, Vec<FunctionId>) {
+        let identities = &selection.functions;
         let mut rows: Vec<(FunctionId, Figures)> =
             self.functions.iter().map(|(&id, &figures)| (id, figures)).collect();
         rows.sort_by(|(one_id, one), (other_id, other)| {
             (other.self_amount.total_cmp(&one.self_amount))
                 .then(other.calls.cmp(&one.calls))
                 .then(other.total_amount.total_cmp(&one.total_amount))
-                .then_with(|| run.functions[*one_id].name.cmp(&run.functions[*other_id].name))
+                .then_with(|| identities[*one_id].name.cmp(&identities[*other_id].name))
                 .then(one_id.cmp(other_id))
         });
-        let mut ids = vec![0; run.functions.len()];
+        let mut ids = vec![0; identities.len()];
         let mut cycle_numbers = FxHashMap::default();
         let functions = rows.into_iter().enumerate().map(|(row, (id, figures))| {
             ids[id] = row;
-            let (identity, next_number) = (&run.functions[id], cycle_numbers.len() + 1);
+            let (identity, next_number) = (&identities[id], cycle_numbers.len() + 1);
             Function {
                 id_in_run: id,
                 name: identity.name.clone(),
+                alias: identity.alias.clone(),
+                home: identity.home.clone(),
                 module: identity.module.clone(),
                 location: identity.location,
                 calls: figures.calls,

@@ -15,6 +15,10 @@ pub struct View {
     pub focus: Option<Regex>,
     /// Bills what functions that match spend to their callers.
     pub hide: Option<Regex>,
+    /// Bills what all but the workspace's own functions spend to their nearest own caller.
+    pub own: bool,
+    /// Adds the functions of each group up into one row.
+    pub by: Option<Grouping>,
     /// Keeps only one process.
     pub pid: Option<u32>,
     /// Leaves out what came before, and all call counts: those have no moments.
@@ -35,7 +39,55 @@ pub enum Inlined {
     None,
 }
 
+/// What functions can be added up by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Grouping {
+    /// C counts as part of the crate that built it.
+    Crate,
+    /// Rust's modules. C has none, and counts as for [`Self::Crate`].
+    Module,
+    /// The file that defines a function.
+    File,
+}
+
+impl Grouping {
+    /// The widest first.
+    pub const ALL: [Self; 3] = [Self::Crate, Self::Module, Self::File];
+
+    /// What `--by` calls it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Crate => "crate",
+            Self::Module => "module",
+            Self::File => "file",
+        }
+    }
+
+    /// The one with this [name](Self::name).
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|grouping| grouping.name() == name)
+    }
+}
+
+/// What puts a row first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Order {
+    /// What it spends itself.
+    SelfAmount,
+    /// What is spent in it and beneath it.
+    TotalAmount,
+    /// How often it is called; for a line, how many calls it makes.
+    Calls,
+}
+
 impl View {
+    /// What each row stands for.
+    pub(crate) fn noun(&self) -> &'static str {
+        self.by.map_or("function", Grouping::name)
+    }
+
     /// The words that ask for it on a command line, which is also how reports name it.
     pub fn flags(&self) -> Vec<String> {
         let inlined = match self.inlined {
@@ -51,11 +103,13 @@ impl View {
             ("--from", self.from.map(seconds)),
             ("--to", self.to.map(seconds)),
             ("--inlined", inlined),
+            ("--by", self.by.map(|by| by.name().to_owned())),
         ];
         flags
             .into_iter()
             .filter_map(|(flag, value)| Some([flag.to_owned(), value?]))
             .flatten()
+            .chain(self.own.then(|| "--own".to_owned()))
             .collect()
     }
 
@@ -65,7 +119,12 @@ impl View {
         let mut words = words.iter().map(String::as_str);
         let time = |it: &str| Duration::try_from_secs_f64(it.strip_suffix('s')?.parse().ok()?).ok();
         while let Some(flag) = words.next() {
+            if flag == "--own" {
+                view.own = true;
+                continue;
+            }
             match (flag, words.next()?) {
+                ("--by", name) => view.by = Some(Grouping::named(name)?),
                 ("--focus", pattern) => view.focus = Some(pattern.parse().ok()?),
                 ("--hide", pattern) => view.hide = Some(pattern.parse().ok()?),
                 ("--pid", pid) => view.pid = Some(pid.parse().ok()?),

@@ -7,6 +7,7 @@ mod slices;
 mod stack_table;
 mod sums;
 
+pub use crate::owner::Member;
 pub use recording::{Address, Clock, CountedArc, Module, Recording, Sampling, Thread, TotalTimes};
 pub(crate) use slices::Slices;
 pub use stack_table::{StackId, StackTable};

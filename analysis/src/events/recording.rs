@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::stack_table::StackTable;
 use super::sums::Sums;
 use crate::measure::{Measure, Unit};
+use crate::owner::Member;
 
 /// Counted calls, and the sums of events.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,6 +28,8 @@ pub struct Recording {
     pub more_measures: Vec<Measure>,
     /// How time was measured.
     pub sampling: Sampling,
+    /// The workspace that the program was built from; empty if that is not known.
+    pub members: Vec<Member>,
 }
 
 /// An executable or a shared library.

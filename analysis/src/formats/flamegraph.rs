@@ -6,6 +6,7 @@ use inferno::flamegraph::{self, Options};
 use super::folded;
 use super::html::escaped;
 use crate::costs::Profile;
+use crate::render::names::LONGEST;
 use crate::render::startup::Startup;
 use crate::render::ticks::Ticks;
 use crate::render::{Report, findings, palette, stacks, summary, threads};
@@ -23,7 +24,8 @@ pub fn render(report: &Report) -> String {
         .chain(summary::omitted(report));
     let remarks = remarks.chain(report.findings.iter().map(findings::label));
 
-    let mut colours = colours(profile);
+    let names = folded::frame_names(profile, LONGEST);
+    let mut colours = colours(profile, &names);
     let mut options = Options::default();
     options.title = elided(&summary::title(profile), TITLE_COLUMNS) + estimated;
     options.subtitle = Some(remarks.collect::<Vec<_>>().join(" "));
@@ -33,7 +35,7 @@ pub fn render(report: &Report) -> String {
     options.stroke_color = StrokeColor::Color([255; 3].into());
     options.frame_height = 18;
 
-    let lines = folded::lines(report, &Startup::of(profile));
+    let lines = folded::lines(report, &names, &Startup::of(profile));
     let mut svg = Vec::new();
     match flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), &mut svg) {
         Ok(()) => String::from_utf8_lossy(&svg).into_owned(),
@@ -42,13 +44,13 @@ pub fn render(report: &Report) -> String {
     }
 }
 
-fn colours(profile: &Profile) -> PaletteMap {
+fn colours(profile: &Profile, names: &[String]) -> PaletteMap {
     let mut colours = PaletteMap::default();
     let (root, groups) = (String::new(), profile.threads.iter().flat_map(threads::frames));
     for group in groups.chain([root]) {
         colours.insert(group, palette::GROUP.into());
     }
-    for (name, function) in folded::frame_names(profile).into_iter().zip(&profile.functions) {
+    for (name, function) in names.iter().cloned().zip(&profile.functions) {
         colours.insert(name, palette::flame(profile, function).into());
     }
     colours

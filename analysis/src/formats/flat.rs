@@ -5,7 +5,7 @@ use crate::costs::Function;
 use crate::render::cells::{amount_cell, has_figures, name_cell, place_cell, share_cell};
 use crate::render::startup::Startup;
 use crate::render::table::{Cell, Kind, Table};
-use crate::render::{Report, figures, summary};
+use crate::render::{Report, figures, own_code, summary};
 
 /// For a terminal.
 pub fn render(report: &Report) -> String {
@@ -26,28 +26,34 @@ pub(crate) fn table(report: &Report) -> (Table, Option<String>) {
             startup.as_ref().is_some_and(|startup| startup.has(id) || !has_figures(it))
         });
     let (shown, rest) = report.split_top(&ranked);
+    // The calls of a group include those within it, so no mean describes one.
+    let has_means = profile.view.by.is_none();
     let mut table = Table::new(&[
         ("share", Kind::Figure),
         ("self", Kind::Figure),
         ("total", Kind::Figure),
         ("calls", Kind::Figure),
-        ("per call", Kind::Extra),
-        ("function", Kind::Name),
+        (if has_means { "per call" } else { "" }, Kind::Extra),
+        (profile.view.noun(), Kind::Name),
         ("location", Kind::Place),
     ]);
     for (_, function) in shown {
+        let mean = figures::amount_per_call(profile, function.total_amount, function.calls);
         table.push([
             share_cell(profile, function.self_amount),
             amount_cell(profile, function.self_amount),
             amount_cell(profile, function.total_amount),
             Cell::new(figures::calls(function.calls)),
-            Cell::new(figures::amount_per_call(profile, function.total_amount, function.calls)),
+            Cell::new(if has_means { &mean } else { "" }),
             kernel_marked(function),
             place_cell(profile, function),
         ]);
     }
     let rest = [rest, &plumbing].concat().into_iter().map(|(_, function)| function.self_amount);
-    (table, summary::left_out(profile, "function", rest))
+    let remarks = summary::left_out(profile, profile.view.noun(), rest)
+        .into_iter()
+        .chain(own_code::hint(profile, shown.iter().map(|&(id, _)| id)));
+    (table, remarks.reduce(|all, remark| format!("{all} {remark}")))
 }
 
 /// Without the mark, page faults would pass for the function's own arithmetic.

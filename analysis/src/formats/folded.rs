@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::costs::Profile;
+use crate::render::names::shortened;
 use crate::render::startup::Startup;
 use crate::render::ticks::Ticks;
 use crate::render::{Report, findings, labels, stacks, threads};
@@ -10,7 +11,7 @@ use crate::text::printable;
 
 /// A line for each stack, ending in a whole number.
 pub fn render(report: &Report) -> String {
-    let lines = lines(report, &Startup::default());
+    let lines = lines(report, &frame_names(report.profile, usize::MAX), &Startup::default());
     if !lines.is_empty() {
         return lines.concat();
     }
@@ -19,9 +20,8 @@ pub fn render(report: &Report) -> String {
 }
 
 /// The stacks, without the frames of `startup`.
-pub(crate) fn lines(report: &Report, startup: &Startup) -> Vec<String> {
+pub(crate) fn lines(report: &Report, names: &[String], startup: &Startup) -> Vec<String> {
     let profile = report.profile;
-    let names = frame_names(profile);
     let mut times: BTreeMap<String, f64> = BTreeMap::new();
     stacks::for_each(report, |stack| {
         let thread = stack.thread.filter(|_| report.threads).map(|index| &profile.threads[index]);
@@ -38,9 +38,11 @@ pub(crate) fn lines(report: &Report, startup: &Startup) -> Vec<String> {
     lines.filter(|&(_, ticks)| ticks > 0).map(|(path, ticks)| format!("{path} {ticks}\n")).collect()
 }
 
-/// What each function is called in a stack.
-pub(crate) fn frame_names(profile: &Profile) -> Vec<String> {
-    labels::distinct(profile).iter().map(|name| frame(name)).collect()
+/// What each function is called in a stack, in at most `room` columns.
+pub(crate) fn frame_names(profile: &Profile, room: usize) -> Vec<String> {
+    let labels = labels::distinct(profile);
+    let labels = Vec::from_iter(labels.iter().map(String::as_str));
+    shortened(&labels, room).iter().map(|name| frame(name)).collect()
 }
 
 /// A name that no reader takes for two frames, a comment or a second count.

@@ -12,7 +12,10 @@ use crate::render::{Report, figures, summary};
 pub fn render(report: &Report) -> String {
     let profile = report.profile;
     let links = Links::of(profile);
-    let ranked = by_total_time(profile, &links, &Startup::of(profile));
+    let ranked = match profile.order {
+        Some(_) => (0..profile.functions.len()).collect(),
+        None => by_total_time(profile, &links, &Startup::of(profile)),
+    };
     let (shown, rest) = report.split_top(&ranked);
     let mut table = Table::new(&[
         ("share", Kind::Figure),
@@ -20,7 +23,7 @@ pub fn render(report: &Report) -> String {
         ("self", Kind::Figure),
         ("calls", Kind::Figure),
         ("", Kind::Word),
-        ("function", Kind::Name),
+        (profile.view.noun(), Kind::Name),
         ("location", Kind::Place),
     ]);
     for &id in shown {
@@ -36,11 +39,12 @@ pub fn render(report: &Report) -> String {
         }
     }
     let rest = rest.iter().map(|&id| profile.functions[id].self_amount);
-    let remark = summary::left_out(profile, "function", rest);
+    let remark = summary::left_out(profile, profile.view.noun(), rest);
     summary::framed(profile, report.width, &table.render(report.width), remark)
 }
 
 /// The most total time first, and callers before their callees among equals. Start-up comes last.
+/// What is in focus comes before all, since its callers have as much time and may be many.
 pub(crate) fn by_total_time(
     profile: &Profile,
     links: &Links,
@@ -50,7 +54,9 @@ pub(crate) fn by_total_time(
     let total = |id: FunctionId| profile.functions[id].total_amount;
     let mut ranked: Vec<FunctionId> = (0..profile.functions.len()).collect();
     ranked.sort_by(|&a, &b| total(b).total_cmp(&total(a)).then(depths[a].cmp(&depths[b])));
-    ranked.sort_by_key(|&id| startup.has(id));
+    let in_focus = profile.in_focus();
+    let is_above = links.with_callers(ranked.iter().copied().filter(|&id| in_focus[id]).collect());
+    ranked.sort_by_key(|&id| (!in_focus[id], startup.has(id), is_above[id]));
     ranked
 }
 

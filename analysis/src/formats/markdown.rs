@@ -53,6 +53,8 @@ pub fn table(table: &Table) -> String {
     if table.is_empty() {
         return String::new();
     }
+    let mut table = table.clone();
+    table.shorten_long_names();
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
     let rule = |kind: &Kind| if kind.is_figure() { "--:" } else { ":--" }.to_owned();
     let mut text = line(table.rows[0].iter().map(|title| escaped(&title.text)).collect());

@@ -22,7 +22,7 @@ pub(crate) fn amount_cell(profile: &Profile, amount: f64) -> Cell {
 }
 
 pub(crate) fn name_cell(function: &Function) -> Cell {
-    let cell = Cell::new(&function.name);
+    let cell = Cell::new(function.title());
     if function.inlined { cell.remark("inlined") } else { cell }
 }
 

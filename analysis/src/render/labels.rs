@@ -11,7 +11,7 @@ use crate::text::printable;
 pub(crate) fn distinct(profile: &Profile) -> Vec<String> {
     let mut namesakes: FxHashMap<(&str, bool), Vec<FunctionId>> = FxHashMap::default();
     for (id, function) in profile.functions.iter().enumerate() {
-        namesakes.entry((&function.name, function.inlined)).or_default().push(id);
+        namesakes.entry((function.title(), function.inlined)).or_default().push(id);
     }
     let mut labels = vec![String::new(); profile.functions.len()];
     for ((name, _), ids) in namesakes {

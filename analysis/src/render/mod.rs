@@ -11,6 +11,7 @@ pub(crate) mod labels;
 pub(crate) mod links;
 pub(crate) mod margins;
 pub(crate) mod names;
+pub(crate) mod own_code;
 pub(crate) mod palette;
 mod report;
 pub mod source_text;

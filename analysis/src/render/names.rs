@@ -1,50 +1,77 @@
 //! Function names that fit a space and can still be told apart.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use unicode_width::UnicodeWidthStr;
 
-use crate::text::elided;
+use crate::item_path::{self, implementation, last_named, pointee, segments};
+use crate::text::{elided, within};
+
+/// The room of a name where nothing else limits it. Generic names run to thousands of characters.
+pub(crate) const LONGEST: usize = 100;
+
+/// What a name gives up, in order. Each step includes those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Loss {
+    /// The paths of its trait and of its arguments.
+    InnerPaths,
+    /// The arguments of its arguments.
+    InnerArguments,
+    Modules,
+    Trait,
+    Arguments,
+    /// The marks that stood for modules and arguments. Crate, type and function are left.
+    Marks,
+}
+
+const LOSSES: [Loss; 6] = [
+    Loss::InnerPaths,
+    Loss::InnerArguments,
+    Loss::Modules,
+    Loss::Trait,
+    Loss::Arguments,
+    Loss::Marks,
+];
 
 /// `names`, each in at most `room` columns. Names that differ still differ.
 pub fn shortened(names: &[&str], room: usize) -> Vec<String> {
-    let mut distinct: Vec<&str> = names.to_vec();
-    distinct.sort_unstable();
-    distinct.dedup();
-    let mut claims: FxHashMap<String, Vec<&str>> = FxHashMap::default();
-    for name in distinct {
+    let mut claims: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    for name in BTreeSet::from_iter(names.iter().copied()) {
         claims.entry(abbreviated(name, room)).or_default().push(name);
     }
+    let mut taken: FxHashSet<String> = claims.keys().cloned().collect();
     let mut labels = FxHashMap::default();
     for (label, rivals) in claims {
-        match rivals[..] {
-            [name] => labels.extend([(name, label)]),
-            _ => labels.extend(rivals.iter().copied().zip(told_apart(&rivals, room))),
+        let mut numbers = (1..).map(|number| format!(" #{number}"));
+        for (index, &name) in rivals.iter().enumerate() {
+            if rivals.len() == 1 || name == label {
+                labels.insert(name, label.clone());
+                continue;
+            }
+            let marks = [distinction(&rivals, index, room)].into_iter().chain(&mut numbers);
+            let mut marked =
+                marks.map(|mark| abbreviated(name, room.saturating_sub(mark.width())) + &mark);
+            labels.extend(marked.find(|it| taken.insert(it.clone())).map(|it| (name, it)));
         }
     }
     names.iter().map(|name| labels[name].clone()).collect()
 }
 
-/// Labels for sorted names with one short form: each gets the word where it leaves its nearest
-/// rival, or a number if that is not enough.
-fn told_apart(rivals: &[&str], room: usize) -> Vec<String> {
-    let mut marks: Vec<String> = (0..rivals.len())
-        .map(|index| {
-            let neighbours = [index.checked_sub(1), Some(index + 1)];
-            let neighbours = neighbours.into_iter().filter_map(|other| rivals.get(other?));
-            let shared = neighbours.map(|other| common_prefix(rivals[index], other)).max();
-            format!(" ‹{}›", elided(word_at(rivals[index], shared.unwrap_or(0)), room / 3))
-        })
-        .collect();
-    if marks.iter().collect::<FxHashSet<_>>().len() < marks.len() {
-        marks = (1..=rivals.len()).map(|number| format!(" #{number}")).collect();
-    }
-    let label = |(name, mark): (&&str, String)| {
-        abbreviated(name, room.saturating_sub(mark.width())) + &mark
-    };
-    rivals.iter().zip(marks).map(label).collect()
+/// The columns that `name` needs for its crate, its type and its function.
+pub(crate) fn least_room(name: &str) -> usize {
+    after(Loss::Marks, name).width()
+}
+
+/// The word where one of the sorted names with one short form leaves its nearest rival.
+fn distinction(rivals: &[&str], index: usize, room: usize) -> String {
+    let neighbours = [index.checked_sub(1), Some(index + 1)];
+    let neighbours = neighbours.into_iter().filter_map(|other| rivals.get(other?));
+    let shared = neighbours.map(|other| common_prefix(rivals[index], other)).max();
+    let spare = room.saturating_sub(least_room(rivals[index]) + " ‹›".width());
+    format!(" ‹{}›", elided(word_at(rivals[index], shared.unwrap_or(0)), spare.max(room / 5)))
 }
 
 fn common_prefix(one: &str, other: &str) -> usize {
@@ -54,76 +81,114 @@ fn common_prefix(one: &str, other: &str) -> usize {
 
 /// The identifier around the byte at `offset`, or the next one.
 fn word_at(name: &str, offset: usize) -> &str {
-    let in_word = |character: char| character.is_alphanumeric() || character == '_';
+    let in_word = |character: char| character.is_alphanumeric() || matches!(character, '_' | '#');
     let start = name[..offset].trim_end_matches(in_word).len();
     name[start..].split(|character| !in_word(character)).find(|word| !word.is_empty()).unwrap_or("")
 }
 
 /// Drops what says least, step by step, until `name` fits.
 fn abbreviated(name: &str, room: usize) -> String {
-    let steps = [without_inner_paths, without_arguments, without_trait, without_modules];
-    let mut name = name.to_owned();
-    for step in steps {
-        if name.width() <= room {
+    let mut short = name.to_owned();
+    for loss in LOSSES {
+        if short.width() <= room {
             break;
         }
-        name = step(&name);
+        short = after(loss, name);
     }
-    elided(&name, room)
+    if short.width() <= room {
+        return short;
+    }
+    // The function's own name is the last to go.
+    let path = segments(&short);
+    let function = path[last_named(&path)..].join("::");
+    match room.saturating_sub(function.width() + 1) {
+        0 => elided(&function, room),
+        spare => within(short.chars(), spare).chain(['…']).chain(function.chars()).collect(),
+    }
 }
 
-/// `<alloc::vec::Vec<T> as core::ops::Drop>::drop` becomes `<Vec<T> as Drop>::drop`.
-fn without_inner_paths(name: &str) -> String {
-    static PATH: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"([<(\[ &*,])(?:[0-9A-Z_a-z]+::)+").expect("a valid pattern"));
-    PATH.replace_all(name, "$1").into_owned()
+fn after(loss: Loss, name: &str) -> String {
+    let path = segments(name);
+    let Some((owner, implemented)) = implementation(path[0]) else { return of_path(loss, &path) };
+    let target = pointee(owner);
+    let (pointer, of_type) = (&owner[..owner.len() - target.len()], segments(target));
+    let (owner, of_trait) = (of_path(loss, &of_type), segments(implemented));
+    let head = match of_type.len() {
+        // Only the trait of such a type as `usize` can name a crate.
+        1 => format!("<{pointer}{owner} as {}>", of_path(loss, &of_trait)),
+        _ if loss >= Loss::Trait => format!("{pointer}{owner}"),
+        _ => format!("<{pointer}{owner} as {}>", of_path(loss, &of_trait[of_trait.len() - 1..])),
+    };
+    joined([head].into_iter().chain(path[1..].iter().map(|segment| of_segment(loss, segment))))
 }
 
-/// `map<int>::at(int const&)` becomes `map<…>::at(…)`.
-fn without_arguments(name: &str) -> String {
-    let mut kept = String::new();
-    let mut depth = 0;
-    let mut previous = ' ';
-    for character in name.chars() {
-        let follows_name = previous.is_alphanumeric()
-            || matches!(previous, '_' | '>' | ')' | ':')
-            || (character == '(' && ends_with_operator(&kept));
+fn of_path(loss: Loss, path: &[&str]) -> String {
+    let mut kept: Vec<String> = path.iter().map(|segment| of_segment(loss, segment)).collect();
+    let mut modules = item_path::modules(path).len();
+    // In C++ a class is spelled as a namespace is.
+    if modules == last_named(path) && path[modules].contains('(') {
+        modules = modules.saturating_sub(1);
+    }
+    if loss == Loss::Marks && modules + 1 < last_named(path) {
+        // The functions that it is nested in.
+        kept.drain(modules + 1..last_named(path));
+    }
+    if loss >= Loss::Modules && modules > 1 {
+        kept.splice(1..modules, (loss < Loss::Marks).then(|| "…".to_owned()));
+    }
+    joined(kept)
+}
+
+fn joined(segments: impl IntoIterator<Item = String>) -> String {
+    let kept = Vec::from_iter(segments.into_iter().filter(|segment| !segment.is_empty()));
+    kept.join("::").replace(":: (", " (")
+}
+
+fn of_segment(loss: Loss, segment: &str) -> String {
+    let segment = without_inner_paths(segment);
+    match loss {
+        Loss::InnerPaths => segment,
+        Loss::InnerArguments | Loss::Modules | Loss::Trait => without_arguments(&segment, 1),
+        Loss::Arguments => without_arguments(&segment, 0),
+        Loss::Marks => without_arguments(&segment, 0).replace("<…>", ""),
+    }
+}
+
+/// `Map<alloc::vec::Vec<u8>, app::main::{closure#0}>` becomes `Map<Vec<u8>, main::{closure#0}>`.
+fn without_inner_paths(segment: &str) -> String {
+    static PATH: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"([<(\[ &*,])(?:[0-9A-Z_a-z]+::)+([0-9A-Z_a-z]+)").expect("a valid pattern")
+    });
+    PATH.replace_all(segment, "$1$2").into_owned()
+}
+
+/// Keeps `levels` of brackets: with 0, `at<int>(int const&)` becomes `at<…>(…)`.
+fn without_arguments(segment: &str, levels: usize) -> String {
+    let (mut kept, mut depth, mut previous) = (String::new(), 0, ' ');
+    for character in segment.chars() {
+        let is_in_operator = depth == 0 && character != '(' && ends_with_operator(&kept);
+        // A bracket after a space opens one of our own remarks.
+        let is_remark = depth == 0 && previous == ' ' && !kept.is_empty();
         match character {
-            '<' | '(' if depth > 0 => depth += 1,
-            '<' | '(' if follows_name && !kept.ends_with("operator") => {
-                depth = 1;
-                kept.push(character);
+            '<' | '(' if !is_in_operator && !is_remark => {
+                kept.extend((depth <= levels).then_some(character));
+                depth += 1;
             }
             '>' | ')' if depth > 0 && previous != '-' => {
                 depth -= 1;
-                if depth == 0 {
-                    kept.extend((previous != '(').then_some('…').into_iter().chain([character]));
-                }
+                kept.extend((depth == levels && previous != '(').then_some('…'));
+                kept.extend((depth <= levels).then_some(character));
             }
-            _ if depth == 0 => kept.push(character),
+            _ if depth <= levels => kept.push(character),
             _ => {}
         }
         previous = character;
     }
-    if depth == 0 { kept } else { name.to_owned() }
+    if depth == 0 { kept } else { segment.to_owned() }
 }
 
 fn ends_with_operator(name: &str) -> bool {
     name.trim_end_matches(|symbol: char| symbol.is_ascii_punctuation()).ends_with("operator")
-}
-
-/// `<Vec<…> as Drop>::drop` becomes `Vec<…>::drop`.
-fn without_trait(name: &str) -> String {
-    let parts = name.strip_prefix('<').and_then(|name| name.split_once(" as "));
-    let parts = parts.and_then(|(owner, rest)| Some((owner, rest.split_once(">::")?.1)));
-    parts.map_or(name.to_owned(), |(owner, method)| format!("{owner}::{method}"))
-}
-
-/// `app::parse::Lexer::next::{{closure}}` becomes `Lexer::next::{{closure}}`.
-fn without_modules(name: &str) -> String {
-    let segments: Vec<&str> = name.split("::").collect();
-    let last_named = segments.iter().rposition(|segment| !segment.starts_with(['{', '<']));
-    segments[last_named.unwrap_or(0).saturating_sub(1)..].join("::")
 }
 
 #[cfg(test)]
@@ -134,19 +199,18 @@ mod tests {
 
     #[test]
     fn a_name_loses_no_more_than_it_must() {
-        let name = "<alloc::vec::Vec<app::Token> as core::ops::drop::Drop>::drop";
-        let short = [60, 30, 22, 12].map(|room| abbreviated(name, room));
+        let name = "<alloc::vec::Vec<core::cell::Cell<app::Token>> as core::ops::drop::Drop>::drop";
         assert_eq!(
-            short,
-            [name, "<Vec<Token> as Drop>::drop", "<Vec<…> as Drop>::drop", "Vec<…>::drop"]
-        );
-        assert_eq!(
-            abbreviated("app::parse::Lexer::next::{{closure}}", 30),
-            "Lexer::next::{{closure}}"
-        );
-        assert_eq!(
-            abbreviated("app::sort::by_key::<fn() -> u32, String>", 20),
-            "sort::by_key::<…>"
+            [80, 50, 40, 38, 30, 25, 16].map(|room| abbreviated(name, room)),
+            [
+                name,
+                "<alloc::vec::Vec<Cell<Token>> as Drop>::drop",
+                "<alloc::vec::Vec<Cell<…>> as Drop>::drop",
+                "<alloc::…::Vec<Cell<…>> as Drop>::drop",
+                "alloc::…::Vec<Cell<…>>::drop",
+                "alloc::…::Vec<…>::drop",
+                "alloc::Vec::drop",
+            ]
         );
         for operator in ["<<", "<", "+=", "[]", "()", "->"] {
             let name = format!("geo::operator{operator}(std::ostream&, geo::Point)");
@@ -155,12 +219,27 @@ mod tests {
     }
 
     #[test]
+    fn the_shortest_form_has_crate_type_and_function() {
+        for (name, shortest) in [
+            ("app::parse::Lexer<u8>::next::{closure#0}", "app::Lexer::next::{closure#0}"),
+            ("app::sort::by_key::<fn() -> u32, String>", "app::by_key"),
+            ("app::vec::Vec<_>::reserve::grow", "app::Vec::grow"),
+            ("app::net::fetch::<u8> (async)", "app::fetch (async)"),
+            ("<u8 as core::iter::traits::Sum>::sum::<app::Rows>", "<u8 as core::Sum>::sum"),
+            ("<&mut app::io::File as core::fmt::Write>::write", "&mut app::File::write"),
+            ("geo::flat::point::norm(int) const", "geo::point::norm(…) const"),
+        ] {
+            assert_eq!(abbreviated(name, least_room(name)), shortest);
+        }
+    }
+
+    #[test]
     fn names_with_one_short_form_show_where_they_differ() {
         let names =
             ["app::formats::json::Parser::next_token", "app::formats::yaml::Parser::next_token"];
         assert_eq!(
-            shortened(&names, 26),
-            ["Parser::next_token ‹json›", "Parser::next_token ‹yaml›"]
+            shortened(&names, 30),
+            ["app::Parser::next_token ‹json›", "app::Parser::next_token ‹yaml›"]
         );
     }
 

@@ -69,7 +69,16 @@ pub fn stretch(profile: &Profile) -> Option<String> {
 
 /// What the reader must know to take the figures rightly.
 pub(crate) fn caveats(profile: &Profile) -> impl Iterator<Item = String> {
-    view(profile).into_iter().chain(estimate(profile).map(str::to_owned))
+    view(profile).into_iter().chain(unbilled(profile)).chain(estimate(profile).map(str::to_owned))
+}
+
+/// The caveat for what a view could bill to no row.
+fn unbilled(profile: &Profile) -> Option<String> {
+    let share = profile.unbilled / (profile.amount + profile.unbilled);
+    (share >= 0.005).then(|| {
+        let amount = amount_with_unit(profile, profile.unbilled);
+        format!("Left out: {amount} ({}) with no caller that is shown.", percent(share))
+    })
 }
 
 /// The caveat for total times that were not measured.
@@ -114,5 +123,9 @@ pub(crate) fn framed(
 /// What `--top` left out of the functions, ranked by self time.
 pub(crate) fn omitted(report: &Report) -> Option<String> {
     let rest = report.split_top(&report.profile.functions).1;
-    left_out(report.profile, "function", rest.iter().map(|function| function.self_amount))
+    left_out(
+        report.profile,
+        report.profile.view.noun(),
+        rest.iter().map(|function| function.self_amount),
+    )
 }

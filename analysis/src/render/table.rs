@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
-use super::names::shortened;
+use super::names::{LONGEST, least_room, shortened};
 use super::style::{FAINT, PLAIN};
 use crate::text::{elided, printable, tail, within};
 
@@ -13,7 +13,7 @@ const GAP: usize = 2;
 /// Names get this much before any other column may take room.
 const LEAST_NAME: usize = 24;
 const LEAST_PLACE: usize = 12;
-/// Off a terminal nothing is cut, but one very long name does not widen every row.
+/// Off a terminal one long name does not widen every row.
 const WIDEST_PADDING: usize = 60;
 
 /// What a column holds, which decides how it is aligned and how it gives way.
@@ -109,9 +109,13 @@ impl Table {
         if self.is_empty() {
             return String::new();
         }
+        self.shorten_long_names();
         let mut widths = self.natural_widths();
         if let Some(width) = width {
-            for (column, room) in self.rooms(&widths, width).into_iter().enumerate() {
+            let rooms = self.rooms(&widths, width);
+            self.mark_namesakes(&rooms);
+            widths = self.natural_widths();
+            for (column, room) in rooms.into_iter().enumerate() {
                 if room < widths[column] {
                     self.cut(column, room);
                 }
@@ -125,6 +129,45 @@ impl Table {
             self.write_row(&mut text, row, &widths);
         }
         text
+    }
+
+    /// Leaves no name longer than a reader can take in.
+    pub(crate) fn shorten_long_names(&mut self) {
+        for (column, width) in self.natural_widths().into_iter().enumerate() {
+            if self.kinds[column] == Kind::Name && width > LONGEST {
+                self.cut(column, LONGEST);
+            }
+        }
+    }
+
+    fn column(&self, kind: Kind) -> Option<usize> {
+        self.kinds.iter().position(|&it| it == kind)
+    }
+
+    /// Where places have no room, functions of one name get theirs beside it.
+    fn mark_namesakes(&mut self, rooms: &[usize]) {
+        let columns = self.column(Kind::Name).zip(self.column(Kind::Place));
+        let Some((name, place)) = columns.filter(|&(name, at)| name < at && rooms[at] == 0) else {
+            return;
+        };
+        let mut rows = Vec::from_iter(self.rows.iter_mut().filter(|row| row.len() > place));
+        let key = |row: &[Cell]| (row[name].text.clone(), row[name].remark.clone());
+        rows.sort_by_cached_key(|row| key(row));
+        for namesakes in rows.chunk_by_mut(|one, other| key(one) == key(other)) {
+            if namesakes.iter().any(|row| row[place].text != namesakes[0][place].text) {
+                for row in namesakes {
+                    let mark = without_folders(&row[place].text, LEAST_PLACE + 4);
+                    row[name].text += &format!(" ({mark})");
+                }
+            }
+        }
+    }
+
+    /// What the names need to keep their crates, types and functions.
+    fn least_name(&self) -> usize {
+        let cells = self.rows.iter().filter_map(|row| row.get(self.column(Kind::Name)?));
+        let needs = cells.map(|cell| cell.indent + least_room(&cell.text) + cell.remark.width());
+        needs.max().unwrap_or(0).clamp(LEAST_NAME, WIDEST_PADDING)
     }
 
     fn natural_widths(&self) -> Vec<usize> {
@@ -144,6 +187,7 @@ impl Table {
         let claims = [
             (Kind::Name, 0, LEAST_NAME),
             (Kind::Listing, 1, WIDEST_PADDING),
+            (Kind::Name, 0, if self.column(Kind::Code).is_some() { 0 } else { self.least_name() }),
             (Kind::Extra, usize::MAX, usize::MAX),
             (Kind::Place, LEAST_PLACE, LEAST_PLACE),
             (Kind::Name, 0, LEAST_NAME + 8),

@@ -8,11 +8,7 @@ pub(crate) struct Waiters(Vec<Owner>);
 
 impl Waiters {
     pub fn of(profile: &Profile) -> Self {
-        let owners = profile.functions.iter().map(|function| {
-            let source = function.location.map(|at| profile.sources[at.source].path.as_path());
-            Owner::of(&function.name, &function.module, source)
-        });
-        Self(owners.collect())
+        Self(profile.functions.iter().map(|function| function.home.owner).collect())
     }
 
     /// Its place among the stack's frames. For what is no wait, that is the innermost.

@@ -14,7 +14,7 @@ use crate::file::Limit;
 use crate::finding::Finding;
 use crate::measure::Measure;
 use crate::observed::Ending;
-use crate::symbolized::Symbolized;
+use crate::symbolized::{Provenance, Symbolized};
 use crate::text::elided;
 
 const FORMAT_VERSION: u64 = 2;
@@ -70,7 +70,13 @@ impl Run {
         if version < 2 {
             deserialize::<format_1::Remainder>(json)?.add_to(&mut run.recording)?;
         }
-        run.recording.flaw().map_or(Ok(run), |flaw| Err(Fault::CorruptRun(flaw.to_owned())))
+        if let Some(flaw) = run.recording.flaw() {
+            return Err(Fault::CorruptRun(flaw.to_owned()));
+        }
+        if !run.recording.functions.iter().all(|function| function.home.is_known()) {
+            run.recording.find_homes(&Provenance::default(), &[]);
+        }
+        Ok(run)
     }
 
     /// The processes that have calls or time, in order.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::aliases::name_coroutines;
 use super::named::{Calls, Frame, FunctionId, SiteId, Symbolized};
 use super::provenance::{Detail, ModuleBuild, Provenance};
 use super::resolver::{Catalogue, Kind, Place, Resolver};
@@ -49,8 +50,11 @@ pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, P
         sums,
         more_measures: recording.more_measures.clone(),
     };
+    name_coroutines(&mut symbolized.functions, &builds);
+    let provenance = Provenance { modules, functions: builds };
+    symbolized.find_homes(&provenance, &recording.members);
     symbolized.refine_waits();
-    (symbolized, Provenance { modules, functions: builds })
+    (symbolized, provenance)
 }
 
 fn addresses_by_module(recording: &Recording) -> Vec<Vec<u64>> {

@@ -3,7 +3,9 @@
 //! It needs no executable any more, so it is what a run folder stores. It keeps every inlined
 //! frame and every process, so that any [`View`](crate::costs::View) can be taken of it later.
 
+mod aliases;
 mod build;
+mod homes;
 mod named;
 mod provenance;
 mod resolver;
@@ -11,7 +13,7 @@ mod sources;
 mod waits;
 
 pub(crate) use build::symbolize;
-pub(crate) use named::{Calls, SiteId, Symbolized};
+pub(crate) use named::{Calls, Identity, SiteId, Symbolized};
 pub use named::{Frame, FunctionId};
 pub use provenance::Detail;
 pub(crate) use provenance::{ModuleBuild, Provenance};

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::events::{Key, Sampling, StackTable, Sum, Sums, Thread};
 use crate::measure::Measure;
+use crate::owner::Home;
 use crate::source::{Location, Source, is_toolchains};
 
 /// Stacks are spelled out to make a profile, so a file must not claim more frames than this.
@@ -39,6 +40,11 @@ pub(crate) struct Identity {
     pub module: String,
     pub location: Option<Location>,
     pub inlined: bool,
+    /// What the source calls it, where its symbol misleads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alias: Option<String>,
+    #[serde(default)]
+    pub home: Home,
 }
 
 /// How often one site called one function.
@@ -54,6 +60,15 @@ impl Symbolized {
     /// The sums that make up `measure`.
     pub fn sums_of(&self, measure: Measure) -> impl Iterator<Item = (Key, &Sum)> + Clone {
         self.sums.iter().filter(move |(key, _)| measure.parts().contains(&key.measure))
+    }
+
+    /// How often each function was called; 0 where nothing counted it.
+    pub fn counts(&self) -> Vec<u64> {
+        let mut counts = vec![0_u64; self.functions.len()];
+        for calls in &self.calls {
+            counts[calls.callee] = counts[calls.callee].saturating_add(calls.count);
+        }
+        counts
     }
 
     /// The real function that a site lies in.

@@ -1,6 +1,6 @@
 //! How the code of a run was built. Only findings need it, so it is not stored.
 
-use crate::symbols::{Binary, Unit};
+use crate::symbols::{Binary, Coroutine, Unit};
 
 /// How much to read of the debug information, while it is open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +36,7 @@ pub(crate) struct FunctionBuild {
     pub address: Option<u64>,
     pub unit: Option<Unit>,
     pub is_declared_inline: bool,
+    pub coroutine: Option<Coroutine>,
     /// Under [`Detail::InlinedCopies`], the names of the functions that were inlined into it.
     pub inlined_copies: Vec<String>,
 }

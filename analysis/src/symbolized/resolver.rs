@@ -123,11 +123,17 @@ impl<'a> Resolver<'a> {
         for frame in found {
             let Some(name) = frame.name else { continue };
             let location = self.locate(frame.declared.as_ref(), &compiled_in, catalogue);
-            let identity =
-                Identity { name, module: self.module_name.to_owned(), location, inlined: true };
+            let identity = Identity {
+                name,
+                module: self.module_name.to_owned(),
+                location,
+                inlined: true,
+                ..Identity::default()
+            };
             let build = FunctionBuild {
                 module: self.module,
                 is_declared_inline: frame.is_declared_inline,
+                coroutine: frame.coroutine,
                 ..FunctionBuild::default()
             };
             let function = catalogue.add(identity, None, build);
@@ -165,11 +171,12 @@ impl<'a> Resolver<'a> {
             name: function_name(&symbol.name),
             module: self.module_name.to_owned(),
             location: self.locate(declared.as_ref(), compiled_in, catalogue),
-            inlined: false,
+            ..Identity::default()
         };
         let build = FunctionBuild {
             module: self.module,
             address: Some(address),
+            coroutine: frame.coroutine,
             unit,
             ..FunctionBuild::default()
         };

@@ -50,8 +50,6 @@ impl Symbolized {
     }
 
     fn owner(&self, function: FunctionId) -> Owner {
-        let function = &self.functions[function];
-        let source = function.location.map(|at| self.sources[at.source].path.as_path());
-        Owner::of(&function.name, &function.module, source)
+        self.functions[function].home.owner
     }
 }

@@ -12,7 +12,7 @@ use object::{Object, ObjectSection};
 use rustc_hash::FxHashMap;
 use typed_arena::Arena;
 
-use super::declaration::{Declarations, Position};
+use super::declaration::{Coroutine, Declarations, Position};
 use super::{Binary, Outline, debug_file, function_name};
 use crate::error::Fault;
 
@@ -47,6 +47,7 @@ pub struct DebugFrame {
     pub declared: Option<Position>,
     /// Only gcc tells.
     pub is_declared_inline: bool,
+    pub coroutine: Option<Coroutine>,
     pub reached: Option<Position>,
 }
 
@@ -94,6 +95,7 @@ impl<'a> DebugInfo<'a> {
             frames.push(DebugFrame {
                 name: name.map(|name| function_name(&name)),
                 is_declared_inline: declaration.as_ref().is_some_and(|found| found.says_inline),
+                coroutine: declaration.as_ref().and_then(|found| found.coroutine),
                 declared: declaration.map(|found| found.position),
                 reached: frame.location.and_then(|location| {
                     Position::new(

@@ -28,9 +28,26 @@ impl Position {
     }
 }
 
+/// What rustc turns into a state machine, whose symbol is that of a closure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Coroutine {
+    /// The body of an `async fn`.
+    Function,
+    /// An `async` block.
+    Block,
+}
+
+impl Coroutine {
+    fn named(name: &[u8]) -> Option<Self> {
+        let kinds = [("{async_fn#", Self::Function), ("{async_block#", Self::Block)];
+        kinds.into_iter().find(|(start, _)| name.starts_with(start.as_bytes())).map(|it| it.1)
+    }
+}
+
 pub(super) struct Declaration {
     pub position: Position,
     pub says_inline: bool,
+    pub coroutine: Option<Coroutine>,
 }
 
 /// Follows references between entries, which link-time optimization lets cross units.
@@ -52,7 +69,9 @@ impl<'a> Declarations<'a> {
                 == Some(AttributeValue::Inline(gimli::DW_INL_declared_inlined));
             let (file, line) = number(gimli::DW_AT_decl_file).zip(line)?;
             let position = Position::new(file_path(unit, file)?, line, column)?;
-            Some(Declaration { position, says_inline })
+            let name = entry.attr_value(gimli::DW_AT_name).and_then(|it| unit.attr_string(it).ok());
+            let coroutine = name.and_then(|name| Coroutine::named(name.slice()));
+            Some(Declaration { position, says_inline, coroutine })
         })
     }
 

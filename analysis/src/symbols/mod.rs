@@ -14,7 +14,7 @@ mod table;
 pub use binary::Binary;
 pub(crate) use calls::Call;
 pub(crate) use debug_info::{DebugFrame, DebugInfo, Storage, Unit};
-pub(crate) use declaration::Position;
+pub(crate) use declaration::{Coroutine, Position};
 pub use inspection::{Inspection, Instrumentation};
 pub(crate) use names::{function_name, is_split_body};
 pub(crate) use outline::Outline;

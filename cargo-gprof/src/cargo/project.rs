@@ -5,7 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use cargo_metadata::Metadata;
+use cargo_metadata::{Metadata, Package};
+use gprof_analysis::events::Member;
 
 use super::CargoOptions;
 use crate::failure::{Failure, OrFail, Result, require_success};
@@ -54,6 +55,16 @@ impl Project {
                      already built with -pg, use `cargo gprof exec -- PROGRAM`",
                 )
         })
+    }
+
+    pub fn members(&self) -> Vec<Member> {
+        let member = |package: &Package| {
+            let root = package.manifest_path.parent().map(PathBuf::from).unwrap_or_default();
+            // Cargo lists a library first, and then the binaries.
+            let targets = package.targets.iter().filter(|target| !target.is_custom_build());
+            Member::new(&package.name, root, targets.map(|target| target.name.as_str()))
+        };
+        self.metadata.packages.iter().map(member).collect()
     }
 
     pub fn has_doctests(&self) -> bool {

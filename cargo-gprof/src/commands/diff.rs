@@ -113,6 +113,7 @@ impl Compare {
         let read = |view: &View| Ok::<_, Failure>([self.side(old, view)?, self.side(new, view)?]);
         let mut whole = View::default();
         (whole.inlined, whole.from, whole.to) = (asked.inlined, asked.from, asked.to);
+        (whole.own, whole.by) = (asked.own, asked.by);
         let whole = read(&whole)?;
         if whole[0].profile.view.is_like(&whole[1].profile.view) { Ok(whole) } else { read(&asked) }
     }

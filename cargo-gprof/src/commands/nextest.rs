@@ -52,7 +52,8 @@ impl Nextest {
         report.check()?;
         require_nextest()?;
         let plan = BuildPlan::new(&project, cargo, build)?;
-        let suite = plan.suite(&self.arguments)?;
+        let mut suite = plan.suite(&self.arguments)?;
+        suite.launch.members = project.members();
 
         let route = Route::Cargo(self.route(&plan));
         let runs = Runs::in_target(&project.target_directory);

@@ -71,6 +71,11 @@ fn of_json(file: &Path, options: &ReportOptions) -> Result<u8> {
         .help("give the run folder instead"));
     }
     let saved = json::read(file)?;
+    let made_with = &saved.profiles[0].view;
+    if options.own && !made_with.own || options.by.is_some() && options.by != made_with.by {
+        return Err(Failure::usage("a JSON report has no stacks, which --own and --by need")
+            .help("give the run folder instead, or write the report with the same flags"));
+    }
     output::present(
         &options.saved_profiles(saved.profiles)?,
         &saved.findings,

@@ -90,7 +90,8 @@ impl Options {
         let project = Project::require(&self.cargo)?;
         self.report.check()?;
         let plan = BuildPlan::new(&project, &self.cargo, &self.build)?;
-        let launches = plan.launches(verb, arguments)?;
+        let mut launches = plan.launches(verb, arguments)?;
+        launches.iter_mut().for_each(|launch| launch.members = project.members());
         if verb == Verb::Test && !self.cargo.names_targets() && project.has_doctests() {
             console::note("doctests are skipped: rustdoc builds and deletes their programs itself");
         }

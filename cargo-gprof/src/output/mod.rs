@@ -112,14 +112,14 @@ fn render(
 
 /// What the user must know and the format has no place for.
 fn caveat(profile: &Profile, format: Format, options: &ReportOptions) -> Option<&'static str> {
-    let narrowed = options.focus.is_some() || options.hide.is_some() || options.pid.is_some();
+    let narrowed = !profile.view.flags().is_empty() || options.sort.is_some();
     match format {
         Format::Firefox if profile.slice_seconds.is_none() => {
             Some("This profile has no timeline, so the order of its samples means nothing.")
         }
         Format::Folded | Format::Pprof => stacks::estimate(profile),
         Format::Gprof if narrowed || options.top.is_some() => Some(
-            "GNU gprof's output is left unchanged, so --top, --focus, --hide and --pid do not apply",
+            "GNU gprof's output is left unchanged, so --top, --focus, --hide, --own, --by, --sort and --pid do not apply",
         ),
         _ => None,
     }

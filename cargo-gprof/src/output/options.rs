@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use gprof_analysis::costs::{Inlined, Profile, View};
+use gprof_analysis::costs::{Grouping, Inlined, Order, Profile, View};
 use gprof_analysis::finding::{Code, Finding, Level};
 use gprof_analysis::measure::Measure;
 use gprof_analysis::run::Run;
@@ -40,6 +40,15 @@ pub struct ReportOptions {
     /// Bill the time of functions that match to their callers
     #[arg(long, value_name = "REGEX")]
     pub hide: Option<Regex>,
+    /// Keep the workspace's own functions and its C, and bill all else to the nearest own caller
+    #[arg(long)]
+    pub own: bool,
+    /// Add the functions up into one row for each crate, module or file
+    #[arg(long, value_name = "GROUP", value_parser = grouping_parser())]
+    pub by: Option<Grouping>,
+    /// Which figure puts a row first [default: self; in a call graph, total]
+    #[arg(long, value_name = "FIGURE", value_parser = order_parser())]
+    pub sort: Option<Order>,
     /// Which inlined functions get rows; `own` leaves out the toolchain's [default: own]
     #[arg(long, value_name = "WHICH", value_parser = inlined_parser())]
     pub inlined: Option<Inlined>,
@@ -102,6 +111,19 @@ fn inlined_parser() -> impl TypedValueParser<Value = Inlined> {
     })
 }
 
+fn grouping_parser() -> impl TypedValueParser<Value = Grouping> {
+    PossibleValuesParser::new(Grouping::ALL.map(Grouping::name))
+        .try_map(|name| Grouping::named(&name).ok_or("no such group"))
+}
+
+fn order_parser() -> impl TypedValueParser<Value = Order> {
+    PossibleValuesParser::new(["self", "total", "calls"]).map(|figure| match figure.as_str() {
+        "self" => Order::SelfAmount,
+        "total" => Order::TotalAmount,
+        _ => Order::Calls,
+    })
+}
+
 impl GprofFlags {
     /// The parts that they ask for, in gprof's order.
     pub fn parts(self) -> Vec<Format> {
@@ -122,6 +144,7 @@ impl ReportOptions {
         view.focus = self.focus.clone();
         view.hide = self.hide.clone();
         view.pid = self.pid;
+        (view.own, view.by) = (self.own, self.by);
         (view.from, view.to) = (self.stretch.from, self.stretch.to);
         view
     }
@@ -145,7 +168,12 @@ impl ReportOptions {
     pub fn profile(&self, run: &Run) -> Result<Profile> {
         let measure = self.measure_among(&run.measures())?;
         self.stretch.check_in(run, measure)?;
-        Ok(run.profile(measure, &self.view()))
+        Ok(self.sorted(run.profile(measure, &self.view())))
+    }
+
+    fn sorted(&self, mut profile: Profile) -> Profile {
+        self.sort.into_iter().for_each(|order| profile.sort(order));
+        profile
     }
 
     /// That one, and then the run's other measures if the format holds them all.
@@ -162,7 +190,7 @@ impl ReportOptions {
     pub fn saved_profiles(&self, mut profiles: Vec<Profile>) -> Result<Vec<Profile>> {
         let asked = self.measure_among(&Vec::from_iter(profiles.iter().map(|it| it.measure)))?;
         profiles.sort_by_key(|profile| profile.measure != asked);
-        Ok(profiles)
+        Ok(profiles.into_iter().map(|profile| self.sorted(profile)).collect())
     }
 
     /// `--format` outranks gprof's letters, and those outrank the extension.

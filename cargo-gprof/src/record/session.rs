@@ -38,7 +38,7 @@ pub fn record(
     facts.command = launch.command();
     facts.wants_heap = options.heap;
     let gmon_files = glibc::files(folder);
-    let recording = match offer.outcome(&subject, executables, !gmon_files.is_empty()) {
+    let mut recording = match offer.outcome(&subject, executables, !gmon_files.is_empty()) {
         Ran::Recorder { recorder, left_out } => {
             gmon_files.iter().for_each(|file| drop(std::fs::remove_file(file)));
             facts.losses.extend(left_out);
@@ -49,6 +49,7 @@ pub fn record(
             glibc::collect(folder, &subject, &program, &mut facts)?
         }
     };
+    recording.members.clone_from(&launch.members);
     Ok((recording, facts))
 }
 

@@ -2,16 +2,19 @@
 
 mod prune;
 
+use std::ops::RangeInclusive;
+
 use crate::costs::{FunctionId, Profile};
 use crate::render::cells::whereabouts;
 use crate::render::figures::{self, percent};
-use crate::render::names::shortened;
+use crate::render::names::{least_room, shortened};
 use crate::render::palette::{Rgb, hex, mixed};
 use crate::render::{Report, findings, labels, summary};
 use crate::text::{counted, elided, grouped, printable};
 use prune::{Detour, Drawing};
 
-const NAME_COLUMNS: usize = 36;
+/// Names get the least of these that leaves each its crate, type and function.
+const NAME_COLUMNS: RangeInclusive<usize> = 36..=56;
 const VIA_COLUMNS: usize = 20;
 const CAPTION_COLUMNS: usize = 110;
 /// Graphviz refuses a very long string.
@@ -31,7 +34,9 @@ pub fn render(report: &Report) -> String {
     );
     let labels = labels::distinct(profile);
     let names: Vec<&str> = drawing.nodes.iter().map(|&id| labels[id].as_str()).collect();
-    for (&id, name) in drawing.nodes.iter().zip(shortened(&names, NAME_COLUMNS)) {
+    let paths = names.iter().filter(|name| name.contains("::"));
+    let room = paths.map(|name| least_room(name)).fold(*NAME_COLUMNS.start(), usize::max);
+    for (&id, name) in drawing.nodes.iter().zip(shortened(&names, room.min(*NAME_COLUMNS.end()))) {
         text += &node(profile, id, &name);
     }
     for arc in &drawing.edges {

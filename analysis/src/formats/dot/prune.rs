@@ -98,11 +98,16 @@ fn nodes(profile: &Profile, mut by_total: Vec<FunctionId>, top: Option<usize>) -
     }
     if profile.amount == 0.0 {
         by_total.sort_by_key(|&id| Reverse(functions[id].calls));
-    } else if top.is_none() {
+    } else if top.is_none() && profile.order.is_none() {
         by_total.retain(|&id| profile.share(functions[id].total_amount) >= LEAST_SHARE);
     }
-    let is_hot = |&id: &FunctionId| profile.share(functions[id].self_amount) >= LEAST_SHARE;
-    let mut chosen: FxHashSet<FunctionId> = (0..room - room / 3).filter(is_hot).collect();
+    let in_focus = profile.in_focus();
+    let focused = by_total.iter().copied().filter(|&id| in_focus[id]).take(room.div_ceil(3));
+    let is_hot = |&id: &FunctionId| {
+        profile.order.is_some() || profile.share(functions[id].self_amount) >= LEAST_SHARE
+    };
+    let hot = (0..functions.len()).take(room).filter(is_hot);
+    let mut chosen: FxHashSet<FunctionId> = focused.chain(hot).take(room - room / 3).collect();
     // A function that hands all its time to one callee says little, and comes last.
     let mut passed_on = vec![0.0_f64; functions.len()];
     for arc in profile.arcs.iter().filter(|arc| arc.caller != arc.callee) {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::events::{Clock, TotalTimes};
 use crate::finding::Finding;
 use crate::measure::{Measure, Unit};
+use crate::owner::Owner;
 use crate::source::Edition;
 
 /// Goes up when a field changes its meaning or goes away, not when one is added.
@@ -77,7 +78,13 @@ pub(super) struct MeasureRow {
 pub(super) struct FunctionRow {
     pub id: usize,
     pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alias: Option<String>,
     pub module: String,
+    #[serde(default, rename = "crate")]
+    pub krate: String,
+    #[serde(default)]
+    pub owner: Owner,
     pub file: Option<String>,
     pub line: Option<u32>,
     pub calls: Option<u64>,

@@ -13,6 +13,7 @@ use crate::events::Sampling;
 use crate::file::{self, Limit};
 use crate::finding::Finding;
 use crate::measure::Measure;
+use crate::owner::{self, Clues, Home};
 use crate::source::{Location, Source, SourceId};
 
 /// Room for about 80,000 functions. A file this large is still refused within 200 MB if corrupt.
@@ -91,6 +92,9 @@ impl Document {
         let mut sources = Sources::of(&self.sources);
         let functions = self.functions.iter().map(|row| row.function(measure, &mut sources));
         let mut functions: Vec<Function> = functions.collect::<Result<_, _>>()?;
+        if !functions.iter().all(|function| function.home.is_known()) {
+            find_homes(&mut functions, &sources.list);
+        }
         if self.omitted_functions.is_some() {
             functions.push(omitted(sane(amount)?, &functions));
         }
@@ -135,6 +139,19 @@ impl Document {
     }
 }
 
+/// For a report that was written without them.
+fn find_homes(functions: &mut [Function], sources: &[Source]) {
+    let clues = functions.iter().map(|function| Clues {
+        name: &function.name,
+        module: &function.module,
+        source: function.location.map(|at| sources[at.source].path.as_path()),
+        compiled_in: None,
+        is_counted: function.calls.is_some(),
+    });
+    let homes = owner::homes(&Vec::from_iter(clues), &[]);
+    functions.iter_mut().zip(homes).for_each(|(function, home)| function.home = home);
+}
+
 fn omitted(whole: f64, shown: &[Function]) -> Function {
     let amount = (whole - shown.iter().map(|function| function.self_amount).sum::<f64>()).max(0.0);
     Function {
@@ -153,6 +170,8 @@ impl FunctionRow {
         Ok(Function {
             id_in_run: self.id,
             name: self.name.clone(),
+            alias: self.alias.clone(),
+            home: Home { krate: self.krate.clone(), owner: self.owner },
             module: self.module.clone(),
             location: place.map(|(file, line)| sources.location(file, line)),
             calls: self.calls,

@@ -87,6 +87,9 @@ impl Rows {
             self.functions.entry(function.id_in_run).or_insert_with(|| FunctionRow {
                 id,
                 name: function.name.clone(),
+                alias: function.alias.clone(),
+                krate: function.home.krate.clone(),
+                owner: function.home.owner,
                 module: function.module.clone(),
                 file: function.location.map(|at| profile.sources[at.source].name.clone()),
                 line: function.location.map(|at| at.line),

@@ -1,6 +1,8 @@
-//! Whose code a function is.
+//! Whose code a function is, as far as its name and its paths tell.
 
 use std::path::Path;
+
+use serde::{Deserialize, Serialize};
 
 use crate::source::is_toolchains;
 
@@ -9,8 +11,12 @@ const FETCHED: [&str; 2] = ["/registry/src/", "/git/checkouts/"];
 const RUST_LIBRARY: [&str; 3] = ["std::", "core::", "alloc::"];
 
 /// In the order of how far the code is from the user.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Owner {
+    #[default]
     Project,
     Dependency,
     /// Rust's standard library, the C library and their kin.
@@ -19,7 +25,7 @@ pub(crate) enum Owner {
 
 impl Owner {
     /// `source` is the file that defines it, if that is known.
-    pub fn of(name: &str, module: &str, source: Option<&Path>) -> Self {
+    pub(super) fn of(name: &str, module: &str, source: Option<&Path>) -> Self {
         let is_rusts =
             || RUST_LIBRARY.iter().any(|it| name.trim_start_matches('<').starts_with(it));
         match source {

@@ -1,0 +1,55 @@
+//! `--by`: one row for each crate, module or file.
+
+use rustc_hash::FxHashSet;
+
+use super::{FunctionId, Grouping};
+use crate::item_path;
+use crate::ordered::OrderedMap;
+use crate::owner::is_rust;
+use crate::symbolized::{Identity, Symbolized};
+
+/// The groups of a run, which stand in for its functions.
+pub(super) struct Groups {
+    pub rows: Vec<Identity>,
+    /// For each function, the row of its group.
+    pub row_of: Vec<FunctionId>,
+}
+
+impl Groups {
+    pub fn of(run: &Symbolized, by: Grouping) -> Self {
+        let names: FxHashSet<&str> = run.functions.iter().map(|it| it.name.as_str()).collect();
+        let mut rows: OrderedMap<String, Identity> = OrderedMap::default();
+        let mut row_of = Vec::new();
+        for function in &run.functions {
+            let source = function.location.map(|location| &run.sources[location.source]);
+            let has_modules = is_rust(&function.name, source.map(|source| source.path.as_path()));
+            let name = match by {
+                Grouping::File => source.map_or(&function.module, |source| &source.name).clone(),
+                Grouping::Module if has_modules => module(function, &names),
+                Grouping::Module | Grouping::Crate => function.home.krate.clone(),
+            };
+            let entry = rows.entry(name.clone());
+            row_of.push(entry.index());
+            let row = entry.or_insert_with(|| Identity {
+                name,
+                module: function.module.clone(),
+                home: function.home.clone(),
+                ..Identity::default()
+            });
+            row.home.owner = row.home.owner.min(function.home.owner);
+        }
+        Self { rows: rows.into_values().collect(), row_of }
+    }
+}
+
+/// A method is in the module of its type or, if that is another crate's, of its trait.
+fn module(function: &Identity, functions: &FxHashSet<&str>) -> String {
+    let paths = item_path::possible_modules(&function.name);
+    let Some(path) = paths.iter().find(|path| path[0] == function.home.krate) else {
+        return function.home.krate.clone();
+    };
+    // A name does not tell a module from a function with another inside.
+    let mut prefixes = (2..=path.len()).map(|length| path[..length].join("::"));
+    let outer = prefixes.position(|prefix| functions.contains(prefix.as_str()));
+    path[..outer.map_or(path.len(), |place| place + 1)].join("::")
+}
