@@ -9,6 +9,7 @@ mod doctor;
 mod fast_path;
 mod findings;
 mod foreign;
+mod heap;
 mod help;
 mod install;
 mod recorder;

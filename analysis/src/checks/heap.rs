@@ -1,7 +1,10 @@
 //! What `--heap` could not see, `heap-unseen`, and what it does to the times.
 
+use rustc_hash::FxHashSet;
+
 use super::Evidence;
 use super::advice::percent;
+use super::sampling::ENOUGH_SAMPLES;
 use crate::finding::{Code, Finding};
 use crate::measure::Measure;
 use crate::owner::is_runtime_library;
@@ -56,7 +59,12 @@ pub(super) fn heap_unseen(evidence: &Evidence) -> Vec<Finding> {
     let modules = evidence.provenance.modules.iter().enumerate();
     let modules = modules.filter(|(_, module)| !is_runtime_library(&module.name));
     let mut findings = Vec::from_iter(modules.filter_map(|(index, module)| {
-        let (cause, help) = explain(bypass(evidence, index, module.binary.as_ref()?)?, module);
+        // An allocator's library may be in no stack, and then nothing has opened it.
+        let path =
+            evidence.recording.modules[index].path.as_ref().filter(|_| module.binary.is_none());
+        let opened = path.and_then(|path| Binary::open(path).ok());
+        let binary = module.binary.as_ref().or(opened.as_ref())?;
+        let (cause, help) = explain(bypass(evidence, index, binary)?, module);
         Some(warning(format!("allocations are missing: {cause}"), help))
     }));
     if facts.isolated_libraries > 0 {
@@ -107,14 +115,16 @@ fn bypass(evidence: &Evidence, module: usize, binary: &Binary) -> Option<Bypass>
     let has = |end: &str| defined.iter().any(|name| name.ends_with(end));
     let is_rust = has("rust_eh_personality") || has("rust_begin_unwind") || has("__rust_alloc");
     let may_have_global = is_rust && !has("__rdl_alloc") && (!is_library || has("__rust_alloc"));
-    let is_seen = |entry: fn(&str) -> bool| is_seen_through(evidence, module, entry);
+    let traffic = |is_entry| Traffic::through(evidence, module, is_entry);
     // libstdc++'s own `new` may be linked statically, and then comes with its handler.
     let replaces_new = defined.contains(NEW[0]) && !defined.contains("_ZSt15get_new_handlerv");
-    if may_have_global && (named.is_some() || !is_seen(is_rusts_entry)) {
+    let reaches_malloc =
+        || !traffic(is_rusts_entry).is_too_much && traffic(leads_to_rusts_entry).is_in_stacks;
+    if may_have_global && (named.is_some() || !reaches_malloc()) {
         Some(Bypass::Global(named))
-    } else if defined.contains("malloc") && !is_seen(|name| name == "malloc") {
+    } else if defined.contains("malloc") && !traffic(|name| name == "malloc").is_seen() {
         Some(Bypass::Replaced("malloc"))
-    } else if replaces_new && !is_seen(|name| name.starts_with("operator new")) {
+    } else if replaces_new && !traffic(|name| name.starts_with("operator new(")).is_seen() {
         Some(Bypass::Replaced("operator new"))
     } else {
         named.map(Bypass::Named)
@@ -128,28 +138,45 @@ fn short_cut(evidence: &Evidence, is_served: impl Fn(&str) -> bool) -> Option<By
     SHORT_CUTS.iter().find(|(entry, _)| is_taken(entry)).map(|&(_, name)| Bypass::ShortCut(name))
 }
 
+/// Any one of them may be inlined, and so uncounted.
 fn is_rusts_entry(name: &str) -> bool {
-    name.ends_with("__rust_alloc")
-        || name.ends_with("GlobalAlloc>::alloc")
-        || ["alloc::alloc::", "<alloc::alloc::Global", "alloc::raw_vec::", "<alloc::raw_vec::"]
-            .iter()
-            .any(|start| name.starts_with(start))
+    ["__rust_alloc", "__rust_dealloc", "GlobalAlloc>::alloc"].iter().any(|end| name.ends_with(end))
 }
 
-/// Whether the calls of a module's allocator show as allocations. Where they were counted, there
-/// must be no more of them than of those. Otherwise one stack that passes through it has to do.
-fn is_seen_through(evidence: &Evidence, module: usize, is_entry: fn(&str) -> bool) -> bool {
-    let is_entry = |function: FunctionId| {
-        evidence.provenance.functions[function].module == module
-            && is_entry(evidence.name(function))
-    };
-    let run = evidence.run;
-    let calls = (0..run.functions.len()).filter(|&it| is_entry(it)).map(|it| evidence.calls[it]);
-    let is_in_site = |site: usize| run.sites[site].iter().any(|frame| is_entry(frame.function));
-    match calls.max() {
-        Some(calls @ 1..) => calls as f64 <= allocations(evidence),
-        _ => (run.sums_of(Measure::Allocations))
-            .any(|(key, _)| run.stack_table.frames(key.stack).any(is_in_site)),
+/// The standard library takes a few blocks from `System`, whatever the global allocator is.
+fn leads_to_rusts_entry(name: &str) -> bool {
+    let starts = ["alloc::alloc::", "alloc::raw_vec::", "__rustc::__rust_alloc", "__rust_alloc"];
+    starts.iter().any(|start| name.starts_with(start)) && !name.contains("System")
+}
+
+/// What a run shows of the way from an allocator's entries to `malloc`.
+struct Traffic {
+    is_counted: bool,
+    /// Whether an entry had more calls than there were allocations.
+    is_too_much: bool,
+    is_in_stacks: bool,
+}
+
+impl Traffic {
+    fn through(evidence: &Evidence, module: usize, is_entry: fn(&str) -> bool) -> Self {
+        let (run, builds) = (evidence.run, &evidence.provenance.functions);
+        let entries = (0..builds.len())
+            .filter(|&it| builds[it].module == module && is_entry(evidence.name(it)));
+        let entries: FxHashSet<FunctionId> = entries.collect();
+        let calls = entries.iter().map(|&entry| evidence.calls[entry]).max().unwrap_or(0);
+        let is_at_entry =
+            |site: usize| run.sites[site].iter().any(|it| entries.contains(&it.function));
+        let mut stacks = run.sums_of(Measure::Allocations).map(|(key, _)| key.stack);
+        Self {
+            is_counted: calls > 0,
+            is_too_much: calls as f64 > allocations(evidence),
+            is_in_stacks: stacks.any(|stack| run.stack_table.frames(stack).any(is_at_entry)),
+        }
+    }
+
+    /// An entry that ends by jumping to `malloc` is in no stack.
+    fn is_seen(&self) -> bool {
+        !self.is_too_much && (self.is_in_stacks || self.is_counted)
     }
 }
 
@@ -157,25 +184,29 @@ fn allocations(evidence: &Evidence) -> f64 {
     evidence.run.sums_of(Measure::Allocations).map(|(_, sum)| sum.amount).sum()
 }
 
-/// Stands in for `counting-overhead` in a run with `--heap`.
+/// Stands in for `counting-overhead` and `few-samples` in a run that is there for its heap.
 pub(super) fn heap_overhead(evidence: &Evidence) -> Option<Finding> {
-    let allocations = allocations(evidence);
+    if !evidence.run.more_measures.contains(&Measure::Allocations) {
+        return None;
+    }
     let recorder = evidence.run.sampling.recorder_seconds;
-    (allocations > 0.0 && evidence.samples > 0).then(|| {
-        let share = recorder / (recorder + evidence.seconds);
-        let (trust, help) = if share < SLIGHT_SHARE {
-            ("so the times are about as they would be without --heap", "nothing needs to be done")
-        } else {
-            (
-                "but it slows the code around each allocation, and threads take turns for it",
-                "the heap's figures and the calls are exact; take times from a run without --heap",
-            )
-        };
-        let message = format!(
-            "recording {} and counting calls took {} of the CPU time\nno function is billed for that, {trust}",
-            counted(allocations as u64, "allocation"),
+    let share = recorder / (recorder + evidence.seconds);
+    let trust = if evidence.samples < ENOUGH_SAMPLES {
+        format!("with {}, the shares of time are noise", counted(evidence.samples, "sample"))
+    } else if share < SLIGHT_SHARE {
+        format!(
+            "recording took {} of the CPU time, so the times are as good as without --heap",
             percent(share)
-        );
-        Finding::note(Code::CountingOverhead, message, help)
-    })
+        )
+    } else {
+        format!(
+            "recording took {} of the CPU time, so the times are rough\n\
+             no function is billed for it, but it cools the caches, and threads take turns for it",
+            percent(share)
+        )
+    };
+    let code =
+        if evidence.samples < ENOUGH_SAMPLES { Code::FewSamples } else { Code::CountingOverhead };
+    let help = "the heap's figures and the calls do not depend on that; for times, prefer a run without --heap";
+    Some(Finding::note(code, trust, help))
 }

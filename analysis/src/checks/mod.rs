@@ -43,14 +43,15 @@ pub(crate) fn all(evidence: &Evidence) -> Vec<Finding> {
         findings.extend(runtime::lossy_counts(evidence));
         findings.extend(bias::biased_samples(evidence));
         findings.extend(heap::heap_unseen(evidence));
-        findings.extend(
-            heap::heap_overhead(evidence).or_else(|| sampling::counting_overhead(evidence)),
-        );
+        let heap_overhead = heap::heap_overhead(evidence);
+        let is_for_times = heap_overhead.is_none();
+        findings.extend(heap_overhead.or_else(|| sampling::counting_overhead(evidence)));
         findings.extend(sampling::unsampled_time(evidence));
         findings.extend(waiting::mostly_waiting(evidence));
         // Running deleted code more often would not bring samples.
         findings.extend(
-            optimized_away::optimized_away(evidence).or_else(|| sampling::few_samples(evidence)),
+            optimized_away::optimized_away(evidence)
+                .or_else(|| sampling::few_samples(evidence).filter(|_| is_for_times)),
         );
     }
     findings.extend(waiting::waits_unseen(evidence));

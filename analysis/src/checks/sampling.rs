@@ -8,7 +8,7 @@ use crate::measure::{Measure, Unit};
 use crate::owner::is_runtime_library;
 use crate::text::{counted, grouped};
 
-const ENOUGH_SAMPLES: u64 = 50;
+pub(super) const ENOUGH_SAMPLES: u64 = 50;
 /// What a suggested `--repeat` aims for, with room for runs that differ.
 const AIMED_SAMPLES: f64 = 200.0;
 const MOST_REPEATS: f64 = 5_000.0;

@@ -2,21 +2,20 @@
  *
  * One lock puts all threads' allocations and frees in one order, which makes the peak exact. It is
  * taken before the process's lock, and is never held inside the allocator. */
-#include <linux/futex.h>
 #include <sys/mman.h>
 
 #include "../next.h"
 #include "heap.h"
 
-/* About as long as the lock is held. */
-enum { SPINS = 200 };
+/* The spins last longer than the lock is held, unless its holder has lost its core. */
+enum { SPINS = 2000, NAP_NANOSECONDS = 20000 };
 
 THREAD_LOCAL bool is_allocating;
 bool is_recording_heap;
 
 /* The kernel zeroes this page in a forked child, also one that went round libc. */
 static struct own {
-    enum { UNLOCKED, LOCKED, CONTENDED } lock;
+    bool is_locked;
     struct heap_ledger *ledger;
 } *own;
 
@@ -24,24 +23,23 @@ static struct own {
 static struct map *blocks = &empty_map;
 static u64 live_bytes, allocator;
 
+static bool try_lock_heap(void) {
+    return !__atomic_exchange_n(&own->is_locked, true, __ATOMIC_ACQUIRE);
+}
+
+/* Nobody wakes a waiter, which saves every other turn an atomic instruction. */
 static __attribute__((noinline)) void await_heap(void) {
-    for (int i = 0; i < SPINS && __atomic_load_n(&own->lock, __ATOMIC_RELAXED); i++)
-#if defined(__x86_64__)
-        __builtin_ia32_pause();
-#else
-        __asm__ volatile("yield");
-#endif
-    while (__atomic_exchange_n(&own->lock, CONTENDED, __ATOMIC_ACQUIRE) != UNLOCKED)
-        KERNEL(futex, &own->lock, FUTEX_WAIT_PRIVATE, CONTENDED);
+    static const struct timespec nap = {.tv_nsec = NAP_NANOSECONDS};
+    for (int spins = 1; __atomic_load_n(&own->is_locked, __ATOMIC_RELAXED) || !try_lock_heap(); spins++)
+        if (spins % SPINS == 0) KERNEL(nanosleep, &nap);
 }
 
 static void lock_heap(void) {
-    if (__atomic_exchange_n(&own->lock, LOCKED, __ATOMIC_ACQUIRE) != UNLOCKED) await_heap();
+    if (!try_lock_heap()) await_heap();
 }
 
 static void unlock_heap(void) {
-    if (__atomic_exchange_n(&own->lock, UNLOCKED, __ATOMIC_RELEASE) == CONTENDED)
-        KERNEL(futex, &own->lock, FUTEX_WAKE_PRIVATE, 1);
+    __atomic_store_n(&own->is_locked, false, __ATOMIC_RELEASE);
 }
 
 /* A site's share of the peak is written down only when the site first changes after that peak. So
@@ -130,7 +128,7 @@ static void after_fork(void) {
 
 static void after_fork_in_child(void) {
     /* For kernels before 4.14 and for qemu-user, which do not wipe it. */
-    *own = (struct own){UNLOCKED, NULL};
+    *own = (struct own){false, NULL};
     after_fork();
 }
 

@@ -1,5 +1,5 @@
 /* Walks the stack of an allocation. Each return address has its rule read once, and most rules say
- * "follow the frame pointer", which the processor predicts. */
+ * "follow the frame pointer", for which there is a loop of a few instructions. */
 #include <ucontext.h>
 
 #include "heap.h"
@@ -16,6 +16,14 @@ enum { MOST_SIGNAL_FRAMES = 64 };
 static struct map *rules = &empty_map;
 static u64 unloads_seen;
 
+/* Most of the return addresses whose rule is a frame record. Neighbours share a cache line. */
+enum { PLAIN_PLACES = 1 << 15 };
+static u64 plain_addresses[PLAIN_PLACES];
+
+INLINE u64 *plain_place(u64 return_address) {
+    return &plain_addresses[return_address / 8 % PLAIN_PLACES];
+}
+
 struct walk {
     struct registers at;
     /* Memory that is known to be there. */
@@ -27,8 +35,10 @@ struct walk {
 /* Another library may take the place of one that is gone. */
 static __attribute__((noinline)) void forget_rules(void) {
     u64 mask = enter();
-    for (u64 i = 0; unloads_seen != modules_unloaded && i <= rules->mask; i++)
+    for (u64 i = 0; unloads_seen != modules_unloaded && i <= rules->mask; i++) {
         __atomic_store_n(&rules->entries[i].value, 0, __ATOMIC_RELAXED);
+        __atomic_store_n(plain_place(rules->entries[i].key), 0, __ATOMIC_RELAXED);
+    }
     unloads_seen = modules_unloaded;
     leave(mask);
 }
@@ -44,6 +54,8 @@ static __attribute__((noinline)) union rule learn_rule(u64 return_address) {
         __atomic_store_n(&entry->key, return_address, __ATOMIC_RELAXED);
         __atomic_store_n(&entry->value, rule.bits, __ATOMIC_RELEASE);
         __atomic_store_n(&rules, map, __ATOMIC_RELEASE);
+        if (rule.kind == RULE_FRAME_RECORD)
+            __atomic_store_n(plain_place(return_address), return_address, __ATOMIC_RELAXED);
     }
     leave(mask);
     return rule;
@@ -120,10 +132,27 @@ INLINE bool step(struct walk *walk) {
     return goes_up && at->pc;
 }
 
+/* What `step` does, for as long as frames are plain ones in memory that is known to be there. */
+INLINE u64 hash_plain_frames(struct walk *walk, u64 hash) {
+    struct registers at = walk->at;
+    if (at.sp < walk->readable) return hash;
+    u64 last_record = walk->readable + walk->readable_bytes - 16;
+    while (__atomic_load_n(plain_place(at.pc), __ATOMIC_RELAXED) == at.pc && at.sp <= at.fp &&
+           at.fp <= last_record) {
+        const u64 *record = (const u64 *)at.fp;
+        if (!(record[1] & ADDRESS_MASK)) break;
+        at = (struct registers){record[1] & ADDRESS_MASK, at.fp + 16, record[0]};
+        hash = mix(hash, at.pc);
+        walk->is_sp_lost = true;
+    }
+    walk->at = at;
+    return hash;
+}
+
 u64 hash_stack(const struct registers *start) {
     struct walk walk = start_walk(start);
     u64 hash = 0;
-    while (step(&walk)) hash = mix(hash, walk.at.pc);
+    while (step(&walk)) hash = hash_plain_frames(&walk, mix(hash, walk.at.pc));
     return hash ? hash : 1;
 }
 
