@@ -33,7 +33,13 @@ fn a_large_call_graph_is_pruned_to_a_page_and_says_so() {
     let nodes = lines.windows(2).filter(|pair| pair[1].contains("% total"));
     let names: std::collections::BTreeSet<&str> = nodes.map(|pair| pair[0]).collect();
     assert_eq!(names.len(), 36, "{text}");
-    assert!(names.iter().all(|name| name.chars().count() <= 36));
+    let is_short = |name: &&str| {
+        name.starts_with("app::")
+            && name.contains("Parser")
+            && name.contains("::next_token_of_the_stream")
+            && name.chars().count() <= 47
+    };
+    assert!(names.iter().all(is_short), "{names:?}");
     assert!(text.contains("Left out: 1,964 functions") && text.contains("m1999"), "{text}");
 }
 

@@ -13,6 +13,9 @@ use crate::text::{elided, within};
 /// The room of a name where nothing else limits it. Generic names run to thousands of characters.
 pub(crate) const LONGEST: usize = 100;
 
+/// The room of a mark that tells two names apart.
+const MARK: usize = 10;
+
 /// What a name gives up, in order. Each step includes those before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Loss {
@@ -60,8 +63,17 @@ pub fn shortened(names: &[&str], room: usize) -> Vec<String> {
     names.iter().map(|name| labels[name].clone()).collect()
 }
 
-/// The columns that `name` needs for its crate, its type and its function.
-pub(crate) fn least_room(name: &str) -> usize {
+/// The columns in which each of `names` keeps its crate, type and function, and a mark if need be.
+pub(crate) fn room_for<'a>(names: impl Iterator<Item = &'a str>) -> usize {
+    let mut rivals = FxHashMap::<String, usize>::default();
+    for name in FxHashSet::from_iter(names) {
+        *rivals.entry(after(Loss::Marks, name)).or_default() += 1;
+    }
+    let needs = rivals.iter().map(|(name, &count)| name.width() + MARK * usize::from(count > 1));
+    needs.max().unwrap_or(0)
+}
+
+fn least_room(name: &str) -> usize {
     after(Loss::Marks, name).width()
 }
 

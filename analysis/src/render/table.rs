@@ -1,11 +1,12 @@
 //! Tables and sentences that fit a terminal.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
-use super::names::{LONGEST, least_room, shortened};
+use super::names::{LONGEST, room_for, shortened};
 use super::style::{FAINT, PLAIN};
 use crate::text::{elided, printable, tail, within};
 
@@ -75,7 +76,12 @@ impl Cell {
     }
 
     fn width(&self) -> usize {
-        self.indent + self.text.width() + self.remark.width()
+        self.beside() + self.text.width()
+    }
+
+    /// The columns that are not its text's.
+    fn beside(&self) -> usize {
+        self.indent + self.remark.width()
     }
 }
 
@@ -166,7 +172,10 @@ impl Table {
     /// What the names need to keep their crates, types and functions.
     fn least_name(&self) -> usize {
         let cells = self.rows.iter().filter_map(|row| row.get(self.column(Kind::Name)?));
-        let needs = cells.map(|cell| cell.indent + least_room(&cell.text) + cell.remark.width());
+        let mut by_beside = BTreeMap::<usize, Vec<&str>>::new();
+        cells.for_each(|cell| by_beside.entry(cell.beside()).or_default().push(&cell.text));
+        let needs =
+            by_beside.into_iter().map(|(beside, names)| beside + room_for(names.into_iter()));
         needs.max().unwrap_or(0).clamp(LEAST_NAME, WIDEST_PADDING)
     }
 
@@ -228,11 +237,10 @@ impl Table {
             }
         } else {
             // Names that are shortened alike must be seen together, or two could come out the same.
-            let beside = |cell: &Cell| cell.indent + cell.remark.width();
-            cells.sort_by_key(|cell| beside(cell));
-            for group in cells.chunk_by_mut(|one, other| beside(one) == beside(other)) {
+            cells.sort_by_key(|cell| cell.beside());
+            for group in cells.chunk_by_mut(|one, other| one.beside() == other.beside()) {
                 let names: Vec<&str> = group.iter().map(|cell| cell.text.as_str()).collect();
-                let names = shortened(&names, room.saturating_sub(beside(group[0])).max(8));
+                let names = shortened(&names, room.saturating_sub(group[0].beside()).max(8));
                 group.iter_mut().zip(names).for_each(|(cell, name)| cell.text = name);
             }
         }

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use crate::costs::{FunctionId, Profile};
 use crate::render::cells::whereabouts;
 use crate::render::figures::{self, percent};
-use crate::render::names::{least_room, shortened};
+use crate::render::names::{room_for, shortened};
 use crate::render::palette::{Rgb, hex, mixed};
 use crate::render::{Report, findings, labels, summary};
 use crate::text::{counted, elided, grouped, printable};
@@ -34,9 +34,9 @@ pub fn render(report: &Report) -> String {
     );
     let labels = labels::distinct(profile);
     let names: Vec<&str> = drawing.nodes.iter().map(|&id| labels[id].as_str()).collect();
-    let paths = names.iter().filter(|name| name.contains("::"));
-    let room = paths.map(|name| least_room(name)).fold(*NAME_COLUMNS.start(), usize::max);
-    for (&id, name) in drawing.nodes.iter().zip(shortened(&names, room.min(*NAME_COLUMNS.end()))) {
+    let paths = names.iter().copied().filter(|name| name.contains("::"));
+    let room = room_for(paths).clamp(*NAME_COLUMNS.start(), *NAME_COLUMNS.end());
+    for (&id, name) in drawing.nodes.iter().zip(shortened(&names, room)) {
         text += &node(profile, id, &name);
     }
     for arc in &drawing.edges {
