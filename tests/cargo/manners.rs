@@ -34,7 +34,8 @@ fn the_users_rustc_wrapper_is_chained_from_wherever_it_is_named() {
         scratch.sh(setting);
         let log = scratch.read("log.txt");
         assert!(
-            log.lines().any(|line| line.contains("--crate-name app") && line.contains("mcount"))
+            log.lines()
+                .any(|line| line.contains("--crate-name app") && line.contains("-Zpatchable"))
         );
     }
 }
@@ -117,7 +118,8 @@ fn ordinary_builds_and_the_users_files_are_left_alone() {
         let output = scratch.sh(again);
         assert!(!output.stderr.contains("Compiling"), "{again}:\n{}", output.stderr);
     }
-    assert!(!scratch.sh("nm target/debug/my-app target/release/my-app").stdout.contains("mcount"));
+    let symbols = scratch.sh("nm target/debug/my-app target/release/my-app").stdout;
+    assert!(!symbols.contains("mcount") && !symbols.contains("fentry"));
     let original = repository("tests/fixtures/cargo/mixed");
     scratch.sh(&format!("diff -r --exclude target '{}' .", original.display()));
 
@@ -172,6 +174,6 @@ fn verbose_shows_what_is_added() {
     rust_only(TWELVE_CALLS)
         .sh("cargo gprof build -v")
         .says("to C and C++: -pg -g -fno-omit-frame-pointer")
-        .says("-Zinstrument-mcount")
+        .says("-Zpatchable-function-entry")
         .says("Setting RUSTC_WRAPPER=");
 }

@@ -37,7 +37,7 @@ fn every_way_of_compiling_c_is_counted_and_build_scripts_are_not_even_in_an_awkw
     let host_side = "find mon*/target/gprof/build/*/release \\
         \\( -name build-script-build -o -name '*.so' \\) -exec nm -A {} +";
     let symbols = scratch.sh(host_side).prints("on_the_host").prints("serde_derive").stdout;
-    assert!(!symbols.contains(" mcount"));
+    assert!(!symbols.contains(" mcount") && !symbols.contains(" __fentry__"));
     assert!(!scratch.sh("find ccache -name '*R'").stdout.is_empty(), "ccache was bypassed");
     scratch.sh(&format!("diff -r --exclude target '{}' 'mon café'", graph.display()));
 }

@@ -13,8 +13,9 @@ use super::{BuildOptions, CargoOptions, Project, Verb, rust_flags};
 use crate::console;
 use crate::failure::{Failure, OrFail, Result};
 use crate::launch::command_of;
+use crate::machine_code::entry_nops;
 use crate::toolchain::{
-    Machine, PREFIX_VARIABLE, Shim, StandIns, Toolbox, clean_exit, fingerprint,
+    Machine, PREFIX_VARIABLE, Shim, StandIns, Toolbox, clean_exit, fingerprint, own_file,
 };
 
 /// A build that is ready for Cargo.
@@ -43,7 +44,7 @@ impl BuildPlan {
         require_profiling_support(&target)?;
         let compilers = Compilers::find(&settings, &target)?;
         let flags = build.c_flags();
-        let mut rustc = rust_flags::choose(&settings, build);
+        let mut rustc = rust_flags::choose(&settings, build, project, &target);
         rustc.target.clone_from(&target);
         if named_target.is_none() {
             rustc.host_flags = settings.rustflags(&host)?;
@@ -63,9 +64,15 @@ impl BuildPlan {
         rustc
             .link_flags
             .extend(gprof_build::LINK_FLAGS.iter().map(|flag| format!("-Clink-arg={flag}")));
+        let native: Vec<_> = compilers.c.words().iter().map(OsString::from).collect();
+        let compiler = if target == host { &native } else { &cross_compiler };
+        if rustc.has_nops {
+            let object = folder.join("gprof_fentry.o");
+            let object =
+                own_file::compile(entry_nops::POINTER_SOURCE, command_of(compiler), object)?;
+            rustc.nop_link_flags = entry_nops::link_flags(&object);
+        }
         if let Some(source) = clean_exit {
-            let native: Vec<_> = compilers.c.words().iter().map(OsString::from).collect();
-            let compiler = if target == host { &native } else { &cross_compiler };
             let object = clean_exit::compile(source, command_of(compiler), &folder)?;
             // As a library it goes before the C library, which it needs. A link argument would
             // go after, and GNU ld does not look back.
@@ -101,7 +108,7 @@ impl BuildPlan {
         Ok(Self {
             options: options.clone(),
             build: build.clone(),
-            counts_rust: rustc.flags.iter().any(|flag| flag == rust_flags::COUNTS[0]),
+            counts_rust: rust_flags::count_calls(&rustc.flags),
             settings,
             target,
             folder,

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use cargo_metadata::{Metadata, Package};
+use cargo_metadata::{CrateType, Metadata, Package};
 use gprof_analysis::events::Member;
 
 use super::CargoOptions;
@@ -70,6 +70,11 @@ impl Project {
     pub fn has_doctests(&self) -> bool {
         let mut targets = self.metadata.packages.iter().flat_map(|package| &package.targets);
         targets.any(|target| target.doctest)
+    }
+
+    pub fn has_static_library(&self) -> bool {
+        let mut targets = self.metadata.packages.iter().flat_map(|package| &package.targets);
+        targets.any(|target| target.crate_types.contains(&CrateType::StaticLib))
     }
 
     /// Holds a folder for each way in which we have built the project.

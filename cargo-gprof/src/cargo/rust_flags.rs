@@ -3,28 +3,44 @@
 use std::env;
 use std::process::Stdio;
 
-use super::BuildOptions;
 use super::hooks::RustcPlan;
 use super::settings::Settings;
+use super::{BuildOptions, Project};
 use crate::console;
+use crate::machine_code::entry_nops;
 
 /// Stacks can be walked, and the symbols stay in the program.
 const ALWAYS: [&str; 3] = ["-Cforce-frame-pointers=yes", "-Cstrip=none", "-Csplit-debuginfo=off"];
+const MCOUNT: &str = "-Zinstrument-mcount";
 /// Two functions with the same code would otherwise become one, with the calls of both.
-pub const COUNTS: [&str; 2] = ["-Zinstrument-mcount", "-Zmerge-functions=disabled"];
+const NO_MERGING: &str = "-Zmerge-functions=disabled";
 const NO_INLINE: [&str; 2] = ["-Zinline-llvm=no", "-Zinline-mir=no"];
 /// A tail call hides the function that made it. Needs LLVM 21.
 const NO_TAIL_CALLS: [&str; 1] = ["-Cllvm-args=-opt-disable=tailcallelim"];
 
+/// Whether functions built with these flags get their calls counted.
+pub fn count_calls(flags: &[String]) -> bool {
+    flags.iter().any(|flag| flag == MCOUNT || flag == entry_nops::RUSTC_FLAG)
+}
+
 /// Says on stderr what the toolchain refuses.
-pub fn choose(settings: &Settings, options: &BuildOptions) -> RustcPlan {
+pub fn choose(
+    settings: &Settings,
+    options: &BuildOptions,
+    project: &Project,
+    target: &str,
+) -> RustcPlan {
     let mut flags = ALWAYS.to_vec();
     let mut add = |more: &[&'static str]| {
         let is_accepted = accepts(settings, more);
         flags.extend(more.iter().filter(|_| is_accepted));
         is_accepted
     };
-    if !options.no_rust_counts && !add(&COUNTS) {
+    // Nops become calls only in a link that we see.
+    let can_use_nops = target == "x86_64-unknown-linux-gnu" && !project.has_static_library();
+    let has_nops =
+        !options.no_rust_counts && can_use_nops && add(&[entry_nops::RUSTC_FLAG, NO_MERGING]);
+    if !options.no_rust_counts && !has_nops && !add(&[MCOUNT, NO_MERGING]) {
         console::warning(
             "this Rust toolchain refuses -Zinstrument-mcount, so only calls of C and C++ functions \
              are counted\nRust functions still get their time; `--no-rust-counts` silences this",
@@ -39,6 +55,7 @@ pub fn choose(settings: &Settings, options: &BuildOptions) -> RustcPlan {
     }
     RustcPlan {
         unstable: flags.iter().any(|flag| flag.starts_with("-Z")),
+        has_nops,
         flags: flags.into_iter().map(str::to_owned).collect(),
         opt_level: options.opt_level.clone(),
         ..RustcPlan::default()

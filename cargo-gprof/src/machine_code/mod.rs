@@ -4,6 +4,7 @@
 //! is left as it is.
 
 mod calls;
+pub mod entry_nops;
 mod image;
 
 pub use calls::{Call, Calls, imports_hook};

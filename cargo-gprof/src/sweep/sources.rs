@@ -121,7 +121,8 @@ fn machine_flags(kind: Kind) -> Result<Vec<String>> {
 /// The user's flags, and then ours.
 fn flags(kind: Kind, options: &BuildOptions) -> Result<Vec<String>> {
     let ours = options.c_flags();
-    Ok([users_flags(kind)?, ours.counting_with(command_of(compiler(kind)?)), ours.tuning].concat())
+    let compiler = compiler(kind)?;
+    Ok([users_flags(kind)?, ours.counting_with(|| command_of(&compiler)), ours.tuning].concat())
 }
 
 /// Split as the shell would split it in a Makefile.

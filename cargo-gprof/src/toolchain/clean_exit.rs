@@ -3,12 +3,9 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{fs, io};
 
-use gprof_analysis::text::shell_command;
-
-use super::toolbox;
-use crate::failure::{OrFail, Result};
+use super::own_file;
+use crate::failure::Result;
 
 pub const OBJECT: &str = "gprof_clean_exit.o";
 
@@ -21,25 +18,6 @@ pub fn source(setting: Option<OsString>) -> Option<&'static str> {
 }
 
 /// Compiles it once for `folder`, without `-pg`, and gives the object file.
-pub fn compile(source: &str, mut compiler: Command, folder: &Path) -> Result<PathBuf> {
-    let (file, object) = (folder.join("gprof_clean_exit.c"), folder.join(OBJECT));
-    let words = [compiler.get_program()].into_iter().chain(compiler.get_args());
-    let shown = shell_command(words.map(|word| word.to_string_lossy()));
-    let compile = |output: &Path| {
-        toolbox::replace(&file, |new| fs::write(new, source))?;
-        compiler.args(["-c", "-O2", "-g", "-fPIC", "-fno-lto", "-std=gnu11", "-w"]);
-        let outcome = compiler.arg(&file).arg("-o").arg(output).output()?;
-        if outcome.status.success() {
-            return Ok(());
-        }
-        Err(io::Error::other(String::from_utf8_lossy(&outcome.stderr).into_owned()))
-    };
-    if !object.exists() {
-        toolbox::replace(&object, compile)
-            .or_cannot(format_args!("compile C with `{shown}`"))
-            .map_err(|failure| {
-                failure.help("`cargo gprof doctor` checks the compiler and its C library")
-            })?;
-    }
-    Ok(object)
+pub fn compile(source: &str, compiler: Command, folder: &Path) -> Result<PathBuf> {
+    own_file::compile(source, compiler, folder.join(OBJECT))
 }

@@ -14,6 +14,8 @@ pub struct CFlags {
     pub counting: Vec<String>,
     /// What gcc needs for that besides, and clang would refuse.
     pub for_gcc: Vec<String>,
+    /// What puts the hook first in a function, where the fast path can go round it.
+    pub for_x86_64: Vec<String>,
     /// What `--no-inline` and `--opt-level` ask for.
     pub tuning: Vec<String>,
 }
@@ -27,6 +29,7 @@ impl CFlags {
             // rust-lld cannot link what gcc's `-flto` makes.
             counting: owned(&[gprof_build::COMPILE_FLAGS, &["-fno-lto"]].concat()),
             for_gcc: owned(gprof_build::GCC_COMPILE_FLAGS),
+            for_x86_64: owned(&["-mfentry"]),
             tuning,
         }
     }
@@ -38,14 +41,21 @@ impl CFlags {
         };
         adding("C and C++", &[&self.counting[..], &self.tuning].concat());
         adding("gcc alone", &self.for_gcc);
+        adding("compilers for x86-64", &self.for_x86_64);
     }
 
     /// The flags that get calls counted with this compiler. `cc` may be gcc or clang, so it is asked.
-    pub fn counting_with(&self, mut compiler: Command) -> Vec<String> {
-        let version = compiler.arg("--version").stdin(Stdio::null()).output();
-        let is_gcc = version.is_ok_and(|version| {
-            String::from_utf8_lossy(&version.stdout).contains("Free Software")
-        });
-        self.counting.iter().chain(self.for_gcc.iter().filter(|_| is_gcc)).cloned().collect()
+    pub fn counting_with(&self, compiler: impl Fn() -> Command) -> Vec<String> {
+        let answer = |question| {
+            let output = compiler().arg(question).stdin(Stdio::null()).output();
+            output.map(|it| String::from_utf8_lossy(&it.stdout).into_owned()).unwrap_or_default()
+        };
+        let is_gcc = answer("--version").contains("Free Software");
+        // gcc names its default machine, whatever the flags.
+        let is_narrowed = compiler().get_args().any(|flag| flag == "-m32" || flag == "-mx32");
+        let is_x86_64 = answer("-dumpmachine").starts_with("x86_64") && !is_narrowed;
+        let parts =
+            [(&self.counting, true), (&self.for_gcc, is_gcc), (&self.for_x86_64, is_x86_64)];
+        parts.into_iter().filter(|part| part.1).flat_map(|part| part.0).cloned().collect()
     }
 }

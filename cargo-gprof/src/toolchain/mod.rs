@@ -14,6 +14,7 @@ mod journal;
 mod link_flags;
 mod machine;
 mod omission;
+pub mod own_file;
 mod shim;
 mod stand_ins;
 pub mod toolbox;

@@ -62,7 +62,7 @@ impl Shim {
             show(&self.attempt(call, &call.arguments)?)?;
             return Ok(omission(Reason::Freestanding));
         }
-        let counting = self.flags.counting_with(self.command(&call.configured_compiler(), &[]));
+        let counting = self.flags.counting_with(|| self.command(&call.configured_compiler(), &[]));
         let all = [&counting[..], &self.flags.tuning].concat();
         let harmless = call.harmless_arguments();
         let attempt = |flags: &[String], linking: &[OsString]| {

@@ -1,6 +1,7 @@
 //! Our `RUSTC_WRAPPER`. Unlike `RUSTFLAGS`, a wrapper adds flags without displacing the user's.
 
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::rustc_call::RustcCall;
 use crate::failure::{OrFail, Result, require_success};
 use crate::launch::command_of;
+use crate::machine_code::entry_nops;
 use crate::toolchain::hook::hand_over;
 
 /// Cargo sets the first for build scripts and the second for `rustc`. Our Cargo has neither.
@@ -28,6 +30,10 @@ pub struct RustcPlan {
     pub opt_level: Option<String>,
     /// For a crate that is linked into an executable.
     pub link_flags: Vec<String>,
+    /// Whether functions start with a nop, which we turn into the call of the hook after a link.
+    pub has_nops: bool,
+    /// What that needs in the link of an executable or a shared library.
+    pub nop_link_flags: Vec<String>,
     /// The user's flags for build scripts and proc-macros, which Cargo withholds when it is given
     /// a `--target`.
     pub host_flags: Vec<String>,
@@ -44,6 +50,7 @@ impl RustcPlan {
             return hand_over(command_of(words));
         }
         let mut call = RustcCall::read(&words)?;
+        let is_for_target = call.value_of("--target").is_some();
         match call.value_of("--target") {
             None => call.arguments.extend_from_slice(&self.host_flags),
             Some(target) if target == self.target => {
@@ -55,6 +62,11 @@ impl RustcPlan {
         }
         require_success(call.run()?)?;
         let suffix = codegen_option(&call.words(), "extra-filename").unwrap_or_default();
+        if let Some(file) = linked_file(&call, suffix).filter(|_| is_for_target && self.has_nops) {
+            entry_nops::turn_into_calls(&file)
+                .or_cannot(format_args!("put the calls of the counting hook in {}", file.display()))
+                .map_err(|failure| failure.help("`--no-rust-counts` builds without them"))?;
+        }
         call.hide_environment_from_cargo(suffix).or_cannot("write the crate's list of inputs")
     }
 
@@ -62,6 +74,9 @@ impl RustcPlan {
         let mut flags = self.flags_for(arguments);
         if makes_executable(arguments) {
             flags.extend_from_slice(&self.link_flags);
+        }
+        if makes_executable(arguments) || makes_shared_library(arguments) {
+            flags.extend_from_slice(&self.nop_link_flags);
         }
         flags
     }
@@ -113,6 +128,21 @@ fn codegen_option<'a>(arguments: &[&'a str], name: &str) -> Option<&'a str> {
 fn makes_executable(arguments: &[&str]) -> bool {
     let mut types = arguments.windows(2).filter(|pair| pair[0] == "--crate-type");
     types.all(|pair| pair[1] == "bin")
+}
+
+fn makes_shared_library(arguments: &[&str]) -> bool {
+    arguments.windows(2).any(|pair| matches!(pair, ["--crate-type", "cdylib" | "dylib"]))
+}
+
+/// The executable or shared library that a call has made.
+fn linked_file(call: &RustcCall, suffix: &str) -> Option<PathBuf> {
+    let (name, arguments) = (call.value_of("--crate-name")?, call.words());
+    let file = match (makes_executable(&arguments), makes_shared_library(&arguments)) {
+        (true, _) => format!("{name}{suffix}"),
+        (_, true) => format!("lib{name}{suffix}.so"),
+        _ => return None,
+    };
+    Some(Path::new(call.value_of("--out-dir")?).join(file)).filter(|file| file.exists())
 }
 
 #[cfg(test)]
