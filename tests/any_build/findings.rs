@@ -45,10 +45,13 @@ fn python_as_the_host_of_a_profiled_library_gets_no_warning() {
          for _ in range(500): library.in_library()\n\
          while time.process_time() < 0.3: sum(x * x for x in range(10000))\n",
     );
-    scratch.sh("cargo gprof exec -- /usr/bin/python3 host.py");
-    let report = scratch.report("");
-    assert_eq!(report.calls("in_library"), 500);
-    for code in ["not-instrumented", "no-symbols", "inlined"] {
-        assert!(!report.warnings().contains(&code), "{:?}", report.finding(code));
+    // As in a virtual environment, the interpreter need not lie in a system folder.
+    for python in ["/usr/bin/python3", "./python"] {
+        scratch.sh(&format!("cp /usr/bin/python3 python && cargo gprof exec -- {python} host.py"));
+        let report = scratch.report("");
+        assert_eq!(report.calls("in_library"), 500);
+        for code in ["not-instrumented", "no-symbols", "inlined"] {
+            assert!(!report.warnings().contains(&code), "{:?}", report.finding(code));
+        }
     }
 }

@@ -10,7 +10,10 @@ fn a_suite_is_added_up_and_keeps_its_filters_and_exit_status() {
     scratch.sh("cargo gprof nextest").says("2 passed");
     // One `main` for each test: listing the tests is no part of the profile.
     assert_eq!(counts(""), [33, 2]);
-    assert!(scratch.report("").finding("not-instrumented").is_none());
+    let report = scratch.report("");
+    assert_eq!(["c_step", "mixed::step"].map(|name| report.functions(name).len()), [1, 1]);
+    assert_eq!(report.arc_calls("mixed::step", "c_step"), 33);
+    assert!(report.finding("not-instrumented").is_none());
 
     let mingled = "cargo gprof nextest run -E 'test(unit)' --out unit -j 1 --cargo-profile release";
     assert!(!scratch.sh(mingled).stderr.contains("Compiling"));
@@ -38,6 +41,14 @@ fn tests_start_through_the_users_runner_and_see_none_of_the_builds_variables() {
     let runner = format!("--config \"target.{host}.runner='./runner'\"");
     scratch.sh(&format!("cargo gprof nextest {runner} --config \"env.GIVEN='1'\""));
     assert_eq!(scratch.report("").calls("app::work"), 12);
+}
+
+#[test]
+fn tests_that_only_glibc_can_profile_are_left_to_test() {
+    let scratch = rust_only("fn main() {} #[test] fn empty() {}");
+    scratch.try_sh("cargo gprof nextest --runtime glibc").exits_with(2).says("cargo gprof test");
+    let output = scratch.try_sh("RUSTFLAGS=-Ctarget-feature=+crt-static cargo gprof nextest");
+    output.exits_with(1).says("static").says("cargo gprof test");
 }
 
 #[test]

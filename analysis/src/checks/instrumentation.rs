@@ -12,6 +12,7 @@ use crate::text::printable;
 
 /// Of all the time, what makes uncounted code worth a word.
 const REAL_SHARE: f64 = 0.1;
+const INSTALLED_PROGRAMS: [&str; 5] = ["/bin", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/libexec"];
 const FEWEST_SAMPLES: f64 = 5.0;
 
 /// The program as a whole was compiled or linked without `-pg`.
@@ -75,10 +76,11 @@ fn missing_step(name: &str, program: &Binary, instrumentation: Instrumentation) 
     Some(Finding::warning(Code::NotInstrumented, format!("{name} {what}"), help))
 }
 
-/// Whether the program only loaded the counted code, as Python loads an extension module. Nobody
-/// expects such a host, or its other libraries, to be built for profiling.
+/// Whether the program came with the system or only loaded the counted code, as Python loads an
+/// extension module. Nobody expects such a host, or its other libraries, to have `-pg`.
 pub(super) fn is_hosted(evidence: &Evidence) -> bool {
     let Some(program) = evidence.program() else { return false };
+    let is_installed = INSTALLED_PROGRAMS.iter().any(|folder| program.path.starts_with(folder));
     let libraries = program.libraries();
     let stem = |name: &str| name.rsplit('/').next()?.split(".so").next().map(str::to_owned);
     let is_linked = |name: &str| libraries.iter().any(|library| stem(library) == stem(name));
@@ -87,7 +89,7 @@ pub(super) fn is_hosted(evidence: &Evidence) -> bool {
     });
     !program.instrumentation.compiled
         && !evidence.run.calls.is_empty()
-        && !counted.any(|module| is_linked(&module.name))
+        && (is_installed || !counted.any(|module| is_linked(&module.name)))
 }
 
 /// Files and libraries that take real time and count no calls. Those that the user can rebuild get

@@ -30,6 +30,9 @@ pub struct Recording {
     pub sampling: Sampling,
     /// The workspace that the program was built from; empty if that is not known.
     pub members: Vec<Member>,
+    /// Whether its programs are the tests of one project, so that what they have in common is
+    /// one function, in the module `tests`.
+    pub is_test_suite: bool,
 }
 
 /// An executable or a shared library.

@@ -59,6 +59,7 @@ impl Gmon {
         let name = program.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         Recording {
             members: Vec::new(),
+            is_test_suite: false,
             modules: vec![Module { name, path: Some(program.path.clone()) }],
             threads: vec![Thread::default()],
             arcs: arcs.collect(),

@@ -25,7 +25,10 @@ pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, P
             Err(error) => (None, Some(error.fault)),
         };
         let storage = Storage::default();
-        let mut resolver = Resolver::new(index, &module.name, binary.as_ref(), &storage, detail);
+        let is_program = path.is_some() && !module.name.contains(".so");
+        builder.catalogue.is_in_suite = recording.is_test_suite && is_program;
+        let name = if builder.catalogue.is_in_suite { "tests" } else { &module.name };
+        let mut resolver = Resolver::new(index, name, binary.as_ref(), &storage, detail);
         for in_module in addresses {
             let place = resolver.resolve(in_module, &mut builder.catalogue);
             builder.places.insert(Address { module: index, in_module }, place);
@@ -38,7 +41,7 @@ pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, P
     let mut sites = Sites::default();
     let calls = builder.calls(&recording.arcs, &mut sites);
     let (stack_table, sums) = builder.sums(recording, &mut sites);
-    let Catalogue { functions, builds, sources } = builder.catalogue;
+    let Catalogue { functions, builds, sources, .. } = builder.catalogue;
     let mut symbolized = Symbolized {
         sampling: recording.sampling.clone(),
         threads: recording.threads.clone(),

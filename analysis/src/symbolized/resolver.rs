@@ -24,6 +24,8 @@ pub(super) struct Catalogue {
     pub functions: OrderedSet<(Identity, usize, Option<usize>)>,
     pub builds: Vec<FunctionBuild>,
     pub sources: Sources,
+    /// Whether the module being read shares its functions with the other programs of a suite.
+    pub is_in_suite: bool,
 }
 
 /// What is at an address.
@@ -63,7 +65,10 @@ impl Catalogue {
         object_file: Option<usize>,
         build: FunctionBuild,
     ) -> FunctionId {
-        let (id, is_new) = self.functions.insert_full((identity, build.module, object_file));
+        // Each program numbers its object files anew, but a location tells functions apart too.
+        let module = if self.is_in_suite { usize::MAX } else { build.module };
+        let object_file = object_file.filter(|_| !self.is_in_suite || identity.location.is_none());
+        let (id, is_new) = self.functions.insert_full((identity, module, object_file));
         if is_new {
             self.builds.push(build);
         }

@@ -49,7 +49,9 @@ impl Outcome {
 
         let is_link = |made: &&Product| matches!(made.step, Step::LinkProgram | Step::LinkLibrary);
         let links = || products.iter().filter(is_link);
-        links().flat_map(|link| existing(&link.files)).for_each(|file| outcome.add_linked(&file));
+        for link in links() {
+            existing(&link.files).for_each(|file| outcome.add_linked(&file, link.step));
+        }
         let has_moved = links().any(|link| existing(&link.files).next().is_none());
 
         // Those that the hook left without `-pg` have a note of their own, or need none.
@@ -90,19 +92,21 @@ impl Outcome {
             match Code::in_file(&file).as_slice() {
                 [code] if !is_product(code) => {}
                 [code] if code.lacks_counting() => _ = outcome.unreached.insert(file),
-                [code] if code.is_program && has_moved => outcome.add_linked(&file),
+                [code] if code.is_program && has_moved => {
+                    outcome.add_linked(&file, Step::LinkProgram)
+                }
                 _ => {}
             }
         }
         outcome
     }
 
-    fn add_linked(&mut self, file: &Path) {
+    fn add_linked(&mut self, file: &Path, step: Step) {
         let Some(code) = Code::in_file(file).pop().filter(|code| code.counts_calls) else { return };
         if code.is_stripped {
             self.stripped.insert(file.to_owned());
         }
-        if code.is_program {
+        if step == Step::LinkProgram {
             self.programs.insert(libtool_script(file).unwrap_or_else(|| file.to_owned()));
         } else {
             self.libraries.insert(file.to_owned());

@@ -58,13 +58,19 @@ impl Nextest {
         let route = Route::Cargo(self.route(&plan));
         let runs = Runs::in_target(&project.target_directory);
         let folder = runs.create(record.out.as_deref())?;
-        let (recording, facts) =
+        let (mut recording, facts) =
             session::record(&suite.launch, record, &Streams::default(), &route, &folder)?;
         if !suite.has_run_a_test() {
             folder::abandon(&folder);
             console::note("no test ran, so there is no profile");
             return Ok(facts.ending.status());
         }
+        if facts.runtime == Runtime::Glibc {
+            let failure =
+                "the recorder cannot be loaded into these tests, as into a static program";
+            return Err(Failure::new(failure).help("use `cargo gprof test`"));
+        }
+        recording.is_test_suite = true;
         let analysis = Analysis::of(&recording, &facts, Detail::Profile);
         session::conclude(analysis, &runs, &folder, report).map(|(_, status)| status)
     }
