@@ -12,6 +12,7 @@ mod foreign;
 mod heap;
 mod help;
 mod install;
+mod live;
 mod recorder;
 mod reports;
 mod run_folders;

@@ -70,6 +70,8 @@ pub enum Code {
     BiasedSamples,
     /// `--heap` could not see the program's allocator.
     HeapUnseen,
+    /// `--delay` or a snapshot left a part of the run out.
+    PartialRun,
 }
 
 impl Finding {

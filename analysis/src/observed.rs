@@ -3,6 +3,7 @@
 //! These are values with their numbers. `checks::clauses` alone puts them into words.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +25,11 @@ pub struct Facts {
     pub ending: Ending,
     /// Whether `--duration` ran out, so that we stopped the program.
     pub timed_out: bool,
-    /// From its start until its last process ended.
+    /// How much of its start `--delay` left out.
+    pub delay: Option<Duration>,
+    /// Which part was taken of a run that was going on.
+    pub snapshot: Option<Snapshot>,
+    /// From its start until its last process ended, or of the part that was recorded.
     pub wall_seconds: f64,
     /// User and system time of the program and its children, as the kernel accounts for it.
     pub cpu_seconds: f64,
@@ -56,6 +61,28 @@ pub struct Facts {
     pub fallback: Option<Fallback>,
     /// Why there is no profile at all.
     pub nothing_written: Option<NothingWritten>,
+}
+
+impl Facts {
+    /// Whether the recording lacks the program's start or its end.
+    pub(crate) fn is_partial(&self) -> bool {
+        self.delay.is_some() || self.snapshot.is_some()
+    }
+}
+
+/// A part of a live run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Snapshot {
+    /// All that it had recorded.
+    SoFar,
+    /// What came after the snapshot was asked for.
+    Stretch {
+        /// Seconds into the recording.
+        from: f64,
+        /// Whether the program ended first.
+        is_cut_short: bool,
+    },
 }
 
 /// A process's CPU time beside what the kernel's ticks made of it, all in seconds.

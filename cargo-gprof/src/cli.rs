@@ -48,6 +48,9 @@ pub enum Command {
     /// Show a stored run, or the gmon.out files of any program
     #[command(after_help = commands::report::EXAMPLES)]
     Report(commands::report::Report),
+    /// Report on a program that is still running, without stopping it
+    #[command(after_help = commands::snapshot::EXAMPLES)]
+    Snapshot(commands::snapshot::Snapshot),
     /// Profile at several optimization levels, and recommend one
     #[command(after_help = commands::sweep::EXAMPLES)]
     Sweep(commands::sweep::Sweep),

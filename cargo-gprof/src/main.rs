@@ -10,6 +10,7 @@ mod doctor;
 mod failure;
 mod init;
 mod launch;
+mod live;
 mod machine_code;
 mod output;
 mod record;
@@ -54,6 +55,7 @@ fn dispatch(command: Command) -> Result<u8> {
         Command::Build(build) => build.execute(),
         Command::Exec(exec) => exec.execute(),
         Command::Report(report) => report.execute(),
+        Command::Snapshot(snapshot) => snapshot.execute(),
         Command::Diff(diff) => diff.execute(),
         Command::Clean(clean) => clean.execute(),
         Command::Init(init) => init.execute(),

@@ -21,9 +21,8 @@ pub fn record(
     route: &Route,
     folder: &Path,
 ) -> Result<(Recording, Facts)> {
-    let recorded = record::record(launch, options, streams, folder);
-    let (recording, mut facts) = recorded.inspect_err(|_| folder::abandon(folder))?;
-    facts.route = route.clone();
+    let recorded = record::record(launch, options, streams, route, folder);
+    let (recording, facts) = recorded.inspect_err(|_| folder::abandon(folder))?;
     for (file, path) in facts.counted_by.iter().filter(|_| options.is_verbose) {
         console::status("Counted", format_args!("{file} {path}"));
     }

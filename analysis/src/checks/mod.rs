@@ -14,6 +14,7 @@ mod inlined;
 mod instrumentation;
 mod limits;
 mod optimized_away;
+mod partial;
 mod runtime;
 mod sampling;
 mod staleness;
@@ -33,9 +34,11 @@ pub(crate) fn all(evidence: &Evidence) -> Vec<Finding> {
     findings.extend(staleness::stale_profile(evidence));
     findings.extend(limits::tight_limits(evidence));
     findings.extend(instrumentation::whole_program(evidence));
-    if let Some(nothing) = runtime::no_profile(evidence) {
+    if let Some(nothing) = runtime::no_profile(evidence).or_else(|| partial::all_delayed(evidence))
+    {
         findings.push(nothing);
     } else {
+        findings.extend(partial::partial_run(evidence));
         findings.extend(symbols::no_symbols(evidence));
         findings.extend(instrumentation::parts(evidence));
         findings.extend(inlined::inlined(evidence));

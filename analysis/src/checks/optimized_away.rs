@@ -30,8 +30,9 @@ enum Gone {
 pub(super) fn optimized_away(evidence: &Evidence) -> Option<Finding> {
     let program = evidence.program().filter(|program| program.instrumentation.compiled)?;
     let runs = evidence.facts().map_or(1, |facts| facts.repeats.max(1));
-    let ended_early =
-        evidence.facts().is_some_and(|facts| facts.ending != Ending::Exited(0) || facts.paused);
+    let ended_early = evidence.facts().is_some_and(|facts| {
+        facts.ending != Ending::Exited(0) || facts.paused || facts.is_partial()
+    });
     let ran: Vec<usize> =
         (0..evidence.calls.len()).filter(|&function| evidence.calls[function] > 0).collect();
     let seconds =

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::stored::Run;
+use super::stretch::drop_idle_arcs;
 use crate::checks::{self, Evidence, Origin};
 use crate::costs::Profile;
 use crate::events::Recording;
@@ -25,16 +26,19 @@ impl<'a> Analysis<'a> {
     /// Analyses what a runtime saw under our supervision.
     pub fn of(recording: &'a Recording, facts: &Facts, detail: Detail) -> Self {
         let mut analysis = Self::new(facts.command.clone(), recording, Origin::Run(facts), detail);
-        analysis.run.ending = Some(facts.ending);
+        analysis.run.ending = facts.snapshot.is_none().then_some(facts.ending);
         analysis.run.wall_seconds = Some(facts.wall_seconds);
         analysis.run.timed_out = facts.timed_out;
         analysis
     }
 
     fn new(command: Vec<String>, recording: &'a Recording, origin: Origin, detail: Detail) -> Self {
-        let (symbolized, provenance) = symbolize(recording, detail);
+        let (mut symbolized, provenance) = symbolize(recording, detail);
         let evidence = Evidence::new(&command, recording, &symbolized, &provenance, origin);
         let findings = checks::all(&evidence);
+        if evidence.facts().is_some_and(Facts::is_partial) {
+            drop_idle_arcs(&mut symbolized);
+        }
         Self { run: Run::new(command, findings, symbolized), recording, provenance }
     }
 

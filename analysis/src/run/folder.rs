@@ -1,6 +1,7 @@
 //! The folder that keeps a run: `run.json`, a copy of the program, and a standard `gmon.out`.
 
 use std::fs;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use super::analysis::Analysis;
@@ -34,22 +35,52 @@ pub fn open(folder: &Path) -> Result<Run> {
 
 /// Writes a run into `folder`. If that fails, an earlier run there stays whole.
 pub fn store(analysis: &Analysis, folder: &Path) -> Result<()> {
-    write_and_replace(analysis, folder).inspect_err(|_| abandon(folder))
+    let json = serde_json::to_vec(&analysis.run);
+    let json = json.map_err(|error| Fault::Unwritable(error.into()).in_file(folder));
+    let gprof_input = analysis.gprof_input();
+    let gprof_input = gprof_input.as_ref().map(|(program, gmon)| [&program.bytes[..], gmon]);
+    json.and_then(|json| write_and_replace(&json, gprof_input, folder))
+        .inspect_err(|_| abandon(folder))
 }
 
-fn write_and_replace(analysis: &Analysis, folder: &Path) -> Result<()> {
+/// Writes what [`store`] would as one stream, for another process to [`unpack`].
+pub fn pack(analysis: &Analysis, mut stream: impl Write) -> io::Result<()> {
+    let json = serde_json::to_vec(&analysis.run)?;
+    let gprof_input = analysis.gprof_input();
+    let gprof_input = gprof_input.iter().flat_map(|(program, gmon)| [&program.bytes[..], gmon]);
+    [&json[..]].into_iter().chain(gprof_input).try_for_each(|file| {
+        stream.write_all(&(file.len() as u64).to_le_bytes())?;
+        stream.write_all(file)
+    })
+}
+
+/// Stores the run that [`pack`] wrote.
+pub fn unpack(mut stream: impl Read, folder: &Path) -> Result<()> {
+    let mut next_file = || {
+        let (mut length, mut file) = ([0; 8], Vec::new());
+        stream.read_exact(&mut length)?;
+        (&mut stream).take(u64::from_le_bytes(length)).read_to_end(&mut file).map(|_| file)
+    };
+    let json = next_file().map_err(|error| Fault::from(error).in_file(folder));
+    let gprof_input = next_file().ok().zip(next_file().ok());
+    let gprof_input = gprof_input.as_ref().map(|(program, gmon)| [&program[..], gmon]);
+    json.and_then(|json| write_and_replace(&json, gprof_input, folder))
+        .inspect_err(|_| abandon(folder))
+}
+
+/// `gprof_input` is the program and its `gmon.out`.
+fn write_and_replace(json: &[u8], gprof_input: Option<[&[u8]; 2]>, folder: &Path) -> Result<()> {
     let failed = |name| move |error| Fault::Unwritable(error).in_file(&folder.join(name));
     let write = |part, name, bytes: &[u8]| {
         fs::write(folder.join(part), bytes).map(|()| (part, name)).map_err(failed(name))
     };
     let mut parts = Vec::new();
-    if let Some((program, gmon)) = analysis.gprof_input() {
+    if let Some([program, gmon]) = gprof_input {
         // The copy goes first: a program that is newer than its gmon.out looks rebuilt.
-        parts.push(write(UNFINISHED_PROGRAM_FILE, PROGRAM_FILE, &program.bytes)?);
-        parts.push(write(UNFINISHED_GMON_FILE, GMON_FILE, &gmon)?);
+        parts.push(write(UNFINISHED_PROGRAM_FILE, PROGRAM_FILE, program)?);
+        parts.push(write(UNFINISHED_GMON_FILE, GMON_FILE, gmon)?);
     }
-    let json = serde_json::to_vec(&analysis.run).map_err(|error| failed(RUN_FILE)(error.into()))?;
-    parts.push(write(UNFINISHED_RUN_FILE, RUN_FILE, &json)?);
+    parts.push(write(UNFINISHED_RUN_FILE, RUN_FILE, json)?);
     for earlier in [PROGRAM_FILE, GMON_FILE] {
         let _ = fs::remove_file(folder.join(earlier));
     }

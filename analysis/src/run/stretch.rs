@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
+
 use crate::costs::View;
 use crate::symbolized::Symbolized;
 
@@ -31,4 +33,15 @@ impl Stretch {
         recording.sampling.recorder_seconds = 0.0;
         Some(Self { seconds: second(slices.start)..second(slices.end), recording })
     }
+}
+
+/// A part of a run has the arcs of the rest with no calls. They only serve to give a function that
+/// was already running its true count, which is 0.
+pub(super) fn drop_idle_arcs(run: &mut Symbolized) {
+    let stacks = run.sums.iter().flat_map(|(key, _)| run.stack_table.frames(key.stack));
+    let running = FxHashSet::from_iter(stacks.map(|site| run.host(site)));
+    run.calls.retain_mut(|calls| {
+        calls.site = calls.site.filter(|_| calls.count > 0);
+        calls.count > 0 || running.contains(&calls.callee)
+    });
 }

@@ -10,4 +10,5 @@ pub mod init;
 pub mod nextest;
 pub mod report;
 pub mod run;
+pub mod snapshot;
 pub mod sweep;

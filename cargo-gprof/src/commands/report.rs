@@ -50,7 +50,7 @@ impl Report {
     }
 }
 
-fn of_run(folder: &Path, options: &ReportOptions) -> Result<u8> {
+pub(super) fn of_run(folder: &Path, options: &ReportOptions) -> Result<u8> {
     let run = folder::open(folder)?;
     if let Some(pid) = options.pid.filter(|pid| !run.pids().contains(pid)) {
         return Err(unknown_pid(pid, run.pids()));

@@ -19,13 +19,13 @@ use crate::cargo::Project;
 use crate::failure::{Failure, Result};
 use crate::output::Format;
 
-const SUBCOMMANDS: [&str; 9] =
-    ["run", "test", "bench", "nextest", "build", "exec", "report", "sweep", "diff"];
+const SUBCOMMANDS: [&str; 10] =
+    ["run", "test", "bench", "nextest", "build", "exec", "report", "snapshot", "sweep", "diff"];
 const OPT_OUT: &str = "no-defaults";
 /// These say where the defaults are, or whether to read them.
 const NOT_KEYS: [&str; 3] = ["manifest-path", OPT_OUT, "help"];
 /// Keys that would mean something else to the other subcommands that have the flag.
-const NARROW_KEYS: [(&str, &[&str]); 11] = [
+const NARROW_KEYS: [(&str, &[&str]); 12] = [
     ("bin", &["run", "build", "sweep"]),
     ("example", &["run", "build", "sweep"]),
     ("test", &["test", "nextest"]),
@@ -36,7 +36,8 @@ const NARROW_KEYS: [(&str, &[&str]); 11] = [
     ("tests", &["test", "nextest"]),
     ("benches", &["bench"]),
     ("all-targets", &["test", "nextest", "bench"]),
-    ("output", &["run", "test", "nextest", "bench", "exec", "report"]),
+    ("output", &["run", "test", "nextest", "bench", "exec", "report", "snapshot"]),
+    ("out", &["run", "test", "nextest", "bench", "exec", "sweep"]),
 ];
 /// Flags that answer one question, so that giving any of them outranks the defaults of all.
 const RIVALS: [&[&str]; 2] = [

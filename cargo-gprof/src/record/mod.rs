@@ -1,14 +1,17 @@
 //! Runs a program under either runtime, and gives what the runtime saw.
 
 mod builtin;
+mod delay;
 mod family;
 pub mod glibc;
 mod identity;
 mod options;
+mod progress;
 mod rhythm;
 mod runtime;
 mod session;
 mod signals;
+mod snapshots;
 mod subject;
 mod supervisor;
 

@@ -28,7 +28,11 @@ pub struct RecordOptions {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(10..=20_000))]
     pub rate: Option<u32>,
 
-    /// Stop the program after this long, such as 10s or 2m: SIGTERM, then SIGKILL 3 s later
+    /// Leave out the program's start-up: begin to record after this long, such as 5s
+    #[arg(long, value_name = "TIME", value_parser = times::moment)]
+    pub delay: Option<Duration>,
+
+    /// Stop the program after recording for this long, such as 10s: SIGTERM, then SIGKILL 3 s later
     #[arg(long, value_name = "TIME", value_parser = times::length)]
     pub duration: Option<Duration>,
 
@@ -47,6 +51,17 @@ pub struct RecordOptions {
     /// Whether to say how the calls were counted.
     #[arg(skip)]
     pub is_verbose: bool,
+}
+
+impl RecordOptions {
+    pub(super) fn delay(&self) -> Option<Duration> {
+        self.delay.filter(|delay| !delay.is_zero())
+    }
+
+    /// How long after its start the program is stopped.
+    pub(super) fn lifetime(&self) -> Option<Duration> {
+        self.duration.map(|duration| duration.saturating_add(self.delay.unwrap_or_default()))
+    }
 }
 
 fn runtimes() -> impl TypedValueParser<Value = Runtime> {

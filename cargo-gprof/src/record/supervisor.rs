@@ -16,6 +16,7 @@ use libc::{SIGKILL, SIGTERM};
 use super::family::{Family, Member};
 use super::identity::FileIdentity;
 use super::options::{RecordOptions, Streams};
+use super::progress::{Progress, Usage};
 use super::rhythm::Rhythms;
 use super::signals::{Signals, send, was_interrupted};
 use crate::console;
@@ -38,6 +39,8 @@ pub struct Supervisor<'a> {
     rhythms: Rhythms,
     /// For how long some thread had a core or wanted one.
     runnable: Duration,
+    /// The CPU time of the processes that were alive at the last census.
+    living_seconds: f64,
     /// Those of the processes that lived long enough to be seen.
     pub executables: BTreeSet<PathBuf>,
     pub facts: Facts,
@@ -63,6 +66,7 @@ impl<'a> Supervisor<'a> {
             user_seconds: 0.0,
             rhythms: Rhythms::default(),
             runnable: Duration::ZERO,
+            living_seconds: 0.0,
             executables: BTreeSet::new(),
         }
     }
@@ -73,10 +77,11 @@ impl<'a> Supervisor<'a> {
         &mut self,
         command: &mut Command,
         streams: &Streams,
-        nap: &mut dyn FnMut(Duration),
+        nap: &mut dyn FnMut(Progress, Duration),
     ) -> Result<()> {
         for _ in 0..self.options.repeat.unwrap_or(1) {
             streams.connect(command)?;
+            nap(self.progress(Duration::ZERO), Duration::ZERO);
             self.run_once(command, nap)?;
             self.facts.repeats += 1;
             if was_interrupted() {
@@ -84,11 +89,21 @@ impl<'a> Supervisor<'a> {
             }
         }
         self.facts.rhythms = std::mem::take(&mut self.rhythms).finish(tick());
-        self.facts.queued_seconds = (self.runnable.as_secs_f64() - self.facts.cpu_seconds).max(0.0);
         Ok(())
     }
 
-    fn run_once(&mut self, command: &mut Command, nap: &mut dyn FnMut(Duration)) -> Result<()> {
+    /// `elapsed` is the length of a repeat that is under way.
+    pub fn progress(&self, elapsed: Duration) -> Progress {
+        let wall = self.facts.wall_seconds + elapsed.as_secs_f64();
+        let cpu = self.facts.cpu_seconds + self.living_seconds;
+        Progress { elapsed, usage: Usage { wall, cpu, runnable: self.runnable.as_secs_f64() } }
+    }
+
+    fn run_once(
+        &mut self,
+        command: &mut Command,
+        nap: &mut dyn FnMut(Progress, Duration),
+    ) -> Result<()> {
         let mut family = Family::found();
         let mut started = Instant::now();
         let root = spawn(command)?;
@@ -116,11 +131,11 @@ impl<'a> Supervisor<'a> {
                 if alive.iter().any(Member::is_runnable) {
                     self.runnable += now - last_census;
                 }
+                self.living_seconds = alive.iter().map(Member::cpu_seconds).sum();
                 last_census = now;
                 // On a machine with thousands of processes, looking must stay a small cost.
                 next_census = now + (now.elapsed() * 20).min(RAREST_CENSUS);
-                let overdue =
-                    self.options.duration.is_some_and(|duration| now - started >= duration);
+                let overdue = self.options.lifetime().is_some_and(|it| now - started >= it);
                 let mut stop = overdue;
                 if let Some(leftovers) = &mut leftovers {
                     let patient = self.options.duration.is_some() || was_interrupted();
@@ -136,8 +151,10 @@ impl<'a> Supervisor<'a> {
                 }
             }
             // Short naps at first, to see the threads of a short program.
-            nap((started.elapsed() / 4).clamp(Duration::from_millis(1), LONGEST_NAP));
+            let elapsed = started.elapsed();
+            nap(self.progress(elapsed), (elapsed / 4).clamp(Duration::from_millis(1), LONGEST_NAP));
         }
+        self.living_seconds = 0.0;
         self.facts.wall_seconds += started.elapsed().as_secs_f64();
         Ok(())
     }

@@ -7,7 +7,7 @@ use gprof_analysis::events::{Address, Event, Recording, StackId, Thread};
 use gprof_analysis::measure::Measure;
 use rustc_hash::FxHashMap;
 
-use super::files::{Files, GENERATED};
+use super::files::{CodeFile, Files, GENERATED};
 use super::layout::{self, FIRST_CHUNK_SITES, HeapLedger, HeapSite, MOST_HEAP_FRAMES};
 use super::memory::Memory;
 use super::tally::Tally;
@@ -84,18 +84,23 @@ impl Heaps {
         }
     }
 
-    /// Adds the highest peak of the programs that `tally` has kept, and forgets the others.
-    pub fn add_peak(&mut self, tally: &mut Tally) {
-        self.programs.retain(|&program, _| tally.has_program(program));
+    /// Adds to `tally` the ledgers that are still open, and the highest peak of the programs that
+    /// it wants. The others are forgotten.
+    pub fn finished(mut self, memory: &Memory, files: &Files, tally: &mut Tally) -> Self {
+        for ledger in std::mem::take(&mut self.ledgers) {
+            self.read(ledger, memory, files, tally);
+        }
+        self.programs.retain(|&program, _| tally.totals.is_wanted(program));
         let highest = self.programs.values().map(|it| &it.peak).max_by_key(|peak| peak.bytes);
         highest.iter().flat_map(|peak| &peak.events).for_each(|&event| tally.add(event));
+        self
     }
 
     /// Lists the measures, and the allocators' files, whose symbols tell what went past us.
-    pub fn describe(&self, recording: &mut Recording, files: &Files) {
+    pub fn describe(&self, recording: &mut Recording, files: &[CodeFile]) {
         recording.more_measures.extend(Measure::ALL.iter().filter(|measure| measure.is_heap()));
         for program in self.programs.values() {
-            let allocator = files.list[program.allocator].module();
+            let allocator = files[program.allocator].module();
             if !recording.modules.contains(&allocator) {
                 recording.modules.push(allocator);
             }

@@ -2,6 +2,7 @@
 //!
 //! The other half is the library in `runtime/`. `docs/recorder.md` describes both.
 
+mod assembly;
 mod clock;
 mod files;
 mod heap;
@@ -14,10 +15,13 @@ mod recursion;
 mod samples;
 mod stubs;
 mod tally;
+mod timeline;
+mod totals;
 mod unwind;
 mod unwind_tables;
 mod waits;
 
+pub use assembly::Reading;
 pub use clock::tick;
 pub use machine::{Machine, Target};
-pub use recorder::Recorder;
+pub use recorder::{Mark, Recorder};

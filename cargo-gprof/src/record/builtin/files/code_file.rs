@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
@@ -31,16 +32,23 @@ impl Hold {
     }
 }
 
+#[derive(Clone)]
 pub struct CodeFile {
     pub path: PathBuf,
     /// `None` if it was never found.
     pub identity: Option<FileIdentity>,
-    pub hold: Hold,
+    hold: Arc<Hold>,
+    /// Made once, since it takes a descriptor for good.
+    held_path: Arc<OnceLock<PathBuf>>,
 }
 
 impl CodeFile {
+    pub fn new(path: PathBuf, identity: Option<FileIdentity>, hold: Hold) -> Self {
+        Self { path, identity, hold: hold.into(), held_path: Arc::default() }
+    }
+
     pub fn labelled(label: &str) -> Self {
-        Self { path: label.into(), identity: None, hold: Hold::Nothing }
+        Self::new(label.into(), None, Hold::Nothing)
     }
 
     pub fn name(&self) -> String {
@@ -49,7 +57,7 @@ impl CodeFile {
 
     /// The file as it was when the program ran, if that can still be had.
     pub fn open(&self) -> Option<File> {
-        match &self.hold {
+        match &*self.hold {
             Hold::Nothing => open_if(&self.path, self.identity?),
             Hold::Open(file) => file.try_clone().ok().filter(|file| has(file, self.identity)),
             Hold::Copy(copy) => copy.try_clone().ok(),
@@ -61,13 +69,13 @@ impl CodeFile {
         let in_place = self.identity.and_then(|then| open_if(&self.path, then));
         match in_place {
             Some(file) if !self.differs_from(&file) => Some(self.path.clone()),
-            _ => self.open().map(lasting_path),
+            _ => self.open().map(|file| self.held_path.get_or_init(|| lasting_path(file)).clone()),
         }
     }
 
     /// Whether `file`, which has our identity, was written to in a way that left that alone.
     pub fn differs_from(&self, file: &File) -> bool {
-        matches!(&self.hold, Hold::Copy(copy) if !have_same_bytes(copy, file).unwrap_or(false))
+        matches!(&*self.hold, Hold::Copy(copy) if !have_same_bytes(copy, file).unwrap_or(false))
     }
 }
 

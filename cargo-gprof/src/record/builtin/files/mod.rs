@@ -17,7 +17,8 @@ use super::layout::{
     ModuleRecord,
 };
 use crate::record::identity::FileIdentity;
-use code_file::{CodeFile, Hold, open_if};
+pub use code_file::CodeFile;
+use code_file::{Hold, open_if};
 use search::Place;
 
 /// Indices of the code that is in no file of the program's. [`Address::module`] is such an index
@@ -101,7 +102,7 @@ impl Files {
     /// Its unwind rules are needed where a stack passes through one of its wrappers.
     pub fn find_recorder_at(&mut self, path: &Path) {
         let identity = path.metadata().ok().map(FileIdentity::from);
-        self.list[RECORDER] = CodeFile { path: path.to_owned(), identity, hold: Hold::Nothing };
+        self.list[RECORDER] = CodeFile::new(path.to_owned(), identity, Hold::Nothing);
     }
 
     pub fn mapping(&self, number: u32) -> Option<Mapping> {
@@ -190,13 +191,13 @@ impl Files {
             self.bytes_copied += bytes;
             Hold::copy_of(file, identity)
         });
-        self.list.push(CodeFile { path, identity: Some(identity), hold });
+        self.list.push(CodeFile::new(path, Some(identity), hold));
         self.list.len() - 1
     }
 
     fn add_missing(&mut self, path: PathBuf) -> usize {
         *self.never_found.entry(path.clone()).or_insert_with(|| {
-            self.list.push(CodeFile { path, identity: None, hold: Hold::Nothing });
+            self.list.push(CodeFile::new(path, None, Hold::Nothing));
             self.list.len() - 1
         })
     }

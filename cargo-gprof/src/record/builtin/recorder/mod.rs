@@ -1,20 +1,19 @@
 //! Empties the shared memory while the program runs.
 
+mod reading;
+
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
-use super::clock::Clocks;
-use gprof_analysis::events::{Recording, TotalTimes};
-use gprof_analysis::measure::Measure;
-use gprof_analysis::observed::{Facts, Fallback, Loss, SharedLimit};
+use gprof_analysis::observed::Fallback;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
+use super::clock::Clocks;
 use super::files::Files;
 use super::heap::{self, Heaps};
 use super::layout::{ArcTable, CONTROL_VARIABLE, ModuleRecord, ProcessRecord};
@@ -25,9 +24,10 @@ use super::samples::SampleReader;
 use super::stubs::Stubs;
 use super::tally::Tally;
 use super::waits::Watcher;
-use crate::console;
 use crate::launch::Launch;
 use crate::record::options::RecordOptions;
+pub use reading::Mark;
+use reading::Pauses;
 
 /// How often the tables of processes that have ended are added up and freed.
 const HARVEST_INTERVAL: Duration = Duration::from_millis(250);
@@ -48,6 +48,7 @@ pub struct Recorder {
     /// Heap references of the tables that may still be counting.
     tables: Vec<u64>,
     last_harvest: Instant,
+    pauses: Pauses,
 }
 
 impl Recorder {
@@ -92,6 +93,7 @@ impl Recorder {
             heaps: options.heap.then(Heaps::default),
             tables: Vec::new(),
             last_harvest: Instant::now(),
+            pauses: Pauses::default(),
         })
     }
 
@@ -209,69 +211,12 @@ impl Recorder {
     }
 
     pub fn has_counts(&self) -> bool {
-        self.tally.has_counts()
+        self.tally.totals.has_counts()
     }
 
     /// The programs that were started but could not load the recorder.
     pub fn not_loadable(&self) -> &[PathBuf] {
         &self.files.not_loadable
-    }
-
-    /// `user_seconds` is the CPU time outside the kernel that all the processes took.
-    pub fn into_recording(mut self, user_seconds: f64, facts: &mut Facts) -> Recording {
-        facts.paused = self.memory.control().pauses.load(Relaxed) > 0;
-        facts.tight_limits = self.tight_limits();
-        facts.counted_by = self.stubs.paths(&self.files);
-        facts.losses.extend(self.losses(if facts.paused { 0.0 } else { user_seconds }));
-        let bystanders = self.tally.leave_out_bystanders();
-        let seconds: f64 = bystanders.iter().map(|&(_, seconds)| seconds).sum();
-        if seconds > 0.1_f64.max(self.tally.seconds() / 10.0) {
-            let names = bystanders.iter().take(3).map(|&(file, _)| self.files.list[file].name());
-            let names = names.collect::<Vec<_>>().join(", ");
-            console::note(format_args!(
-                "left out {seconds:.1} s of CPU time in programs without -pg, such as {names}"
-            ));
-        }
-        facts.isolated_libraries = self.memory.control().isolated_libraries.load(Relaxed);
-        self.heaps.iter_mut().for_each(|heaps| heaps.add_peak(&mut self.tally));
-        facts.unseen_waits = self.watcher.obstacles(&self.files, |it| self.tally.has_program(it));
-        let mut recording = self.tally.into_recording(self.launched, &self.files);
-        self.heaps.iter().for_each(|heaps| heaps.describe(&mut recording, &self.files));
-        self.samples.describe(&mut recording.sampling);
-        recording.more_measures.push(Measure::Kernel);
-        if self.watcher.can_see() {
-            recording.more_measures.extend([Measure::Wait, Measure::Ready]);
-        }
-        recording.sampling.total_times = TotalTimes::Measured;
-        recording
-    }
-
-    fn tight_limits(&self) -> Vec<SharedLimit> {
-        let control = self.memory.control();
-        let limits = [
-            (&control.was_refused_locking, SharedLimit::LockedMemory),
-            (&control.has_few_addresses, SharedLimit::Addresses),
-            (&control.has_few_signals, SharedLimit::Signals),
-        ];
-        limits.iter().filter(|(flag, _)| flag.load(Relaxed) != 0).map(|&(_, limit)| limit).collect()
-    }
-
-    fn losses(&self, user_seconds: f64) -> Vec<Loss> {
-        let control = self.memory.control();
-        let counted = |counter: &AtomicU64| Some(counter.load(Relaxed)).filter(|&count| count > 0);
-        let mut losses = Vec::from_iter(counted(&control.dropped_calls).map(Loss::Calls));
-        losses.extend(counted(&control.dropped_samples).map(Loss::Samples));
-        losses.extend(counted(&control.dropped_allocations).map(Loss::Allocations));
-        losses.extend(counted(&control.unsampled_threads).map(Loss::UnsampledThreads));
-        losses.extend(counted(&control.escaped_programs).map(Loss::EscapedPrograms));
-        losses.extend(counted(&control.uncounted_libraries).map(Loss::UncountedLibraries));
-        // Loading a program comes before its first sample.
-        let loading = control.processes.load(Relaxed) as f64 * 0.002;
-        let missing = user_seconds - loading - self.tally.seconds();
-        if missing > 0.2 + user_seconds / 3.0 {
-            losses.push(Loss::OutOfReach(missing));
-        }
-        losses
     }
 }
 
