@@ -15,6 +15,8 @@ const NOTABLE_SECONDS: f64 = 0.2;
 /// Of a thread's own time, and then of the run's wall time for all such threads together.
 const NOTABLE_IN_A_THREAD: f64 = 0.25;
 const NOTABLE_IN_A_RUN: f64 = 0.1;
+/// Of a thread's time, where the whole program waits.
+const WORTH_NAMING: f64 = 0.02;
 const MOST_NAMED: usize = 3;
 
 /// A thread that waits for a notable part of its time.
@@ -30,12 +32,19 @@ struct Waiter {
 pub(super) fn mostly_waiting(evidence: &Evidence) -> Option<Finding> {
     let facts = evidence.facts()?;
     let notable = NOTABLE_SECONDS * f64::from(facts.repeats.max(1));
-    let asleep = facts.wall_seconds - facts.cpu_seconds - facts.queued_seconds;
+    let has_waits = evidence.run.more_measures.contains(&Measure::Wait);
+    let ready: f64 = evidence.run.sums_of(Measure::Ready).map(|(_, sum)| sum.amount).sum();
+    let queued = if has_waits { ready.min(facts.queued_seconds) } else { facts.queued_seconds };
+    let asleep = facts.wall_seconds - facts.cpu_seconds - queued;
     let is_whole_program = asleep > notable.max(facts.cpu_seconds);
-    let mut waiters = waiters(evidence, WaitKind::holds_up);
+    let least_share = if is_whole_program { WORTH_NAMING } else { NOTABLE_IN_A_THREAD };
+    let mut waiters = waiters(evidence, WaitKind::holds_up, least_share);
     let waited: f64 = waiters.iter().map(|waiter| waiter.seconds).sum();
-    if waited < notable.max(NOTABLE_IN_A_RUN * facts.wall_seconds) {
-        waiters = is_whole_program.then(|| self::waiters(evidence, |_| true))?;
+    if !is_whole_program && waited < notable.max(NOTABLE_IN_A_RUN * facts.wall_seconds) {
+        return None;
+    }
+    if waiters.is_empty() {
+        waiters = self::waiters(evidence, |_| true, least_share);
     }
 
     let mut message = match is_whole_program {
@@ -56,7 +65,7 @@ pub(super) fn mostly_waiting(evidence: &Evidence) -> Option<Finding> {
         message +=
             &format!("\nand {}", counted((waiters.len() - named.len()) as u64, "more thread"));
     }
-    let cure = match evidence.run.more_measures.contains(&Measure::Wait) {
+    let cure = match has_waits {
         true => "`cargo gprof report --measure wait` shows where".to_owned(),
         false if evidence.is_from_glibc() => {
             format!("to see where with `--measure wait`, {}", evidence.use_recorder())
@@ -110,7 +119,7 @@ fn cause_and_cure(obstacle: &Obstacle) -> (String, &'static str) {
 }
 
 /// The threads with much of the kinds of wait that count, the one with the most first.
-fn waiters(evidence: &Evidence, counts: fn(WaitKind) -> bool) -> Vec<Waiter> {
+fn waiters(evidence: &Evidence, counts: fn(WaitKind) -> bool, least_share: f64) -> Vec<Waiter> {
     let run = evidence.run;
     let mut threads = vec![(0.0, Vec::new()); run.threads.len()];
     for (key, sum) in run.sums_of(Measure::Wall).chain(run.sums_of(Measure::Ready)) {
@@ -123,7 +132,7 @@ fn waiters(evidence: &Evidence, counts: fn(WaitKind) -> bool) -> Vec<Waiter> {
         let waits = largest_first(waits);
         let seconds = waits.iter().map(|(_, seconds)| seconds).sum();
         let waiter = Waiter { thread, all_seconds, seconds, longest: waits.first()?.0 };
-        (seconds > NOTABLE_IN_A_THREAD * all_seconds).then_some(waiter)
+        (seconds > least_share * all_seconds).then_some(waiter)
     });
     let mut waiters = Vec::from_iter(waiters);
     waiters.sort_by(|one, other| other.seconds.total_cmp(&one.seconds));

@@ -12,9 +12,10 @@ use gprof_analysis::events::Address;
 use object::{Object, ObjectSegment, ReadCache};
 use rustc_hash::FxHashMap;
 
-use super::super::files::Files;
+use super::super::files::{Files, Mapping};
 use super::super::machine::Machine;
-use super::super::unwind_tables::UnwindTables;
+use super::super::unwind::place;
+use super::super::unwind_tables::{ADDRESS_MASK, Registers, UnwindTables};
 use super::prologue::{self, Call, Depth};
 
 const LONGEST_FUNCTION: u64 = 1 << 20;
@@ -34,45 +35,64 @@ pub struct FrameRecords {
     depths: FxHashMap<Address, Option<Depth>>,
 }
 
+/// A stack, and all that says what its words point to.
+pub struct Searched<'a> {
+    pub read: &'a dyn Fn(u64) -> Option<u64>,
+    pub signal_return: u64,
+    pub mappings: &'a [Mapping],
+    pub tables: &'a UnwindTables,
+    pub files: &'a Files,
+}
+
+impl Searched<'_> {
+    /// The start of the function whose instruction ends at `resumed`, or else an empty one.
+    fn function_before(&self, resumed: Address) -> Address {
+        self.tables.function_of(Address { in_module: resumed.in_module.saturating_sub(1), ..resumed })
+    }
+}
+
 impl FrameRecords {
-    /// The frame pointer of the function that goes on at `resumed`, given its stack pointer.
-    /// `target` gives the place that a word of the stack points to.
-    pub fn find(
-        &mut self,
-        resumed: Address,
-        sp: u64,
-        target: impl Fn(u64) -> Option<Address>,
-        tables: &UnwindTables,
-        files: &Files,
-    ) -> Option<u64> {
-        let inside = Address { in_module: resumed.in_module.saturating_sub(1), ..resumed };
-        let function = tables.function_of(inside);
-        let depth = self.depth(function, resumed, files);
+    /// The frame pointer of the function that `now` is in.
+    pub fn find(&mut self, now: Registers, stack: &Searched) -> Option<u64> {
+        let resumed = place(stack.mappings, now.pc);
+        let depth = self.depth(resumed, stack);
         let Depth { least, slack } = depth.unwrap_or(Depth::UNKNOWN);
-        let first = sp.checked_add(least)?;
+        let first = now.sp + least.min(ADDRESS_MASK);
         if slack == 0 {
             return Some(first);
         }
         // Code without a prologue is a part of some other function, which any call may have led to.
-        let is_callee = depth.map(|_| |place| tables.function_of(place) == function);
-        let frames = (first..=first.checked_add(slack + 8)?).step_by(8);
-        let mut records = frames.map_while(|frame| Some((frame, target(frame.checked_add(8)?)?)));
-        let leads_here = |&(_, to): &(u64, Address)| {
-            self.code(to.module, files).and_then(|code| code.calls_before(to, is_callee))
-                == Some(true)
+        let function = stack.function_before(resumed);
+        let is_callee = depth.map(|_| |place| stack.tables.function_of(place) == function);
+        let record = |frame| Some((frame, (stack.read)(frame)?, (stack.read)(frame + 8)? & ADDRESS_MASK));
+        let mut records = (first..=first + slack + 8).step_by(8).map_while(record);
+        let is_real = |&(frame, caller_frame, return_address): &(u64, u64, u64)| {
+            let to = place(stack.mappings, return_address);
+            let code = self.code(to.module, stack.files);
+            if code.and_then(|code| code.calls_before(to, is_callee)) != Some(true) {
+                return return_address == stack.signal_return;
+            }
+            // The counting hook leaves copies of the true return address behind.
+            self.depth(to, stack).is_none_or(|Depth { least, slack }| {
+                caller_frame.wrapping_sub(frame + 16).checked_sub(least).is_some_and(|more| more <= slack)
+            })
         };
-        Some(records.find(leads_here)?.0)
+        Some(records.find(is_real)?.0)
     }
 
-    fn depth(&mut self, function: Address, resumed: Address, files: &Files) -> Option<Depth> {
+    fn depth(&mut self, resumed: Address, stack: &Searched) -> Option<Depth> {
         if let Some(&depth) = self.depths.get(&resumed) {
             return depth;
         }
         let code =
-            self.code(resumed.module, files).filter(|_| Machine::HOST == Some(Machine::X86_64));
-        let bytes = code.and_then(|code| code.read(function.in_module..resumed.in_module));
+            self.code(resumed.module, stack.files).filter(|_| Machine::HOST == Some(Machine::X86_64));
+        let start = stack.function_before(resumed).in_module;
+        let bytes = code.and_then(|code| code.read(start..resumed.in_module));
         let depth = bytes.and_then(|bytes| prologue::depth_after(&bytes));
-        self.depths.insert(resumed, depth);
+        // The functions of a file are known only once a stack has led there.
+        if start + 1 < resumed.in_module {
+            self.depths.insert(resumed, depth);
+        }
         depth
     }
 

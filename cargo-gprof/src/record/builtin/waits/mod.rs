@@ -7,6 +7,7 @@
 mod frame_record;
 mod kind;
 mod ledger;
+mod probe;
 mod process;
 mod prologue;
 mod sighting;

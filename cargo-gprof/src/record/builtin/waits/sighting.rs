@@ -42,6 +42,8 @@ pub struct Sighting<'a> {
 
 pub enum Reading {
     Wait(Wait),
+    /// It ran meanwhile, so all but its innermost frame is left out.
+    Partial(Wait),
     /// It waits for the recorder, which is no wait of the program's.
     InRecorder,
     /// The process has ended, or become another program.
@@ -65,11 +67,11 @@ impl StackReader<'_> {
     pub fn read(&mut self, it: &Sighting, process: &Process, known: &mut Remembered) -> Reading {
         let pages = Pages::new(it.memory, it.schedstat, it.counters, it.blocked.sp);
         let Some(mappings) = process.mappings(it.memory, self.files) else { return Reading::Gone };
-        let (files, frame_records) = (self.files, &mut *self.frame_records);
-        let mut stack = BlockedStack { pages: &pages, mappings: &mappings, files, frame_records };
+        let (files, signal_return) = (self.files, process.signal_return);
+        let (mappings, frame_records) = (&mappings, &mut *self.frame_records);
+        let mut stack = BlockedStack { pages: &pages, signal_return, mappings, files, frame_records };
         let registers = stack::registers(&it.blocked);
-        let frames =
-            self.unwinder.unwind(registers, process.signal_return, &mut stack, &mappings, files);
+        let frames = self.unwinder.unwind(registers, signal_return, &mut stack, mappings, files);
         let Some(mut frames) = frames else { return Reading::InRecorder };
         // A function that calls no other keeps its caller in a register.
         if let Some(caller) =
@@ -90,12 +92,13 @@ impl StackReader<'_> {
         let kind =
             kind::of(it.task, &it.blocked, |at| pages.word(at), |tid| process.tids.contains(&tid));
         let wait = Wait { stack, kind };
-        if is_sure {
-            if known.len() >= MOST_REMEMBERED {
-                known.0.clear();
-            }
-            known.0.insert(place, wait);
+        if !is_sure {
+            return Reading::Partial(wait);
         }
+        if known.len() >= MOST_REMEMBERED {
+            known.0.clear();
+        }
+        known.0.insert(place, wait);
         Reading::Wait(wait)
     }
 

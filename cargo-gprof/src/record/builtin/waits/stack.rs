@@ -7,9 +7,9 @@ use std::os::unix::fs::FileExt;
 use rustc_hash::FxHashMap;
 
 use super::super::files::{Files, Mapping};
-use super::super::unwind::{Stack, place};
-use super::super::unwind_tables::{ADDRESS_MASK, Registers, UnwindTables};
-use super::frame_record::FrameRecords;
+use super::super::unwind::Stack;
+use super::super::unwind_tables::{Registers, UnwindTables};
+use super::frame_record::{FrameRecords, Searched};
 use super::task::{Blocked, Counters};
 
 /// Stands for a register that the kernel does not tell. No step can be taken with it.
@@ -27,6 +27,7 @@ pub struct Pages<'a> {
 
 pub struct BlockedStack<'a> {
     pub pages: &'a Pages<'a>,
+    pub signal_return: u64,
     pub mappings: &'a [Mapping],
     pub files: &'a Files,
     pub frame_records: &'a mut FrameRecords,
@@ -77,8 +78,8 @@ impl Stack for BlockedStack<'_> {
         if now.fp != UNKNOWN {
             return Some(now.fp);
         }
-        let (pages, mappings) = (self.pages, self.mappings);
-        let target = |address| Some(place(mappings, pages.word(address)? & ADDRESS_MASK));
-        self.frame_records.find(place(mappings, now.pc), now.sp, target, tables, self.files)
+        let Self { pages, signal_return, mappings, files, .. } = *self;
+        let read = &|address| pages.word(address);
+        self.frame_records.find(now, &Searched { read, signal_return, mappings, tables, files })
     }
 }

@@ -35,14 +35,6 @@ pub struct Blocked {
     pub pc: u64,
 }
 
-/// The files that every look at an active thread reads.
-pub struct TaskFiles {
-    pub schedstat: File,
-    /// These two take a debugger's rights, though nothing is attached.
-    pub syscall: io::Result<File>,
-    pub memory: io::Result<File>,
-}
-
 impl Task {
     pub fn path(self, name: &str) -> String {
         format!("/proc/{}/task/{}/{name}", self.pid, self.tid)
@@ -50,10 +42,6 @@ impl Task {
 
     pub fn open(self, name: &str) -> io::Result<File> {
         File::open(self.path(name))
-    }
-
-    pub fn files(self, schedstat: File) -> TaskFiles {
-        TaskFiles { schedstat, syscall: self.open("syscall"), memory: self.open("mem") }
     }
 
     pub fn name(self) -> Option<String> {
