@@ -95,5 +95,10 @@ EXPORT long syscall(long number, ...) {
         u64 mask = *(const u64 *)b & ~SAMPLE_SIGNAL_BIT;
         return NEXT(syscall)(number, a, &mask, c, d);
     }
-    return NEXT(syscall)(number, a, b, c, d, e, f);
+    long result = NEXT(syscall)(number, a, b, c, d, e, f);
+#if defined(__aarch64__)
+    /* No tail call: libc's keeps its caller in a register, which a blocked thread does not show. */
+    __asm__ volatile("");
+#endif
+    return result;
 }

@@ -11,6 +11,7 @@ mod manners;
 mod plugins;
 mod stacks;
 mod surroundings;
+mod waits;
 
 use crate::support::{Output, Report, Scratch, TOOL};
 

@@ -1,8 +1,10 @@
 //! The flat profile of a measure that has waits: a row for each call that waits, with its kind.
 
+use std::cmp::Reverse;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::costs::{Frame, FunctionId, Profile, Stack};
+use crate::costs::{Frame, FunctionId, Order, Profile, Stack};
 use crate::measure::Measure;
 use crate::ordered::OrderedMap;
 use crate::render::Report;
@@ -43,7 +45,7 @@ pub(crate) fn table(report: &Report) -> (Table, Option<String>) {
         ("calls", Kind::Figure),
         ("per call", Kind::Extra),
         ("kind", Kind::Word),
-        ("function", Kind::Name),
+        (profile.view.noun(), Kind::Name),
         ("location", Kind::Place),
         ("in", Kind::Place),
     ]);
@@ -69,7 +71,7 @@ pub(crate) fn table(report: &Report) -> (Table, Option<String>) {
     (table, Some(Vec::from_iter(remarks.into_iter().flatten()).join(" ")))
 }
 
-/// The most time first.
+/// The most time first, unless calls are asked for.
 fn rows(profile: &Profile) -> Vec<Row> {
     let waiters = Waiters::of(profile);
     let mut by_callee = OrderedMap::<_, FxHashMap<_, f64>>::default();
@@ -88,6 +90,9 @@ fn rows(profile: &Profile) -> Vec<Row> {
     });
     let mut rows = Vec::from_iter(rows);
     rows.sort_by(|one, other| other.seconds.total_cmp(&one.seconds));
+    if profile.order == Some(Order::Calls) {
+        rows.sort_by_key(|row| Reverse(profile.functions[row.frame.function].calls));
+    }
     rows
 }
 

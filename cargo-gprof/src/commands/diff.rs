@@ -122,7 +122,7 @@ impl Compare {
         let label = session::from_here(path).display().to_string();
         let (profile, findings) = if path.is_dir() {
             let run = folder::open(path)?;
-            let measure = self.options.measure_among(&run.measures())?;
+            let measure = self.options.measure_among(&run.measures(), &run.findings)?;
             self.options.stretch.check_in(&run, measure)?;
             (run.profile(measure, view), run.findings)
         } else {

@@ -18,6 +18,7 @@ use gprof_analysis::formats::{
     annotate, callgrind, dot, firefox, flamegraph, flat, folded, graph, html, json, lines,
     markdown, pprof, threads,
 };
+use gprof_analysis::measure::Measure;
 use gprof_analysis::render::{Report, findings, stacks, summary};
 
 use crate::console;
@@ -39,6 +40,9 @@ pub fn present(
     let (format, profile) = (options.format()?, &profiles[0]);
     let destination = Destination::choose(options, format, &summary::program(profile), stream);
     let mut findings = findings.to_vec();
+    if profiles.len() == 1 {
+        findings.retain(|finding| bears_on(finding, profile.measure));
+    }
     let is_explained = findings.iter().any(|finding| finding.code == Code::NoSymbols);
     if matches!(format, Format::Lines | Format::Annotate) && !is_explained {
         findings.extend(missing_lines(profile));
@@ -76,6 +80,12 @@ pub fn present(
     }
     destination.write(contents)?;
     Ok(options.gate(findings))
+}
+
+/// Waits are not timed by the samples of CPU time, so doubts about those do not touch them.
+fn bears_on(finding: &Finding, measure: Measure) -> bool {
+    !(matches!(finding.code, Code::FewSamples | Code::BiasedSamples)
+        && matches!(measure, Measure::Wait | Measure::Ready))
 }
 
 /// Prints findings on stderr.

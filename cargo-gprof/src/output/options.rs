@@ -149,24 +149,32 @@ impl ReportOptions {
         view
     }
 
-    /// The measure that is asked for, if it is among those that a run has.
-    pub fn measure_among(&self, measures: &[Measure]) -> Result<Measure> {
+    /// The measure that is asked for, if it is among those of a run with these `findings`.
+    pub fn measure_among(&self, measures: &[Measure], findings: &[Finding]) -> Result<Measure> {
         let measure = self.measure.unwrap_or_default();
         if measures.contains(&measure) {
             return Ok(measure);
         }
         let names: Vec<String> = measures.iter().map(Measure::to_string).collect();
-        let cure = if measure.is_time() { "under the recorder" } else { "with `--heap`" };
-        Err(Failure::new(format_args!(
-            "this run has no measure `{measure}`, only {}",
-            names.join(", ")
-        ))
-        .help(format_args!("profile the program again {cure}")))
+        let lack = format!("this run has no measure `{measure}`, only {}", names.join(", "));
+        let unseen = findings.iter().find(|finding| finding.code == Code::WaitsUnseen);
+        Err(match unseen {
+            _ if !measure.is_time() => {
+                Failure::new(lack).help("profile the program again with `--heap`")
+            }
+            Some(unseen) => {
+                Failure::new(format_args!("{lack}: {}", unseen.message)).help(&unseen.help)
+            }
+            None => Failure::new(lack).help(
+                "profile the program again under the recorder: glibc's runtime has CPU time alone, \
+                 and so has a run that an earlier release stored",
+            ),
+        })
     }
 
     /// The profile of `run` that is asked for.
     pub fn profile(&self, run: &Run) -> Result<Profile> {
-        let measure = self.measure_among(&run.measures())?;
+        let measure = self.measure_among(&run.measures(), &run.findings)?;
         self.stretch.check_in(run, measure)?;
         Ok(self.sorted(run.profile(measure, &self.view())))
     }
@@ -188,7 +196,8 @@ impl ReportOptions {
 
     /// The profiles of a JSON report, with the one that is asked for first.
     pub fn saved_profiles(&self, mut profiles: Vec<Profile>) -> Result<Vec<Profile>> {
-        let asked = self.measure_among(&Vec::from_iter(profiles.iter().map(|it| it.measure)))?;
+        let asked =
+            self.measure_among(&Vec::from_iter(profiles.iter().map(|it| it.measure)), &[])?;
         profiles.sort_by_key(|profile| profile.measure != asked);
         Ok(profiles.into_iter().map(|profile| self.sorted(profile)).collect())
     }

@@ -19,6 +19,8 @@ use super::super::unwind_tables::{ADDRESS_MASK, Registers, UnwindTables};
 use super::prologue::{self, Call, Depth};
 
 const LONGEST_FUNCTION: u64 = 1 << 20;
+/// More than the stack that the counting hook takes.
+const HOOK_BYTES: u64 = 1024;
 /// As long as the longest call, or the start of a trampoline.
 const GLIMPSE_BYTES: u64 = 16;
 
@@ -47,7 +49,8 @@ pub struct Searched<'a> {
 impl Searched<'_> {
     /// The start of the function whose instruction ends at `resumed`, or else an empty one.
     fn function_before(&self, resumed: Address) -> Address {
-        self.tables.function_of(Address { in_module: resumed.in_module.saturating_sub(1), ..resumed })
+        self.tables
+            .function_of(Address { in_module: resumed.in_module.saturating_sub(1), ..resumed })
     }
 }
 
@@ -64,28 +67,36 @@ impl FrameRecords {
         // Code without a prologue is a part of some other function, which any call may have led to.
         let function = stack.function_before(resumed);
         let is_callee = depth.map(|_| |place| stack.tables.function_of(place) == function);
-        let record = |frame| Some((frame, (stack.read)(frame)?, (stack.read)(frame + 8)? & ADDRESS_MASK));
-        let mut records = (first..=first + slack + 8).step_by(8).map_while(record);
-        let is_real = |&(frame, caller_frame, return_address): &(u64, u64, u64)| {
-            let to = place(stack.mappings, return_address);
-            let code = self.code(to.module, stack.files);
-            if code.and_then(|code| code.calls_before(to, is_callee)) != Some(true) {
-                return return_address == stack.signal_return;
+        let return_address = |frame: u64| Some((stack.read)(frame + 8)? & ADDRESS_MASK);
+        for frame in (first..=first + slack + 8).step_by(8) {
+            let returns_to = return_address(frame)?;
+            let to = place(stack.mappings, returns_to);
+            let is_return =
+                self.code(to.module, stack.files).and_then(|code| code.calls_before(to, is_callee));
+            if is_return != Some(true) && (returns_to == 0 || returns_to != stack.signal_return) {
+                continue;
             }
-            // The counting hook leaves copies of the true return address behind.
-            self.depth(to, stack).is_none_or(|Depth { least, slack }| {
-                caller_frame.wrapping_sub(frame + 16).checked_sub(least).is_some_and(|more| more <= slack)
-            })
-        };
-        Some(records.find(is_real)?.0)
+            // The counting hook leaves copies of the true return address below the true record.
+            let Some(callers) = self.depth(to, stack) else {
+                let nearby = (frame..frame + least.min(slack) + HOOK_BYTES).step_by(8);
+                let copies = nearby.filter(|&it| return_address(it) == Some(returns_to));
+                return copies.last().filter(|_| depth.is_some()).or(Some(frame));
+            };
+            let above = (stack.read)(frame)?.wrapping_sub(frame + 16);
+            if above.checked_sub(callers.least).is_some_and(|more| more <= callers.slack) {
+                return Some(frame);
+            }
+        }
+        None
     }
 
     fn depth(&mut self, resumed: Address, stack: &Searched) -> Option<Depth> {
         if let Some(&depth) = self.depths.get(&resumed) {
             return depth;
         }
-        let code =
-            self.code(resumed.module, stack.files).filter(|_| Machine::HOST == Some(Machine::X86_64));
+        let code = self
+            .code(resumed.module, stack.files)
+            .filter(|_| Machine::HOST == Some(Machine::X86_64));
         let start = stack.function_before(resumed).in_module;
         let bytes = code.and_then(|code| code.read(start..resumed.in_module));
         let depth = bytes.and_then(|bytes| prologue::depth_after(&bytes));

@@ -10,10 +10,12 @@ mod ledger;
 mod probe;
 mod process;
 mod prologue;
+mod round;
 mod sighting;
 mod stack;
 mod task;
-mod thread;
+mod watched_process;
+mod watched_thread;
 mod watcher;
 
 pub use watcher::Watcher;

@@ -63,22 +63,38 @@ impl Probe {
     }
 
     /// `None` if it has ended.
-    pub fn look(&mut self, last: Option<Seen>, process: &Process, reader: &mut StackReader) -> Option<Seen> {
+    pub fn look(
+        &mut self,
+        last: Option<Seen>,
+        process: &Process,
+        reader: &mut StackReader,
+    ) -> Option<Seen> {
         let seen = self.look_once(last, process, reader)?;
-        let again = (seen.effort == Effort::PartialStack).then(|| self.look_once(None, process, reader));
+        let again =
+            (seen.effort == Effort::PartialStack).then(|| self.look_once(None, process, reader));
         Some(again.flatten().filter(|again| again.wait.is_some()).unwrap_or(seen))
     }
 
-    fn look_once(&mut self, last: Option<Seen>, process: &Process, reader: &mut StackReader) -> Option<Seen> {
+    fn look_once(
+        &mut self,
+        last: Option<Seen>,
+        process: &Process,
+        reader: &mut StackReader,
+    ) -> Option<Seen> {
         let task = self.task;
         if self.files.is_none() {
-            let syscall_and_memory = task.open("syscall").and_then(|it| Ok((it, task.open("mem")?)));
-            self.files = Some(Files { schedstat: task.open("schedstat").ok()?, syscall_and_memory });
+            let syscall_and_memory =
+                task.open("syscall").and_then(|it| Ok((it, task.open("mem")?)));
+            self.files =
+                Some(Files { schedstat: task.open("schedstat").ok()?, syscall_and_memory });
         }
         let Files { schedstat, syscall_and_memory } = self.files.as_ref()?;
         let counters = Counters::read(schedstat).ok()?;
         let same_wait = last.filter(|last| last.counters == counters).and_then(|last| last.wait);
-        let found = syscall_and_memory.as_ref().ok().map(|(syscall, memory)| (Blocked::read(syscall), memory));
+        let found = syscall_and_memory
+            .as_ref()
+            .ok()
+            .map(|(syscall, memory)| (Blocked::read(syscall), memory));
         let (wait, effort) = match found {
             Some((Ok(None), _)) => (None, Effort::Glance),
             // What is left of a thread that has ended.
@@ -96,7 +112,10 @@ impl Probe {
             _ => match task.state()? {
                 'Z' | 'X' => return None,
                 'R' => (None, Effort::Glance),
-                _ => (Some(Wait { stack: reader.label(UNSEEN), kind: WaitKind::Other }), Effort::Refused),
+                _ => (
+                    Some(Wait { stack: reader.label(UNSEEN), kind: WaitKind::Other }),
+                    Effort::Refused,
+                ),
             },
         };
         Some(Seen { counters, wait, effort })

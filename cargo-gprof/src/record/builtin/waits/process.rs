@@ -6,6 +6,8 @@ use std::os::unix::fs::FileExt;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashSet;
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
 
 use super::super::files::{Files, Mapping};
 use super::super::layout::{MOST_MODULES, ModuleList, ProcessRecord};
@@ -17,10 +19,9 @@ pub struct Process {
     /// Index into [`Files::list`].
     pub program: usize,
     pub signal_return: u64,
+    /// As they were last listed.
     pub tids: FxHashSet<u32>,
     module_list: u64,
-    /// How many threads had started when they were last listed.
-    listed_at: Option<u64>,
 }
 
 impl Process {
@@ -32,25 +33,18 @@ impl Process {
             signal_return: record.signal_return.load(Relaxed),
             tids: FxHashSet::default(),
             module_list: record.module_list.load(Relaxed),
-            listed_at: None,
         }
     }
 
-    /// Lists its threads again if one has started, and tells whether it did.
-    pub fn list_threads(&mut self, record: &ProcessRecord) -> bool {
-        let started = Some(record.threads_started.load(Relaxed));
-        if std::mem::replace(&mut self.listed_at, started) == started {
-            return false;
-        }
+    pub fn list_threads(&self) -> FxHashSet<u32> {
         let tasks =
             fs::read_dir(format!("/proc/{}/task", self.pid)).into_iter().flatten().flatten();
-        self.tids = tasks.filter_map(|task| task.file_name().to_str()?.parse().ok()).collect();
-        true
+        tasks.filter_map(|task| task.file_name().to_str()?.parse().ok()).collect()
     }
 
-    /// So that all its threads are found anew.
-    pub fn forget_threads(&mut self) {
-        self.listed_at = None;
+    pub fn exists(&self) -> bool {
+        let exists = |pid| test_kill_process(pid) != Err(Errno::SRCH);
+        Pid::from_raw(self.pid as i32 & i32::MAX).is_some_and(exists)
     }
 
     /// Where its files lie. `None` if `memory` is no longer its own, as after an `exec`.

@@ -1,6 +1,6 @@
 //! How far an x86-64 function's stack pointer lies below its frame pointer, read from its code.
 
-use iced_x86::Register::{R11, RBP, RSP};
+use iced_x86::Register::{R11, RBP, RSP, SP, SPL};
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind};
 use rustc_hash::FxHashMap;
 
@@ -69,8 +69,11 @@ impl Frame {
             (Mnemonic::Push, ..) => *depth = depth.grown(8),
             (Mnemonic::Pop, ..) => *depth = depth.grown(-8),
             (Mnemonic::Sub, RSP, Some(bytes)) => *depth = depth.grown(bytes),
-            (Mnemonic::Add, RSP, Some(bytes)) => *depth = depth.grown(-bytes),
-            (Mnemonic::And, RSP, Some(mask)) => depth.slack += mask.unsigned_abs(),
+            (Mnemonic::Add, RSP, Some(bytes)) => *depth = depth.grown(bytes.wrapping_neg()),
+            (Mnemonic::And, RSP, Some(mask)) => depth.slack += mask.unsigned_abs().min(1 << 32),
+            // gcc aligns by clearing a part of the register.
+            (_, SPL, _) => depth.slack += 1 << 8,
+            (_, SP, _) => depth.slack += 1 << 16,
             (Mnemonic::Lea, RSP, _) if base == RSP => *depth = depth.grown(-displacement),
             (Mnemonic::Sub | Mnemonic::Mov, RSP, _) => *has_alloca |= it.op1_register() != RBP,
             (Mnemonic::Mov, R11, _) if it.op1_register() == RSP => *probe_end = *depth,

@@ -69,7 +69,8 @@ impl StackReader<'_> {
         let Some(mappings) = process.mappings(it.memory, self.files) else { return Reading::Gone };
         let (files, signal_return) = (self.files, process.signal_return);
         let (mappings, frame_records) = (&mappings, &mut *self.frame_records);
-        let mut stack = BlockedStack { pages: &pages, signal_return, mappings, files, frame_records };
+        let mut stack =
+            BlockedStack { pages: &pages, signal_return, mappings, files, frame_records };
         let registers = stack::registers(&it.blocked);
         let frames = self.unwinder.unwind(registers, signal_return, &mut stack, mappings, files);
         let Some(mut frames) = frames else { return Reading::InRecorder };

@@ -14,7 +14,7 @@ use super::task::{Counters, Task};
 /// The kernel gives a thread's age in hundredths of a second.
 const AGE_IS_WORTH_ASKING_SECONDS: f64 = 0.02;
 
-pub struct Watched {
+pub struct WatchedThread {
     pub probe: Probe,
     program: usize,
     /// Its index in the tally, once it has been billed.
@@ -29,10 +29,18 @@ pub struct Watched {
     pub dormant_until: Option<f64>,
 }
 
-impl Watched {
+impl WatchedThread {
     pub fn new(task: Task, program: usize, unknown_until: f64) -> Self {
         let (probe, last_active) = (Probe::new(task), unknown_until);
-        Self { probe, program, index: None, unknown_until, accounts: None, last_active, dormant_until: None }
+        Self {
+            probe,
+            program,
+            index: None,
+            unknown_until,
+            accounts: None,
+            last_active,
+            dormant_until: None,
+        }
     }
 
     pub fn seconds_asleep(&self, now: f64) -> f64 {
@@ -40,7 +48,12 @@ impl Watched {
     }
 
     /// Looks at it at `moment`. `None` if it has ended.
-    pub fn look(&mut self, moment: f64, process: &Process, reader: &mut StackReader) -> Option<Effort> {
+    pub fn look(
+        &mut self,
+        moment: f64,
+        process: &Process,
+        reader: &mut StackReader,
+    ) -> Option<Effort> {
         let (last, places) = (self.accounts.as_ref().map(|&(_, seen)| seen), self.probe.places());
         let seen = match last {
             Some(last) if self.dormant_until.is_some() && self.probe.still_has(last.counters) => {
@@ -91,7 +104,14 @@ impl Watched {
         Look { moment: first.moment - age, counters, ..first }
     }
 
-    fn bill(&mut self, wait: Option<Wait>, seconds: f64, end: f64, samples: u64, tally: &mut Tally) {
+    fn bill(
+        &mut self,
+        wait: Option<Wait>,
+        seconds: f64,
+        end: f64,
+        samples: u64,
+        tally: &mut Tally,
+    ) {
         let Some(Wait { stack, kind }) = wait.filter(|_| seconds > 0.0) else { return };
         let mut event = Event::new(self.index(tally), stack, Measure::Wait, seconds).at(end);
         (event.key.wait, event.samples) = (Some(kind), samples);

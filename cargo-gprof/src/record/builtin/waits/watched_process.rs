@@ -1,0 +1,102 @@
+//! One process under watch: keeps up with its threads, and looks at those that are due.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use super::super::layout::ProcessRecord;
+use super::super::tally::Tally;
+use super::probe::Effort;
+use super::process::Process;
+use super::round::Round;
+use super::sighting::StackReader;
+use super::task::Task;
+use super::watched_thread::WatchedThread;
+
+/// A thread that is ending refuses a look or two as well.
+const NOTABLE_REFUSALS: u32 = 8;
+
+pub struct WatchedProcess {
+    pub process: Process,
+    threads: Vec<WatchedThread>,
+    /// How many threads had started when they were last listed.
+    listed_at: Option<u64>,
+    refusals: u32,
+}
+
+impl WatchedProcess {
+    pub fn new(process: Process) -> Self {
+        Self { process, threads: Vec::new(), listed_at: None, refusals: 0 }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads.len()
+    }
+
+    /// Whether the kernel has kept some of its waits from us.
+    pub fn was_refused(&self) -> bool {
+        self.refusals >= NOTABLE_REFUSALS
+    }
+
+    /// Gives whether it lives on. Moments count from `started`.
+    pub fn look(
+        &mut self,
+        record: &ProcessRecord,
+        round: &mut Round,
+        started: Instant,
+        reader: &mut StackReader,
+    ) -> bool {
+        if record.is_paused.load(Relaxed) != 0 {
+            self.let_go(round.moment, reader.tally);
+            return self.process.exists();
+        }
+        let threads_started = Some(record.threads_started.load(Relaxed));
+        if std::mem::replace(&mut self.listed_at, threads_started) != threads_started {
+            self.find_threads(round);
+        }
+        self.threads.retain_mut(|thread| {
+            if !round.is_full && thread.dormant_until.is_some_and(|until| round.moment < until) {
+                return true;
+            }
+            let effort = thread.look(started.elapsed().as_secs_f64(), &self.process, reader);
+            round.count_look(effort);
+            self.refusals =
+                self.refusals.saturating_add(u32::from(effort == Some(Effort::Refused)));
+            if effort.is_none() {
+                // One that had slept for long when the run ended most likely did so to the end.
+                let part = if round.is_full && thread.dormant_until.is_some() { 1.0 } else { 0.5 };
+                thread.finish(round.moment, part, reader.tally);
+                return false;
+            }
+            thread.dormant_until = round.dormancy(thread.seconds_asleep(round.moment));
+            if thread.dormant_until.is_some() || !round.grant_descriptors() {
+                thread.probe.close();
+            }
+            true
+        });
+        // Its last thread may have started another, which has yet to say so.
+        if self.threads.is_empty() {
+            self.find_threads(round);
+        }
+        !self.threads.is_empty()
+    }
+
+    /// Closes the accounts of its threads, whose waits ended at some time before `now`. The next
+    /// look finds them anew.
+    pub fn let_go(&mut self, now: f64, tally: &mut Tally) {
+        self.threads.drain(..).for_each(|mut thread| thread.finish(now, 0.5, tally));
+        self.process.tids.clear();
+        self.listed_at = None;
+    }
+
+    fn find_threads(&mut self, round: &mut Round) {
+        let (Process { pid, program, .. }, tids) = (&self.process, self.process.list_threads());
+        // As when /proc is mounted with `hidepid`.
+        if tids.is_empty() && self.process.exists() {
+            self.refusals = NOTABLE_REFUSALS;
+        }
+        let new = tids.difference(&self.process.tids).map(|&tid| Task { pid: *pid, tid });
+        self.threads.extend(new.map(|task| WatchedThread::new(task, *program, round.previous)));
+        round.count_listing(tids.len());
+        self.process.tids = tids;
+    }
+}
