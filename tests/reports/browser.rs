@@ -1,160 +1,224 @@
-//! Headless Chromium, driven with a real mouse and keyboard over its DevTools pipe.
-
-use std::io::{BufRead, BufReader, Write};
-use std::os::unix::fs::MetadataExt;
-use std::process::{Child, ChildStdout, Stdio};
+//! A page in a browser, driven with a real mouse and keyboard.
 
 use serde_json::{Value, json};
 
+use super::driver::Driver;
+pub use super::driver::Engine;
 use crate::support::Scratch;
 
-/// Chromium reads commands from descriptor 3 and answers on 4. A hang ends in a closed pipe.
-const START: &str = "exec timeout 300 chromium --headless --disable-gpu --disable-quic --no-first-run \
-    --disable-background-networking --disable-component-update --disable-sync --disable-dev-shm-usage \
-    --user-data-dir=browser --window-size=1400,1200 --remote-debugging-pipe \"$@\" \
-    3<&0 4>&1 </dev/null >/dev/null 2>&1";
+/// Makes two tests of a function that takes an [`Engine`].
+macro_rules! in_both_browsers {
+    ($test:ident) => {
+        mod $test {
+            #[test]
+            fn in_chromium() {
+                super::$test($crate::reports::browser::Engine::Chromium);
+            }
+
+            #[test]
+            fn in_firefox() {
+                super::$test($crate::reports::browser::Engine::Firefox);
+            }
+        }
+    };
+}
+pub(super) use in_both_browsers;
+
+/// WebDriver's codes.
+const KEYS: [(&str, char); 11] = [
+    ("Tab", '\u{e004}'),
+    ("Enter", '\u{e006}'),
+    ("Shift", '\u{e008}'),
+    ("Escape", '\u{e00c}'),
+    ("PageUp", '\u{e00e}'),
+    ("End", '\u{e010}'),
+    ("Home", '\u{e011}'),
+    ("Left", '\u{e012}'),
+    ("Up", '\u{e013}'),
+    ("Right", '\u{e014}'),
+    ("Down", '\u{e015}'),
+];
+
+/// Whether all of an element is on screen, with nothing over it. Corners may be rounded.
+const IS_IN_SIGHT: &str = "(it => {
+    const {left, right, top, bottom} = it.getBoundingClientRect();
+    const corners = [[left + 4, top + 4], [right - 4, bottom - 4]];
+    return corners.every(([x, y]) => it.contains(document.elementFromPoint(x, y)));
+})";
 
 pub struct Browser<'a> {
     scratch: &'a Scratch,
-    process: Child,
-    answers: BufReader<ChildStdout>,
-    session: Option<Value>,
-    events: Vec<Value>,
+    driver: Driver,
+    tab: Value,
+    loads: usize,
 }
 
 impl<'a> Browser<'a> {
-    pub fn start(scratch: &'a Scratch) -> Self {
-        let is_root = scratch.path("").metadata().unwrap().uid() == 0;
-        let mut command = scratch.command("sh");
-        command.args(["-c", START, "sh"]).args(is_root.then_some("--no-sandbox"));
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let answers = BufReader::new(process.stdout.take().unwrap());
-        let mut browser = Self { scratch, process, answers, session: None, events: Vec::new() };
-        let tab = browser.ask("Target.createTarget", json!({"url": "about:blank"}));
-        let tab = json!({"targetId": tab["targetId"], "flatten": true});
-        browser.session = Some(browser.ask("Target.attachToTarget", tab)["sessionId"].take());
-        for domain in ["Page", "Runtime", "Network", "Log"] {
-            browser.ask(&format!("{domain}.enable"), json!({}));
-        }
+    /// With a window of 1280 by 720 pixels.
+    pub fn start(scratch: &'a Scratch, engine: Engine) -> Self {
+        let mut driver = Driver::start(scratch, engine);
+        let tab = driver.ask("browsingContext.create", json!({"type": "tab"}))["context"].take();
+        let events =
+            ["log.entryAdded", "network.beforeRequestSent", "browsingContext.userPromptOpened"];
+        driver.ask("session.subscribe", json!({"events": events, "contexts": [tab]}));
+        let mut browser = Self { scratch, driver, tab, loads: 0 };
+        browser.resize(1280, 720);
         browser
     }
 
-    /// Loads a file of the scratch folder, other than the one that is open.
-    pub fn open(&mut self, file: &str) {
-        let url = format!("file://{}", self.scratch.path(file).display());
-        let earlier = self.events.len();
-        self.ask("Page.navigate", json!({"url": url}));
-        while !self.events[earlier..].iter().any(|it| it["method"] == "Page.loadEventFired") {
-            let event = self.receive();
-            self.events.push(event);
-        }
+    pub fn resize(&mut self, width: u32, height: u32) {
+        let viewport = json!({"viewport": {"width": width, "height": height}});
+        self.ask("browsingContext.setViewport", viewport);
+    }
+
+    /// Loads a file of the scratch folder afresh, even if only the part after `#` is new.
+    pub fn open(&mut self, address: &str) {
+        self.loads += 1;
+        let (file, fragment) = address.split_at(address.find('#').unwrap_or(address.len()));
+        let (path, joint) = (self.scratch.path(file), if file.contains('?') { '&' } else { '?' });
+        let url = format!("file://{}{joint}load={}{fragment}", path.display(), self.loads);
+        self.ask("browsingContext.navigate", json!({"url": url, "wait": "complete"}));
+    }
+
+    pub fn reload(&mut self) {
+        self.ask("browsingContext.reload", json!({"wait": "complete"}));
+    }
+
+    /// One step back in the history, which must not leave the page.
+    #[track_caller]
+    pub fn back(&mut self) {
+        self.value("new Promise(done => { onpopstate = () => done(0); history.back(); })");
     }
 
     /// The value of an expression, once the page has been drawn.
     #[track_caller]
     pub fn value(&mut self, expression: &str) -> Value {
         let expression = format!(
-            "new Promise(done => requestAnimationFrame(() => setTimeout(done))).then(() => {expression})"
+            "new Promise(done => requestAnimationFrame(() => setTimeout(done)))
+                .then(() => {expression}).then(it => JSON.stringify(it ?? null))"
         );
-        let request =
-            json!({"expression": expression, "awaitPromise": true, "returnByValue": true});
-        let mut answer = self.ask("Runtime.evaluate", request);
-        assert!(answer["exceptionDetails"].is_null(), "{expression}: {answer}");
-        answer["result"]["value"].take()
+        let request = json!({"expression": expression, "awaitPromise": true, "target": {"context": self.tab}});
+        let answer = self.driver.ask("script.evaluate", request);
+        let text = answer["result"]["value"].as_str();
+        serde_json::from_str(text.unwrap_or_else(|| panic!("{expression}: {answer}"))).unwrap()
+    }
+
+    /// Waits for a condition that takes some frames to come true.
+    #[track_caller]
+    pub fn until(&mut self, condition: &str) {
+        assert!((0..600).any(|_| self.value(condition) == true), "never true: {condition}");
     }
 
     /// The text of each visible element that matches, with one space between its words.
     #[track_caller]
     pub fn texts(&mut self, selector: &str) -> Vec<String> {
-        let text = "it.innerText.replace(/\\s+/g, ' ').trim()";
-        let texts = self.value(&format!("{}.map(it => {text})", visible(selector)));
-        serde_json::from_value(texts).unwrap()
+        self.texts_of(&visible(selector))
+    }
+
+    /// The same for those that can be seen whole, without scrolling.
+    #[track_caller]
+    pub fn texts_in_sight(&mut self, selector: &str) -> Vec<String> {
+        self.texts_of(&format!("{}.filter({IS_IN_SIGHT})", visible(selector)))
+    }
+
+    /// The id of the element that has the focus, or of the nearest one around it that has an id.
+    pub fn focus(&mut self) -> String {
+        let id = self.value("document.activeElement.closest('[id]')?.id");
+        id.as_str().unwrap_or_default().to_owned()
     }
 
     /// Moves the mouse to the first visible element that matches and holds `text`.
     #[track_caller]
-    pub fn hover(&mut self, selector: &str, text: &str) -> Value {
-        let target =
-            format!("{}.find(it => it.textContent.includes({}))", visible(selector), json!(text));
-        self.value(&format!("{target}.scrollIntoView({{block: 'nearest'}})"));
-        let middle = "(box => ({x: box.x + box.width / 2, y: box.y + box.height / 2}))";
-        let place = self.value(&format!("{middle}({target}.getBoundingClientRect())"));
-        self.mouse("mouseMoved", "none", &place);
-        place
+    pub fn hover(&mut self, selector: &str, text: &str) {
+        let middle = self.move_to(selector, text, 0.5);
+        self.mouse(json!([middle]));
     }
 
     #[track_caller]
     pub fn click(&mut self, selector: &str, text: &str) {
-        let place = self.hover(selector, text);
-        self.mouse("mousePressed", "left", &place);
-        self.mouse("mouseReleased", "left", &place);
+        let middle = self.move_to(selector, text, 0.5);
+        self.mouse(json!([middle, button("pointerDown"), button("pointerUp")]));
     }
 
-    /// A key by its name: `a`, `Enter`.
-    pub fn press(&mut self, key: &str) {
-        let text = if key.len() == 1 { key } else { "" };
-        self.ask("Input.dispatchKeyEvent", json!({"type": "keyDown", "key": key, "text": text}));
-        self.ask("Input.dispatchKeyEvent", json!({"type": "keyUp", "key": key}));
+    /// Drags across an element, between two fractions of its width.
+    #[track_caller]
+    pub fn drag(&mut self, selector: &str, from: f64, to: f64) {
+        let [from, to] = [from, to].map(|fraction| self.move_to(selector, "", fraction));
+        self.mouse(json!([from, button("pointerDown"), to, button("pointerUp")]));
+    }
+
+    /// Keys by their names, one after another: `a Enter Shift+Tab`.
+    pub fn press(&mut self, keys: &str) {
+        let code = |name: &str| match KEYS.iter().find(|(known, _)| *known == name) {
+            Some((_, code)) => *code,
+            None => name.parse().unwrap(),
+        };
+        self.strike(keys.split_whitespace().map(|chord| chord.split('+').map(code).collect()));
     }
 
     pub fn type_in(&mut self, text: &str) {
-        text.chars().for_each(|key| self.press(&key.to_string()));
+        self.strike(text.chars().map(|key| vec![key]));
     }
 
     /// Asserts that no page had an error, opened a dialog or asked for anything but itself.
     #[track_caller]
     pub fn finish(self) {
-        for event in &self.events {
+        for event in &self.driver.events {
             let details = &event["params"];
             let is_fault = match event["method"].as_str().unwrap() {
-                "Runtime.exceptionThrown" | "Page.javascriptDialogOpening" => true,
-                "Log.entryAdded" => details["entry"]["level"] == "error",
-                "Network.requestWillBeSent" => {
-                    details["type"] != "Document" && details["request"]["url"] != "data:,"
+                "log.entryAdded" => details["level"] == "error",
+                "network.beforeRequestSent" => {
+                    details["navigation"].is_null() && details["request"]["url"] != "data:,"
                 }
-                _ => false,
+                _ => true,
             };
             assert!(!is_fault, "{event}");
         }
     }
 
-    fn mouse(&mut self, kind: &str, button: &str, place: &Value) {
-        let (x, y) = (&place["x"], &place["y"]);
-        let event = json!({"type": kind, "button": button, "clickCount": 1, "x": x, "y": y});
-        self.ask("Input.dispatchMouseEvent", event);
+    #[track_caller]
+    fn texts_of(&mut self, elements: &str) -> Vec<String> {
+        let text = "(it.innerText ?? it.textContent).replace(/\\s+/g, ' ').trim()";
+        serde_json::from_value(self.value(&format!("{elements}.map(it => {text})"))).unwrap()
     }
 
-    fn ask(&mut self, method: &str, params: Value) -> Value {
-        let mut request = json!({"id": 1, "method": method, "params": params});
-        if let Some(session) = &self.session {
-            request["sessionId"] = session.clone();
-        }
-        let pipe = self.process.stdin.as_mut().unwrap();
-        pipe.write_all(format!("{request}\0").as_bytes()).expect("chromium should be installed");
-        loop {
-            let mut message = self.receive();
-            if message["id"].is_null() {
-                self.events.push(message);
-                continue;
-            }
-            assert!(message["error"].is_null(), "{request}: {message}");
-            return message["result"].take();
-        }
+    /// Scrolls to an element, and gives the move to a fraction of its width.
+    #[track_caller]
+    fn move_to(&mut self, selector: &str, text: &str, fraction: f64) -> Value {
+        let target =
+            format!("{}.find(it => it.textContent.includes({}))", visible(selector), json!(text));
+        self.value(&format!("{target}.scrollIntoView({{block: 'nearest'}})"));
+        let place = format!(
+            "(box => ({{type: 'pointerMove',
+                x: Math.round(box.x + box.width * {fraction}), y: Math.round(box.y + box.height / 2)}}))"
+        );
+        self.value(&format!("{place}({target}.getBoundingClientRect())"))
     }
 
-    fn receive(&mut self) -> Value {
-        let mut message = Vec::new();
-        self.answers.read_until(0, &mut message).unwrap();
-        assert_eq!(message.pop(), Some(0), "chromium is missing, or has ended");
-        serde_json::from_slice(&message).unwrap()
+    fn strike(&mut self, chords: impl Iterator<Item = Vec<char>>) {
+        let mut actions = Vec::new();
+        for chord in chords {
+            actions.extend(chord.iter().map(|key| json!({"type": "keyDown", "value": key})));
+            actions.extend(chord.iter().rev().map(|key| json!({"type": "keyUp", "value": key})));
+        }
+        let keyboard = json!({"type": "key", "id": "keyboard", "actions": actions});
+        self.ask("input.performActions", json!({"actions": [keyboard]}));
+    }
+
+    fn mouse(&mut self, actions: Value) {
+        let mouse = json!({"type": "pointer", "id": "mouse", "actions": actions});
+        self.ask("input.performActions", json!({"actions": [mouse]}));
+    }
+
+    #[track_caller]
+    fn ask(&mut self, method: &str, mut params: Value) -> Value {
+        params["context"] = self.tab.clone();
+        self.driver.ask(method, params)
     }
 }
 
-impl Drop for Browser<'_> {
-    /// Chromium ends when its pipe closes, which waiting does first.
-    fn drop(&mut self) {
-        let _ = self.process.wait();
-    }
+fn button(action: &str) -> Value {
+    json!({"type": action, "button": 0})
 }
 
 fn visible(selector: &str) -> String {

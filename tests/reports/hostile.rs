@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use regex::bytes::{NoExpand, Regex};
 
-use super::browser::Browser;
+use super::browser::{Browser, Engine};
 use super::{built, decoded_pprof, on_terminal, printed, svg_text};
 use crate::support::{Scratch, run};
 
@@ -105,25 +105,28 @@ fn hostile_text_stays_text_for_every_reader_of_a_file() {
 
 #[test]
 fn hostile_text_stays_text_in_a_browser() {
+    /// A page has one of its own.
+    const IMAGES_AND_SCRIPTS: &str =
+        "document.querySelectorAll('img, script:not([id^=data][type$=json])').length";
     let scratch = hostile();
     scratch.sh("cargo-gprof report run --threads --source-dir sources -o page.html");
     scratch.try_sh("cargo-gprof diff run more --fail-on calls=0% -o diff.html").exits_with(3);
-    let mut page = Browser::start(&scratch);
+    let mut page = Browser::start(&scratch, Engine::Chromium);
 
     page.open("page.html");
     page.click("#rows a", "light");
-    page.click("#rows a", "</script>");
+    page.click("#rows a[title^='</script>']", "");
     assert_eq!(page.texts("#chosen a"), [SHOWN]);
     assert!(page.texts("#chosen .place")[0].contains(SHOWN));
     assert!(page.texts("h1")[0].contains("</script><img src=x onerror=alert(1)>"));
     assert!(page.texts("#source .hot")[0].contains("/* </script><img src=x onerror=alert(1)>"));
-    page.hover(".flame", "</script>");
+    page.hover(".flame.chosen", "");
     assert_eq!(page.texts("#tooltip div")[0], SHOWN);
-    assert_eq!(page.value("[document.images.length, document.scripts.length].join()"), "0,2");
+    assert_eq!(page.value(IMAGES_AND_SCRIPTS), 1);
 
     page.open("diff.html");
     assert!(page.texts("td").contains(&SHOWN.to_owned()));
     assert!(page.texts("aside.failed")[0].contains(SHOWN));
-    assert_eq!(page.value("[document.images.length, document.scripts.length].join()"), "0,1");
+    assert_eq!(page.value(IMAGES_AND_SCRIPTS), 1);
     page.finish();
 }

@@ -2,13 +2,16 @@
 
 mod browser;
 mod diff;
+mod driver;
 mod exports;
 mod files;
 mod hostile;
 mod page;
 mod pictures;
 mod saved;
+mod table_pages;
 mod text;
+mod timeline;
 
 use serde_json::{Value, json};
 

@@ -6,29 +6,54 @@ use inferno::flamegraph::{self, Options};
 use super::folded;
 use super::html::escaped;
 use crate::costs::Profile;
+use crate::finding::Level;
 use crate::render::names::LONGEST;
 use crate::render::startup::Startup;
+use crate::render::table::broken;
 use crate::render::ticks::Ticks;
 use crate::render::{Report, findings, palette, stacks, summary, threads};
-use crate::text::elided;
+use crate::text::{counted, elided};
 
 const TITLE_COLUMNS: usize = 80;
+/// What a window of 800 pixels has room for.
+const NOTE_COLUMNS: usize = 105;
+const NOTE_HEIGHT: usize = 17;
+
+/// Inferno's search is nearly invisible, minds case, looks at the figures too, and fails in silence.
+const BETTER_SEARCH: &str = r#"<style>#search { opacity: 1; fill: #1d5fd1; }</style>
+<script><![CDATA[
+const searchFrames = search;
+g_to_func = (frame) => g_to_text(frame).replace(/ \([^(]*\)$/, "");
+search = (term) => {
+  let pattern;
+  try {
+    pattern = new RegExp(term, "i");
+  } catch {
+    pattern = new RegExp(term.replace(/\W/g, "\\$&"), "i");
+  }
+  pattern.toString = () => term;
+  matchedtxt.firstChild.nodeValue = `No frame matches ${term}`;
+  matchedtxt.classList.remove("hide");
+  searchFrames(pattern);
+};
+]]></script>
+"#;
 
 /// One SVG file, with its own script for zooming and searching.
 pub fn render(report: &Report) -> String {
     let profile = report.profile;
     let estimated = stacks::estimate(profile).map_or("", |_| " (estimated stacks)");
-    let remarks = [summary::totals(profile) + "."]
-        .into_iter()
-        .chain(summary::view(profile))
-        .chain(summary::omitted(report));
-    let remarks = remarks.chain(report.findings.iter().map(findings::label));
+    let warnings = report.findings.iter().filter(|finding| finding.level == Level::Warning);
+    let pointer = match warnings.count() as u64 {
+        0 => String::new(),
+        count => format!(" See {} below.", counted(count, "warning")),
+    };
 
     let names = folded::frame_names(profile, LONGEST);
     let mut colours = colours(profile, &names);
     let mut options = Options::default();
     options.title = elided(&summary::title(profile), TITLE_COLUMNS) + estimated;
-    options.subtitle = Some(remarks.collect::<Vec<_>>().join(" "));
+    options.subtitle = Some(format!("{}.{pointer}", summary::totals(profile)));
     options.count_name = Ticks::microseconds(profile).unit;
     options.palette_map = Some(&mut colours);
     options.bgcolors = Some(BackgroundColor::Flat([255; 3].into()));
@@ -38,10 +63,33 @@ pub fn render(report: &Report) -> String {
     let lines = folded::lines(report, &names, &Startup::of(profile));
     let mut svg = Vec::new();
     match flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), &mut svg) {
-        Ok(()) => String::from_utf8_lossy(&svg).into_owned(),
+        Ok(()) => finished(&String::from_utf8_lossy(&svg), &footnotes(report)),
         // Writing to memory cannot fail, so there was nothing to draw.
         Err(_) => notice(report),
     }
+}
+
+fn footnotes(report: &Report) -> Vec<String> {
+    let remarks = summary::caveats(report.profile).chain(summary::omitted(report));
+    let notes = report.findings.iter().map(findings::headline).chain(remarks);
+    notes.flat_map(|note| broken(&note, NOTE_COLUMNS)).collect()
+}
+
+/// Inferno's picture with our search, made taller for the lines of `notes`.
+fn finished(svg: &str, notes: &[String]) -> String {
+    let stated = svg.split_once(" height=\"").and_then(|(_, rest)| rest.split_once('"'));
+    let old: usize = stated.and_then(|(height, _)| height.parse().ok()).unwrap_or(0);
+    let new = old + NOTE_HEIGHT * notes.len() + if notes.is_empty() { 0 } else { NOTE_HEIGHT / 2 };
+    // The picture states its height, and so do its view box and its background.
+    let svg = svg
+        .replacen(&format!(" height=\"{old}\""), &format!(" height=\"{new}\""), 2)
+        .replacen(&format!(" {old}\" xmlns="), &format!(" {new}\" xmlns="), 1);
+    let notes = notes.iter().zip(1..).map(|(line, row)| {
+        let y = old + NOTE_HEIGHT * row - NOTE_HEIGHT / 4;
+        format!("<text class=\"note\" x=\"10\" y=\"{y}\" fill=\"#555\">{}</text>\n", escaped(line))
+    });
+    let picture = svg.trim_end().strip_suffix("</svg>").unwrap_or(&svg);
+    format!("{picture}\n{}{BETTER_SEARCH}</svg>\n", notes.collect::<String>())
 }
 
 fn colours(profile: &Profile, names: &[String]) -> PaletteMap {

@@ -19,8 +19,8 @@ pub fn markdown(sweep: &Sweep, top: Option<usize>) -> String {
 
 /// `top` limits the functions.
 pub fn html(sweep: &Sweep, top: Option<usize>) -> String {
-    // A page has room for every level in one table, and for more rows.
-    let outline = Outline::of(sweep, top.or(Some(200)), Some(usize::MAX));
+    // A page has room for more rows.
+    let outline = Outline::of(sweep, top.or(Some(200)), None);
     let sentences = outline.recommendation.iter().chain(&outline.cautions);
     let page = sentences.fold(Page::new(&outline.title), |page, text| page.paragraph(text));
     let page = outline.tables.iter().fold(page.findings(&outline.findings), Page::table);

@@ -1,10 +1,14 @@
 //! The profile as one page. Its script draws everything from data that the page carries.
 
 mod data;
-mod flames;
+mod excerpts;
+mod frames;
+mod measure;
+mod numbers;
 mod page;
+mod subjects;
+mod timeline;
 
-use crate::costs::Profile;
 use crate::measure::Unit;
 use crate::render::figures::{self, amount_with_unit};
 use crate::render::source_text::SourceTexts;
@@ -14,48 +18,69 @@ use crate::text::{grouped, shell_command};
 pub use page::Page;
 pub(crate) use page::escaped;
 
-const SCRIPTS: [&str; 5] = [
+const STYLES: &[&str] = &[include_str!("assets/profile.css"), include_str!("assets/timeline.css")];
+const SCRIPTS: &[&str] = &[
     include_str!("assets/data.js"),
+    include_str!("assets/costs.js"),
+    include_str!("assets/figures.js"),
+    include_str!("assets/state.js"),
+    include_str!("assets/scene.js"),
+    include_str!("assets/names.js"),
     include_str!("assets/functions.js"),
+    include_str!("assets/source.js"),
     include_str!("assets/details.js"),
+    include_str!("assets/flame-tree.js"),
     include_str!("assets/flames.js"),
+    include_str!("assets/timeline.js"),
     include_str!("assets/profile.js"),
 ];
 
 /// It needs no other file and no network.
 pub fn render(report: &Report, texts: &SourceTexts) -> String {
-    let profile = report.profile;
-    let data =
-        serde_json::to_string(&data::of(report, texts)).expect("the data has only string keys");
-    // With no `<` in it, nothing in the data can end its element.
-    let data = data.replace('<', "\\u003c");
-    let mut page = Page::new(&summary::title(profile))
-        .with_assets(include_str!("assets/profile.css"), &SCRIPTS)
+    let page = Page::new(&summary::title(report.profile))
+        .with_assets(STYLES, SCRIPTS)
         .findings(report.findings)
-        .figures(&headline_figures(profile))
-        .markup(include_str!("assets/profile.html"))
-        .markup(&format!("<script id=\"data\" type=\"application/json\">{data}</script>\n"));
-    if report.threads {
-        page = page.heading("Threads").table(&super::threads::table(report));
-    }
-    let estimates = summary::estimate(profile).into_iter().chain(stacks::estimate(profile));
-    let remarks = estimates.map(str::to_owned).chain(summary::omitted(report));
-    remarks.fold(page, |page, remark| page.small_print(&remark)).finish()
+        .markup("<div id=\"headlines\"><div id=\"measures\" role=\"group\" aria-label=\"Measure\"></div>\n");
+    let page = for_each_measure(page, report, |page, report| page.figures(&headlines(report)))
+        .markup("</div>\n")
+        .markup(include_str!("assets/profile.html"));
+    for_each_measure(page, report, footer).markup(&data::elements(report, texts)).finish()
 }
 
-fn headline_figures(profile: &Profile) -> Vec<(&'static str, String)> {
+/// The script shows each part with its own measure, and only for the whole run.
+fn for_each_measure(page: Page, report: &Report, add: fn(Page, &Report) -> Page) -> Page {
+    report.every_measure().into_iter().fold(page, |page, profile| {
+        let start =
+            format!("<div class=\"whole-run\" data-measure=\"{}\" hidden>", profile.measure);
+        add(page.markup(&start), &Report { profile, ..*report }).markup("</div>\n")
+    })
+}
+
+fn headlines(report: &Report) -> Vec<(&'static str, String)> {
+    let profile = report.profile;
     let recorder = profile.sampling.recorder_seconds;
     let title =
         if let Unit::Other(_) = profile.unit() { "Measured" } else { profile.measure.title() };
+    // Where there are several measures, their buttons have their amounts.
+    let is_alone = report.other_measures.is_empty();
     let figures = [
-        (title, Some(amount_with_unit(profile, profile.amount))),
+        (title, is_alone.then(|| amount_with_unit(profile, profile.amount))),
         ("Wall time", profile.wall_seconds.map(figures::seconds)),
-        ("Calls", Some(figures::calls(summary::all_calls(profile)))),
-        ("Functions", Some(grouped(profile.functions.len() as u64))),
-        ("Samples", Some(grouped(profile.samples))),
+        ("Calls", summary::all_calls(profile).map(grouped)),
+        ("Functions", profile.view.by.is_none().then(|| grouped(profile.functions.len() as u64))),
+        ("Samples", profile.measure.is_time().then(|| grouped(profile.samples))),
         ("Spent counting", (recorder > 0.0).then(|| figures::run_time(profile, recorder))),
         ("Total times", summary::estimate(profile).map(|_| "estimated".to_owned())),
         ("Made with", Some(shell_command(profile.view.flags())).filter(|flags| !flags.is_empty())),
     ];
     figures.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+fn footer(mut page: Page, report: &Report) -> Page {
+    let profile = report.profile;
+    if report.threads {
+        page = page.heading("Threads").outline(&super::threads::table(report));
+    }
+    let remarks = summary::caveats(profile).chain(stacks::estimate(profile).map(str::to_owned));
+    remarks.chain(summary::omitted(report)).fold(page, |page, remark| page.small_print(&remark))
 }

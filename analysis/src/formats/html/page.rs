@@ -33,7 +33,7 @@ impl Page {
             ),
             title,
             styles: vec![include_str!("assets/page.css")],
-            scripts: vec![include_str!("assets/page.js")],
+            scripts: vec![include_str!("assets/page.js"), include_str!("assets/tables.js")],
         }
     }
 
@@ -84,25 +84,42 @@ impl Page {
         ))
     }
 
-    /// A table that can be sorted by any column, and searched if it is long.
-    pub fn table(mut self, table: &Table) -> Self {
+    /// A table that can be sorted by any column, and searched if it is long. Rows before a blank
+    /// one are a summary, and stay in place.
+    pub fn table(self, table: &Table) -> Self {
+        self.panel(table, |title| format!("<button type=\"button\">{title}</button>"))
+    }
+
+    /// A table whose rows belong beneath each other, so that it cannot be sorted.
+    pub(super) fn outline(self, table: &Table) -> Self {
+        self.panel(table, |title| title)
+    }
+
+    /// `heading` gives the markup for the markup of a title.
+    fn panel(mut self, table: &Table, heading: fn(String) -> String) -> Self {
         if table.is_empty() {
             return self;
         }
-        self.body += "<section class=\"panel\"><table class=\"static\">\n<thead><tr>";
+        let mut table = table.clone();
+        table.shorten_long_names();
+        self.body += "<section class=\"panel\"><div class=\"scroll\" tabindex=\"0\">";
+        self.body += "<table class=\"static\">\n<thead><tr>";
         for (title, kind) in table.rows[0].iter().zip(&table.kinds) {
-            let (class, title) = (class(*kind), escaped(&title.text));
-            let _ = write!(
-                self.body,
-                "<th class=\"{class}\"><button type=\"button\">{title}</button></th>"
-            );
+            let title = Some(escaped(&title.text)).filter(|title| !title.is_empty());
+            let (class, title) = (class(*kind), title.map(heading).unwrap_or_default());
+            let _ = write!(self.body, "<th class=\"{class}\">{title}</th>");
         }
-        self.body += "</tr></thead>\n<tbody>\n";
-        for row in table.rows[1..].iter().filter(|row| !row.is_empty()) {
-            let cells = row.iter().zip(&table.kinds).map(|(cell, &kind)| entry(cell, kind));
-            let _ = writeln!(self.body, "<tr>{}</tr>", cells.collect::<String>());
+        self.body += "</tr></thead>\n";
+        let mut bodies = table.rows[1..].split(Vec::is_empty).peekable();
+        while let Some(rows) = bodies.next() {
+            self.body += bodies.peek().map_or("<tbody>\n", |_| "<tbody class=\"summary\">\n");
+            for row in rows {
+                let cells = row.iter().zip(&table.kinds).map(|(cell, &kind)| entry(cell, kind));
+                let _ = writeln!(self.body, "<tr>{}</tr>", cells.collect::<String>());
+            }
+            self.body += "</tbody>";
         }
-        self.markup("</tbody></table></section>\n")
+        self.markup("</table></div></section>\n")
     }
 
     pub(super) fn markup(mut self, markup: &str) -> Self {
@@ -111,8 +128,8 @@ impl Page {
     }
 
     /// `scripts` are modules, each after those that it imports.
-    pub(super) fn with_assets(mut self, style: &'static str, scripts: &[&'static str]) -> Self {
-        self.styles.push(style);
+    pub(super) fn with_assets(mut self, styles: &[&'static str], scripts: &[&'static str]) -> Self {
+        self.styles.extend(styles);
         self.scripts.extend(scripts);
         self
     }

@@ -1,197 +1,199 @@
 // The flame graph, with callers above their callees. Frames too narrow to see are not drawn.
 
-import { counted, data, duration, functions, percent } from "./data.js";
-import { callsOf } from "./details.js";
-import { byId, element } from "./page.js";
+import { run } from "./data.js";
+import { amountText, callsText, counted, percent } from "./figures.js";
+import { childrenOf, flameAt, flamesOf, pathTo } from "./flame-tree.js";
+import { choice, fitted } from "./names.js";
+import { bindKeys, byId, element } from "./page.js";
+import { go } from "./state.js";
 
 /**
- * @typedef {import("./data.js").Func} Func
- *
- * @typedef {object} Flame
- * @property {string} name
- * @property {Func | undefined} func The root, a process and a thread have none.
- * @property {number} depth
- * @property {number} start
- * @property {number} time
- * @property {Flame | undefined} parent
- * @property {Flame[]} children
+ * @typedef {import("./costs.js").Costs} Costs
+ * @typedef {import("./flame-tree.js").Flame} Flame
+ * @typedef {import("./scene.js").Scene} Scene
  */
 
 const FLAME_HEIGHT = 20;
 const NARROWEST = 1 / 1500;
 const NARROWEST_NAMED = 1 / 70;
 
-/** @returns {Flame[]} */
-function buildFlames() {
-  /** @type {Flame[]} */
-  const path = [];
-  return data.flames.map(([subject, depth, time]) => {
-    const func = typeof subject === "number" ? functions[subject] : undefined;
-    const parent = path[depth - 1];
-    const before = parent?.children.at(-1);
-    const start = before ? before.start + before.time : (parent?.start ?? 0);
-    path[depth] = { name: func?.name ?? String(subject), func, depth, start, time, parent, children: [] };
-    parent?.children.push(path[depth]);
-    return path[depth];
-  });
-}
-
-/** @param {Flame} flame */
-function describe({ name, func, parent, time }) {
-  const lines = [
-    name,
-    `${percent(time)} of the time (${duration(time)})${data.stacksAreEstimated ? ", estimated" : ""}`,
-  ];
-  if (!func) return lines;
-  const link = func.callers.find((caller) => caller.other === parent?.func);
-  if (link?.calls && link.calls !== func.calls) {
-    return [...lines, `${counted(link.calls, "call")} from ${link.other.name}`, `${callsOf(func)} in all`];
-  }
-  return [...lines, callsOf(func)];
-}
-
 export class FlameGraph {
   #window = byId("flame-window");
-  #all = buildFlames();
-  #zoomed = this.#all[0];
-  #cursor = this.#all[0];
+  #scene;
+  #all;
+  #zoomed;
+  #cursor;
   /** @type {Map<EventTarget | null, Flame>} */
   #drawn = new Map();
-  /** @type {(func: Func) => boolean} */
-  #matches = () => false;
-  /** @type {Func | undefined} */
-  #chosen;
-  #choose;
 
-  /** @param {(func: Func) => void} choose */
-  constructor(choose) {
-    this.#choose = choose;
-    const kind = data.stacksAreEstimated ? "Estimated from the call graph." : "Click a frame to zoom.";
-    byId("flame-note").textContent = this.#all[0].time > 0 ? kind : "No time was sampled.";
-    this.#window.addEventListener("click", (event) => this.#enter(this.#drawn.get(event.target)));
-    this.#window.addEventListener("mousemove", (event) =>
-      showTooltip(this.#drawn.get(event.target), event.clientX, event.clientY),
-    );
+  /** @param {Scene} scene */
+  constructor(scene) {
+    this.#scene = scene;
+    this.#all = flamesOf(scene.costs);
+    this.#zoomed = this.#cursor = flameAt(this.#all[0], scene.zoom);
+    this.#window.addEventListener("click", (event) => enter(this.#drawn.get(event.target)));
+    this.#window.addEventListener("mousemove", ({ target, clientX, clientY }) => {
+      const flame = this.#drawn.get(target);
+      showTooltip(flame && describe(this.#scene.costs, flame), clientX, clientY);
+    });
     this.#window.addEventListener("mouseleave", () => showTooltip());
     this.#window.addEventListener("blur", () => showTooltip());
-    this.#window.addEventListener("keydown", (event) => this.#move(event));
-    byId("reset").addEventListener("click", () => this.zoom());
-    this.zoom();
+    bindKeys(this.#window, {
+      Enter: () => enter(this.#cursor),
+      ArrowUp: () => this.#moveTo(this.#cursor.parent),
+      ArrowDown: () => this.#moveTo(childrenOf(this.#cursor)[0]),
+      ArrowLeft: () => this.#moveAlong(-1),
+      ArrowRight: () => this.#moveAlong(1),
+    });
+    byId("reset").addEventListener("click", () => {
+      go({ zoom: "" });
+      this.#window.focus();
+    });
+    this.#draw();
   }
 
-  /** @param {(func: Func) => boolean} matches */
-  mark(matches) {
-    this.#matches = matches;
-    this.#paint();
-  }
-
-  /** @param {Func} func */
-  highlight(func) {
-    this.#chosen = func;
+  /** @param {Scene} scene */
+  show(scene) {
+    const { costs, matches, zoom } = scene;
+    if (costs !== this.#scene.costs) this.#all = flamesOf(costs);
+    this.#scene = scene;
+    const zoomed = flameAt(this.#all[0], zoom);
+    if (zoomed !== this.#zoomed) {
+      this.#zoomed = this.#cursor = zoomed;
+      this.#draw();
+    }
+    const { noun, stacksAreEstimated } = costs.measure;
+    const kind = stacksAreEstimated ? "Estimated from the call graph." : "Click a frame to zoom.";
+    byId("flame-note").textContent = this.#all[0].amount > 0 ? kind : "There is nothing to draw.";
+    byId("flame-matches").textContent = matches
+      ? `Matches: ${percent(costs, costs.amountBeneath(matches))} of the ${noun}`
+      : "";
     byId("locate").toggleAttribute("disabled", !this.#widest());
     this.#paint();
   }
 
-  /** Zooms to where the chosen function takes the most time. */
+  /** Zooms to where the chosen function is widest. */
   locate() {
-    this.zoom(this.#widest());
+    const widest = this.#widest();
+    if (!widest) return;
+    go({ zoom: pathTo(widest) });
     byId("flame-panel").scrollIntoView({ block: "nearest" });
   }
 
-  /** @param {Flame} zoomed */
-  zoom(zoomed = this.#all[0]) {
-    this.#zoomed = zoomed;
-    this.#cursor = zoomed;
-    this.#drawn.clear();
-    const frames = new DocumentFragment();
-    for (let above = zoomed.parent; above; above = above.parent) frames.append(this.#frame(above, 0, 1));
-    let deepest = 0;
-    const waiting = zoomed.time > 0 ? [zoomed] : [];
-    for (const flame of waiting) {
-      frames.append(this.#frame(flame, (flame.start - zoomed.start) / zoomed.time, flame.time / zoomed.time));
-      deepest = flame.depth + 1;
-      waiting.push(...flame.children.filter((child) => child.time / zoomed.time >= NARROWEST));
-    }
-    byId("flames").replaceChildren(frames);
-    byId("flames").style.height = `${deepest * FLAME_HEIGHT}px`;
-    byId("reset").toggleAttribute("disabled", !zoomed.parent);
-    this.#window.scrollTop = (zoomed.depth - 3) * FLAME_HEIGHT;
-    this.#paint();
-  }
-
   #widest() {
-    const own = this.#all.filter((flame) => flame.func && flame.func === this.#chosen);
-    return own.sort((a, b) => b.time - a.time).at(0);
+    const own = this.#all.filter((flame) => flame.id === this.#scene.chosen?.id);
+    return own.sort((a, b) => b.amount - a.amount).at(0);
   }
 
-  /** @param {Flame | undefined} flame */
-  #enter(flame) {
-    if (!flame) return;
-    this.zoom(flame);
-    if (flame.func) this.#choose(flame.func);
-  }
-
-  /** @param {KeyboardEvent} event */
-  #move(event) {
-    const { parent, children } = this.#cursor;
+  /** @param {number} steps */
+  #moveAlong(steps) {
     const row = [...this.#drawn.values()].filter((flame) => flame.depth === this.#cursor.depth);
-    const at = row.indexOf(this.#cursor);
-    /** @type {Record<string, Flame | undefined>} */
-    const moves = {
-      ArrowUp: parent,
-      ArrowDown: children[0],
-      ArrowLeft: row[at - 1],
-      ArrowRight: row[at + 1],
-    };
-    if (event.key === "Enter") this.#enter(this.#cursor);
-    if (!(event.key in moves)) return;
-    event.preventDefault();
-    event.stopPropagation();
+    this.#moveTo(row[row.indexOf(this.#cursor) + steps]);
+  }
+
+  /** @param {Flame | undefined} wanted */
+  #moveTo(wanted) {
     for (const [frame, flame] of this.#drawn) {
-      if (flame !== moves[event.key] || !(frame instanceof Element)) continue;
+      if (flame !== wanted || !(frame instanceof Element)) continue;
       this.#cursor = flame;
       frame.scrollIntoView({ block: "nearest" });
-      showTooltip(flame, frame.getBoundingClientRect().left, frame.getBoundingClientRect().bottom);
+      const { left, bottom } = frame.getBoundingClientRect();
+      showTooltip(describe(this.#scene.costs, flame), left, bottom);
     }
     this.#paint();
+  }
+
+  #draw() {
+    const [zoomed, pixels] = [this.#zoomed, byId("flames").clientWidth];
+    this.#drawn.clear();
+    showTooltip();
+    const frames = new DocumentFragment();
+    for (let above = zoomed.parent; above; above = above.parent)
+      frames.append(this.#frame(above, 0, 1, pixels));
+    const waiting = zoomed.amount > 0 ? [{ flame: zoomed, left: 0, width: 1 }] : [];
+    for (let { flame, left, width } of waiting) {
+      frames.append(this.#frame(flame, left, width, pixels));
+      for (const child of childrenOf(flame)) {
+        const width = child.amount / zoomed.amount;
+        if (width >= NARROWEST) waiting.push({ flame: child, left, width });
+        left += width;
+      }
+    }
+    byId("flames").replaceChildren(frames);
+    byId("flames").style.height = `${((waiting.at(-1)?.flame.depth ?? -1) + 1) * FLAME_HEIGHT}px`;
+    byId("reset").toggleAttribute("disabled", !zoomed.parent);
+    this.#window.scrollTop = (zoomed.depth - 3) * FLAME_HEIGHT;
   }
 
   /**
    * @param {Flame} flame
    * @param {number} left
    * @param {number} width
+   * @param {number} pixels Of the whole graph.
    */
-  #frame(flame, left, width) {
-    const frame = element("div", "flame", width >= NARROWEST_NAMED ? flame.name : "");
+  #frame(flame, left, width, pixels) {
+    const subject = run.subjects[flame.id];
+    const frame = element("div", "flame", width >= NARROWEST_NAMED ? fitted(subject, width * pixels) : "");
     frame.classList.toggle("above", flame.depth < this.#zoomed.depth);
     Object.assign(frame.style, {
       left: `${100 * left}%`,
       width: `${100 * width}%`,
       top: `${flame.depth * FLAME_HEIGHT}px`,
     });
-    if (flame.func) frame.style.setProperty("--colour", flame.func.colour);
-    if (width >= NARROWEST_NAMED)
-      Object.assign(frame, { role: "img", ariaLabel: describe(flame).join(", ") });
+    frame.style.setProperty("--colour", subject.colour);
+    if (width >= NARROWEST_NAMED) {
+      Object.assign(frame, { role: "img", ariaLabel: describe(this.#scene.costs, flame).join(", ") });
+    }
     this.#drawn.set(frame, flame);
     return frame;
   }
 
   #paint() {
+    const { costs, chosen, matches } = this.#scene;
     for (const [frame, flame] of this.#drawn) {
       if (!(frame instanceof Element)) continue;
-      frame.classList.toggle("chosen", flame.func !== undefined && flame.func === this.#chosen);
-      frame.classList.toggle("match", flame.func !== undefined && this.#matches(flame.func));
+      const func = costs.byId.get(flame.id);
+      frame.classList.toggle("chosen", flame.id === chosen?.id);
+      frame.classList.toggle("match", Boolean(func && matches?.has(func)));
       frame.classList.toggle("cursor", flame === this.#cursor);
     }
   }
 }
 
-/** @param {Flame} [flame] Without one, the tooltip is hidden. */
-function showTooltip(flame, x = 0, y = 0) {
-  const tooltip = byId("tooltip");
-  tooltip.hidden = !flame;
+/** @param {Flame | undefined} flame */
+function enter(flame) {
   if (!flame) return;
-  tooltip.replaceChildren(...describe(flame).map((line) => element("div", "", line)));
+  const subject = run.subjects[flame.id];
+  go({ zoom: pathTo(flame), ...(subject.isGroup ? {} : choice(subject)) });
+}
+
+/**
+ * @param {Costs} costs
+ * @param {Flame} flame
+ */
+function describe(costs, { id, parent, amount }) {
+  const { noun, stacksAreEstimated } = costs.measure;
+  const share = `${percent(costs, amount)} of the ${noun} (${amountText(costs, amount)})`;
+  const lines = [run.subjects[id].name, stacksAreEstimated ? `${share}, estimated` : share];
+  const [func, caller] = [id, parent?.id ?? -1].map((it) => costs.byId.get(it));
+  if (!func || costs.part) return lines;
+  const calls = caller && func.callers.get(caller)?.calls;
+  if (calls && calls !== func.calls) {
+    return [
+      ...lines,
+      `${counted(calls, "call")} from ${caller.subject.name}`,
+      `${callsText(costs, func)} in all`,
+    ];
+  }
+  return [...lines, callsText(costs, func)];
+}
+
+/** @param {string[]} [lines] Without them, the tooltip is hidden. */
+function showTooltip(lines, x = 0, y = 0) {
+  const tooltip = byId("tooltip");
+  tooltip.hidden = !lines;
+  if (!lines) return;
+  tooltip.replaceChildren(...lines.map((line) => element("div", "", line)));
   tooltip.style.left = "0";
   const { width, height } = tooltip.getBoundingClientRect();
   tooltip.style.left = `${Math.max(0, Math.min(x + 14, innerWidth - width - 24))}px`;

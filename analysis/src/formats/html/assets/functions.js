@@ -1,129 +1,198 @@
 // The table of functions. Only the rows near the window exist, so its length does not matter.
 
-import { briefDuration, counted, data, duration, fitCounts, functions, grouped } from "./data.js";
-import { nameLink, percent, timePerCall } from "./data.js";
-import { byId, element, markSorted } from "./page.js";
+import { run } from "./data.js";
+import { amountText, counted, fitCounts, grouped, percent, perCall, perCallText } from "./figures.js";
+import { choice, nameLink, textWidth } from "./names.js";
+import { bindKeys, byId, clamped, element } from "./page.js";
+import { go } from "./state.js";
+import { markSorted } from "./tables.js";
 
-/** @typedef {import("./data.js").Func} Func */
+/**
+ * @typedef {import("./costs.js").Costs} Costs
+ * @typedef {import("./costs.js").Func} Func
+ * @typedef {import("./scene.js").Scene} Scene
+ */
 
-const ROW_HEIGHT = 26;
 /** Rows are drawn in blocks, so that most scrolling draws nothing. */
-const BLOCK = 60;
+const BLOCK = 40;
 
 /** @type {Record<string, (a: Func, b: Func) => number>} */
 const ORDERS = {
-  share: (a, b) => a.self - b.self,
-  self: (a, b) => a.self - b.self,
+  share: (a, b) => ORDERS.self(a, b),
+  // Of those that spent nothing themselves, the ones that something passed through come first.
+  self: (a, b) => a.self - b.self || Math.sign(a.total) - Math.sign(b.total),
   total: (a, b) => a.total - b.total,
   calls: (a, b) => Number(a.calls ?? -1) - Number(b.calls ?? -1),
-  each: (a, b) => timePerCall(a) - timePerCall(b),
-  name: (a, b) => Number(a.name > b.name) - Number(a.name < b.name),
+  each: (a, b) => perCall(a) - perCall(b),
+  name: (a, b) => Number(a.subject.name > b.subject.name) - Number(a.subject.name < b.subject.name),
 };
 
 export class FunctionTable {
   #window = byId("function-window");
-  /** Of those with no self time, the ones that time passed through come first. */
-  #sorted = functions.slice(0, data.listed).sort((a, b) => Math.sign(b.total) - Math.sign(a.total));
-  #shown = this.#sorted;
+  #headings = [...this.#window.querySelectorAll("th")];
+  /** @type {Scene | undefined} */
+  #scene;
+  /** @type {Func[]} */
+  #shown = [];
   #firstDrawn = 0;
-  /** @type {(func: Func) => boolean} */
-  #matches = () => true;
-  /** @type {Func | undefined} */
-  #chosen;
-  #choose;
+  /** Whether the rows have been rearranged since one was chosen. */
+  #isRearranged = false;
 
-  /** @param {(func: Func) => void} choose */
-  constructor(choose) {
-    this.#choose = choose;
-    fitCounts(this.#window, this.#sorted);
-    const headings = this.#window.querySelectorAll("th");
-    for (const heading of headings) heading.addEventListener("click", () => this.#sort(heading));
-    markSorted(headings[1]);
+  constructor() {
+    for (const label of byId("functions").querySelectorAll(".row-noun")) label.textContent = run.rowNoun;
+    for (const heading of this.#headings) {
+      if (heading.dataset.key === run.order) markSorted(heading);
+      heading.addEventListener("click", () => {
+        markSorted(heading);
+        this.#arrange();
+        this.#isRearranged = true;
+      });
+    }
     this.#window.addEventListener("scroll", () => {
       if (this.#firstToDraw() !== this.#firstDrawn) this.#draw();
     });
-    this.filter(this.#matches);
+    const rowsInSight = () => Math.floor(this.#window.clientHeight / this.#rowHeight()) - 2;
+    bindKeys(this.#window, {
+      PageDown: () => this.step(rowsInSight()),
+      PageUp: () => this.step(-rowsInSight()),
+      End: () => this.#choose(this.#shown.at(-1), "step"),
+      Home: () => this.#choose(this.#shown.at(0), "step"),
+    });
+    addEventListener("resize", () => this.#draw());
   }
 
-  /** @param {(func: Func) => boolean} matches */
-  filter(matches) {
-    this.#matches = matches;
-    this.#shown = this.#sorted.filter(matches);
-    const [some, all] = [String(this.#shown.length), String(this.#sorted.length)];
-    byId("matches").textContent = some === all ? "" : `${grouped(some)} of ${counted(all, "function")}`;
+  /** @param {Scene} scene */
+  show(scene) {
+    const before = this.#scene;
+    this.#scene = scene;
+    const isSearched = before?.costs === scene.costs && before.matches !== scene.matches;
+    if (before?.costs !== scene.costs || isSearched) this.#arrange();
+    if (before?.chosen === scene.chosen && isSearched && scene.matches) {
+      this.#isRearranged = true;
+    } else if (before?.chosen !== scene.chosen || isSearched) {
+      this.#scrollToChosen();
+    }
+  }
+
+  /**
+   * Chooses the row that lies `steps` from the chosen one. If the reader has lost sight of that one,
+   * or the rows have been rearranged, it is the top row on screen.
+   * @param {number} steps
+   * @param {string} gesture
+   */
+  step(steps, gesture = "step") {
+    const { scrollTop, clientHeight } = this.#window;
+    const top = Math.round(scrollTop / this.#rowHeight());
+    const at = this.#scene?.chosen ? this.#shown.indexOf(this.#scene.chosen) : -1;
+    const isInSight = at >= top && (at + 1) * this.#rowHeight() < scrollTop + clientHeight;
+    const next = at === top || (isInSight && !this.#isRearranged) ? at + steps : top;
+    this.#choose(this.#shown[clamped(next, 0, this.#shown.length - 1)], gesture);
+  }
+
+  /** Scrolls the page too, so that the chosen row is on screen. */
+  reveal() {
+    document.getElementById("chosen-row")?.scrollIntoView({ block: "nearest" });
+  }
+
+  /**
+   * @param {Func | undefined} func
+   * @param {string} gesture
+   */
+  #choose(func, gesture) {
+    if (!func) return;
+    go(choice(func.subject), gesture);
+    this.#scrollToChosen();
+    this.reveal();
+  }
+
+  #arrange() {
+    if (!this.#scene) return;
+    const { costs, matches, search } = this.#scene;
+    const listed = costs.functions.slice(0, run.top ?? undefined);
+    // A part of the run has no calls to sort by.
+    const sorted = this.#headings.find((it) => it.ariaSort && !(costs.part && it.matches(".counts")));
+    if (!sorted) markSorted(this.#headings[1]);
+    const { ariaSort, dataset } = sorted ?? this.#headings[1];
+    const [order, direction] = [ORDERS[dataset.key ?? ""], ariaSort === "ascending" ? 1 : -1];
+    this.#shown = listed.filter((func) => matches?.has(func) ?? true).sort((a, b) => direction * order(a, b));
+
+    const found = `${grouped(this.#shown.length)} of ${counted(listed.length, run.rowNoun)}`;
+    byId("matches").textContent = matches ? found : "";
+    byId("no-rows").hidden = this.#shown.length > 0;
+    byId("no-rows").textContent = matches
+      ? `No ${run.rowNoun} matches “${search}”.`
+      : "Nothing was recorded here.";
+    fitCounts(this.#window, listed);
     this.#window.scrollTop = 0;
     this.#draw();
   }
 
-  /** @param {Func} func */
-  highlight(func) {
-    this.#chosen = func;
-    const top = this.#shown.indexOf(func) * ROW_HEIGHT;
-    const lowest = top + 2 * ROW_HEIGHT + 1 - this.#window.clientHeight;
-    if (top >= 0) this.#window.scrollTop = Math.min(top, Math.max(lowest, this.#window.scrollTop));
+  #scrollToChosen() {
+    this.#isRearranged = false;
+    const height = this.#rowHeight();
+    const top = (this.#scene?.chosen ? this.#shown.indexOf(this.#scene.chosen) : -1) * height;
+    const lowest = top + height + this.#headings[0].offsetHeight - this.#window.clientHeight;
+    if (top >= 0) this.#window.scrollTop = clamped(this.#window.scrollTop, Math.ceil(lowest), top);
     this.#draw();
   }
 
-  /**
-   * The function `steps` rows from the chosen one; the first if that is not in the table.
-   * @param {number} steps
-   * @returns {Func | undefined}
-   */
-  beside(steps) {
-    const index = this.#chosen ? this.#shown.indexOf(this.#chosen) : -1;
-    return this.#shown[index < 0 ? 0 : Math.max(0, Math.min(this.#shown.length - 1, index + steps))];
-  }
-
-  /** @param {HTMLElement} heading */
-  #sort(heading) {
-    const [order, direction] = [ORDERS[heading.dataset.key ?? ""], markSorted(heading)];
-    this.#sorted.sort((a, b) => direction * order(a, b));
-    this.filter(this.#matches);
+  /** Measured, since fonts and zooming change it. */
+  #rowHeight() {
+    return byId("row-gauge").getBoundingClientRect().height;
   }
 
   #firstToDraw() {
-    return Math.max(0, Math.floor(this.#window.scrollTop / ROW_HEIGHT / BLOCK) - 1) * BLOCK;
+    return Math.max(0, Math.floor(this.#window.scrollTop / this.#rowHeight() / BLOCK) - 1) * BLOCK;
   }
 
   #draw() {
+    const scene = this.#scene;
+    if (!scene) return;
     this.#firstDrawn = this.#firstToDraw();
+    const width = textWidth(this.#headings[this.#headings.length - 1]);
     const rows = this.#shown.slice(this.#firstDrawn, this.#firstDrawn + 3 * BLOCK);
     const after = this.#shown.length - this.#firstDrawn - rows.length;
     byId("rows").replaceChildren(
-      ...spacer(this.#firstDrawn),
-      ...rows.map((func) => this.#row(func)),
-      ...spacer(after),
+      ...spacer(this.#firstDrawn * this.#rowHeight()),
+      ...rows.map((func) => functionRow(scene, func, width)),
+      ...spacer(after * this.#rowHeight()),
     );
-  }
-
-  /** @param {Func} func */
-  #row(func) {
-    const share = element("td", "figure share", percent(func.self));
-    share.style.setProperty("--share", percent(func.self));
-    const figures = [
-      duration(func.self),
-      duration(func.total),
-      grouped(func.calls),
-      briefDuration(timePerCall(func)),
-    ];
-    const row = element(
-      "tr",
-      "",
-      share,
-      ...figures.map((figure) => element("td", /[1-9]/.test(figure) ? "figure" : "figure faint", figure)),
-      element("td", "name", nameLink(func), element("span", "place", func.place.replace(/.*\//, ""))),
-    );
-    row.ariaSelected = String(func === this.#chosen);
-    row.addEventListener("click", (event) => {
-      if (!(event.target instanceof HTMLAnchorElement)) this.#choose(func);
-    });
-    return row;
   }
 }
 
-/** @param {number} rows */
-function spacer(rows) {
+/**
+ * @param {Scene} scene
+ * @param {Func} func
+ * @param {number} width
+ */
+function functionRow({ costs, chosen }, func, width) {
+  const share = element("td", "figure share", percent(costs, func.self));
+  share.style.setProperty("--share", percent(costs, func.self));
+  /** @type {(className: string, figure: string) => HTMLElement} */
+  const cell = (className, figure) =>
+    element("td", className + (/[1-9]/.test(figure) ? "" : " faint"), figure);
+  const place = element("span", "place", func.subject.place.replace(/.*\//, ""));
+  const row = element(
+    "tr",
+    "",
+    share,
+    cell("figure", amountText(costs, func.self)),
+    cell("figure", amountText(costs, func.total)),
+    cell("figure counts", grouped(func.calls)),
+    cell("figure counts", perCallText(costs, func)),
+    element("td", "name", element("div", "", nameLink(func.subject, width, func.waits), place)),
+  );
+  row.ariaSelected = String(func === chosen);
+  if (func === chosen) row.id = "chosen-row";
+  row.addEventListener("click", (event) => {
+    if (!(event.target instanceof Element && event.target.closest("a"))) go(choice(func.subject));
+  });
+  return row;
+}
+
+/** @param {number} height */
+function spacer(height) {
   const row = element("tr", "");
-  row.style.height = `${rows * ROW_HEIGHT}px`;
-  return rows > 0 ? [row] : [];
+  row.style.height = `${height}px`;
+  return height > 0 ? [row] : [];
 }

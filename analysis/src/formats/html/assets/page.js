@@ -1,4 +1,4 @@
-// What every page has: the theme, and tables that sort and search.
+// What every page has: the theme, and the helpers that its scripts share.
 
 /** @param {string} id */
 export function byId(id) {
@@ -20,76 +20,80 @@ export function element(tag, className, ...children) {
 }
 
 /**
- * Whether a key is meant for the page, and not for a field or the browser.
- * @param {KeyboardEvent} event
+ * @param {number} value
+ * @param {number} least
+ * @param {number} most
  */
-export function isShortcut(event) {
-  return !(event.target instanceof HTMLInputElement || event.ctrlKey || event.metaKey || event.altKey);
+export function clamped(value, least, most) {
+  return Math.max(least, Math.min(most, value));
 }
 
 /**
- * Marks a column as the sorted one, reversing it if it was already.
- * @param {Element} heading
- * @returns {number} 1 for ascending, -1 for descending
+ * Gives keys their actions within `target`, unless something further in has taken them. Letters
+ * are left to a field, and combinations to the browser.
+ * @param {GlobalEventHandlers} target
+ * @param {Record<string, (event: KeyboardEvent) => void>} actions
  */
-export function markSorted(heading) {
-  const before = heading.getAttribute("aria-sort");
-  const descending = before ? before === "ascending" : heading.classList.contains("figure");
-  for (const other of heading.parentElement?.children ?? []) other.removeAttribute("aria-sort");
-  heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
-  return descending ? -1 : 1;
+export function bindKeys(target, actions) {
+  target.addEventListener("keydown", (event) => {
+    const isTyped = event.target instanceof HTMLInputElement && event.key.length === 1;
+    const isTaken = isTyped || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey;
+    if (isTaken || !Object.hasOwn(actions, event.key)) return;
+    event.preventDefault();
+    actions[event.key](event);
+  });
+}
+
+/**
+ * Makes the links and buttons of `list` one stop for Tab, with the arrows to move among them. All
+ * but one of them must start with a `tabIndex` of -1.
+ * @param {HTMLElement} list
+ */
+export function rove(list) {
+  /** @param {number} steps */
+  const move = (steps) => {
+    const items = /** @type {HTMLElement[]} */ ([...list.querySelectorAll("a, button")]);
+    const from = items.findIndex((item) => item.matches(":focus"));
+    const to = items[clamped(from + steps, 0, items.length - 1)];
+    for (const item of items) item.tabIndex = item === to ? 0 : -1;
+    to?.focus();
+  };
+  bindKeys(list, {
+    ArrowDown: () => move(1),
+    ArrowUp: () => move(-1),
+    End: () => move(Infinity),
+    Home: () => move(-Infinity),
+  });
+}
+
+const THEME_KEY = "cargo-gprof-theme";
+
+/** @param {(storage: Storage) => void} use */
+function withStorage(use) {
+  try {
+    use(localStorage);
+  } catch {
+    // A sandboxed page, as CI artifacts often are, has none.
+  }
 }
 
 function switchTheme() {
-  const root = document.documentElement;
   const preferred = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  root.dataset.theme = (root.dataset.theme ?? preferred) === "dark" ? "light" : "dark";
+  const theme = (document.documentElement.dataset.theme || preferred) === "dark" ? "light" : "dark";
+  document.documentElement.dataset.theme = theme;
+  withStorage((storage) => storage.setItem(THEME_KEY, theme));
 }
 
-/**
- * @param {HTMLTableSectionElement} body
- * @param {HTMLTableCellElement} heading
- */
-function sortRows(body, heading) {
-  const direction = markSorted(heading);
-  const isFigure = heading.classList.contains("figure");
-  const keyed = [...body.rows].map((row) => {
-    const text = row.cells[heading.cellIndex]?.textContent ?? "";
-    return { row, text, figure: Number.parseFloat(text.replaceAll(",", "")) || 0 };
-  });
-  keyed.sort((a, b) => direction * (isFigure ? a.figure - b.figure : a.text.localeCompare(b.text)));
-  const sorted = new DocumentFragment();
-  for (const { row } of keyed) sorted.append(row);
-  body.append(sorted);
+/** Of several fields, the first one that has not been scrolled past. */
+function startSearch() {
+  const fields = [...document.querySelectorAll("input")];
+  const field = fields.find((it) => it.getBoundingClientRect().top >= 0) ?? fields.at(-1);
+  field?.focus();
+  field?.select();
 }
 
-/** @param {HTMLTableElement} table */
-function addSearch(table) {
-  const field = element("input", "");
-  Object.assign(field, { type: "search", placeholder: "Search", ariaLabel: "Search" });
-  field.addEventListener("input", () => {
-    const wanted = field.value.toLowerCase();
-    for (const row of table.tBodies[0].rows) row.hidden = !row.textContent?.toLowerCase().includes(wanted);
-  });
-  table.before(field);
-}
-
-const ROWS_WORTH_SEARCHING = 8;
-
-for (const table of document.getElementsByTagName("table")) {
-  if (!table.classList.contains("static")) continue;
-  for (const heading of table.rows[0].cells) {
-    heading.addEventListener("click", () => sortRows(table.tBodies[0], heading));
-  }
-  if (table.tBodies[0].rows.length >= ROWS_WORTH_SEARCHING) addSearch(table);
-}
-
-byId("theme").addEventListener("click", switchTheme);
-document.addEventListener("keydown", (event) => {
-  if (!isShortcut(event)) return;
-  if (event.key === "t") switchTheme();
-  if (event.key === "/") {
-    event.preventDefault();
-    document.querySelector("input")?.select();
-  }
+withStorage((storage) => {
+  document.documentElement.dataset.theme = storage.getItem(THEME_KEY) ?? "";
 });
+byId("theme").addEventListener("click", switchTheme);
+bindKeys(document, { t: switchTheme, "/": startSearch });

@@ -1,81 +1,101 @@
-// Joins the three views. The address holds the chosen function, so links and Back work.
+// Joins the views: each change of state becomes a scene, which all of them show.
 
-import { address, functions } from "./data.js";
+import { run } from "./data.js";
 import { showDetails } from "./details.js";
+import { seconds } from "./figures.js";
 import { FlameGraph } from "./flames.js";
 import { FunctionTable } from "./functions.js";
-import { byId, isShortcut } from "./page.js";
-
-/** @typedef {import("./data.js").Func} Func */
+import { bindKeys, byId, element } from "./page.js";
+import { sceneOf } from "./scene.js";
+import { endGesture, followState, go } from "./state.js";
+import { Strips, WHOLE_RUN } from "./timeline.js";
 
 const searchField = /** @type {HTMLInputElement} */ (byId("search"));
-const functionTable = new FunctionTable(visit);
-const flameGraph = new FlameGraph(visit);
+const measureButtons = run.measures.map(([key, title, whole]) => {
+  const button = element("button", "", element("span", "", title), " ", element("b", "", whole));
+  button.addEventListener("click", () => switchMeasure(key));
+  return button;
+});
+const strips = run.timeline && new Strips(run.timeline);
+const functionTable = new FunctionTable();
+/** @type {FlameGraph | undefined} */
+let flameGraph;
+/** @type {import("./scene.js").Scene | undefined} */
+let shownScene;
 
-/** @param {Func} func */
-function show(func) {
-  functionTable.highlight(func);
-  flameGraph.highlight(func);
-  showDetails(func);
+/** @param {import("./state.js").State} state */
+function show(state) {
+  const [before, scene] = [shownScene, sceneOf(state, shownScene)];
+  shownScene = scene;
+  showHeadlines(scene);
+  if (searchField.value !== scene.search) searchField.value = scene.search;
+  strips?.show(scene);
+  functionTable.show(scene);
+  if (!scene.chosen || scene.chosen !== before?.chosen) showDetails(scene);
+  flameGraph ??= new FlameGraph(scene);
+  flameGraph.show(scene);
 }
 
-/** @param {Func} func */
-function visit(func) {
-  if (location.hash !== address(func)) history.pushState(null, "", address(func));
-  show(func);
+/** @param {import("./scene.js").Scene} scene */
+function showHeadlines({ measure, costs, refusals }) {
+  document.body.classList.toggle("narrowed", Boolean(costs.part));
+  run.measures.forEach(([key], index) => {
+    measureButtons[index].ariaPressed = String(key === measure);
+  });
+  for (const part of document.querySelectorAll("[data-measure]")) {
+    part.toggleAttribute("hidden", part.getAttribute("data-measure") !== measure);
+  }
+  byId("wait-note").hidden = !costs.hasWaits;
+  Object.assign(byId("parked"), {
+    textContent: `Include ${seconds(costs.parked)} parked`,
+    hidden: costs.parked === 0,
+    ariaPressed: String(costs.withParked),
+  });
+  byId("refusals").hidden = refusals.length === 0;
+  byId("refusals").replaceChildren(...refusals.map((refusal) => element("p", "", refusal)));
+}
+
+/** @param {string} key */
+function switchMeasure(key) {
+  go({ measure: key === run.asked ? "" : key });
 }
 
 /** @param {number} steps */
-function step(steps) {
-  const func = functionTable.beside(steps);
-  if (!func) return;
-  show(func);
-  history.replaceState(null, "", address(func));
+function stepMeasure(steps) {
+  const keys = run.measures.map(([key]) => key);
+  switchMeasure(keys[(keys.indexOf(shownScene?.measure ?? "") + steps + keys.length) % keys.length]);
 }
 
-function showAddressed() {
-  const asked = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"));
-  const name = asked.get("function") ?? asked.get("inlined");
-  const namesakes = functions.filter((func) => func.name === name);
-  const func = namesakes.find((it) => it.inlined === asked.has("inlined")) ?? namesakes[0] ?? functions[0];
-  if (func) show(func);
-}
-
-function search() {
-  const words = searchField.value.toLowerCase().split(" ").filter(Boolean);
-  const matches = (/** @type {Func} */ func) => {
-    const text = `${func.name} ${func.place}`.toLowerCase();
-    return words.every((word) => text.includes(word));
-  };
-  functionTable.filter(matches);
-  flameGraph.mark(words.length > 0 ? matches : () => false);
-}
-
-function clear() {
-  searchField.value = "";
-  searchField.blur();
-  search();
-  flameGraph.zoom();
-  showAddressed();
-}
-
-/** @type {Record<string, () => void>} Keys that also work in the search field. */
-const EVERYWHERE = { ArrowDown: () => step(1), ArrowUp: () => step(-1), Escape: clear };
-/** @type {Record<string, () => void>} */
-const LETTERS = { j: () => step(1), k: () => step(-1), f: () => flameGraph.locate() };
-
-document.addEventListener("keydown", (event) => {
-  const action = EVERYWHERE[event.key] ?? (isShortcut(event) ? LETTERS[event.key] : undefined);
-  if (!action) return;
-  event.preventDefault();
-  action();
+bindKeys(searchField, {
+  Enter: () => {
+    functionTable.step(0, "search");
+    endGesture();
+    byId("function-window").focus({ preventScroll: true });
+  },
 });
-searchField.addEventListener("input", search);
-searchField.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter") return;
-  step(0);
-  searchField.blur();
+searchField.addEventListener("input", () => go({ search: searchField.value }, "search"));
+// There the arrows scroll.
+byId("source").addEventListener("keydown", (event) => {
+  if (event.key.startsWith("Arrow")) event.stopPropagation();
 });
-byId("locate").addEventListener("click", () => flameGraph.locate());
-addEventListener("hashchange", showAddressed);
-showAddressed();
+bindKeys(document, {
+  ArrowDown: () => functionTable.step(1),
+  ArrowUp: () => functionTable.step(-1),
+  j: () => functionTable.step(1),
+  k: () => functionTable.step(-1),
+  f: () => flameGraph?.locate(),
+  m: () => stepMeasure(1),
+  M: () => stepMeasure(-1),
+  Escape: () => {
+    searchField.blur();
+    const { search, zoom } = shownScene ?? {};
+    go(search || zoom ? { search: "", zoom: "" } : WHOLE_RUN);
+  },
+});
+byId("parked").addEventListener("click", () => go({ parked: shownScene?.costs.withParked ? "" : "yes" }));
+byId("locate").addEventListener("click", () => flameGraph?.locate());
+addEventListener("resize", () => shownScene && showDetails(shownScene));
+
+if (measureButtons.length > 1) byId("measures").replaceChildren(...measureButtons);
+followState(show);
+if (shownScene?.wanted) functionTable.reveal();

@@ -1,0 +1,60 @@
+//! The pages of a diff and a sweep, in browsers.
+
+use super::browser::{Browser, Engine, in_both_browsers};
+use super::invented;
+use crate::support::Scratch;
+
+in_both_browsers!(a_diff_a_sweep_and_an_empty_profile_lead_with_their_verdict);
+fn a_diff_a_sweep_and_an_empty_profile_lead_with_their_verdict(engine: Engine) {
+    let scratch = Scratch::new();
+    scratch.copy("tests/fixtures/reports");
+    for (file, factor) in [("old.json", 1), ("new.json", 2)] {
+        let function = |id: u64| (format!("f{id}"), id * 400 * factor, factor as f64);
+        scratch.write(file, invented(&Vec::from_iter((1..=90).map(function))).to_string());
+    }
+    scratch
+        .try_sh("cargo-gprof diff old.json new.json --fail-on calls=5% -o diff.html")
+        .exits_with(3);
+    scratch.sh("cargo-gprof sweep work.c --levels 0,1,2,3,s -o sweep.html -- 6");
+    scratch.sh("cargo-gprof exec -o empty.html -- true");
+    let mut page = Browser::start(&scratch, engine);
+
+    page.open("diff.html");
+    assert!(
+        page.texts_in_sight("header + aside.failed p")[1].contains("f90: 36,000 -> 72,000 calls")
+    );
+    let summary = ["1,638,000 → 3,276,000 (+100.0%)", "90.000s → 180.000s (+100.0%)"];
+    assert_eq!(page.texts_in_sight("dd"), summary);
+    assert_eq!(page.texts("tbody tr")[0], "36,000 72,000 +36,000 +100.0% f90 app.c");
+    page.hover("td", "f2");
+    page.hover("td", "+400");
+    assert!(page.texts_in_sight("th").contains(&"Old".to_owned()));
+    page.click("th", "old");
+    page.click("th", "old");
+    assert!(page.texts("tbody tr")[0].starts_with("400 800 "));
+    page.click("input", "");
+    page.type_in("f55");
+    assert_eq!(page.texts("[role=status]")[0], "1 of 90 rows");
+    page.type_in("x");
+    assert_eq!(page.texts("[role=status]")[0], "No row matches “f55x”.");
+
+    page.resize(800, 1400);
+    page.open("sweep.html");
+    assert!(page.texts("header + *")[0].starts_with("Recommended: -O"));
+    assert!(page.texts("tbody tr").iter().any(|row| row.matches("7,404").count() == 5));
+    let labels = "section:first-of-type td:first-child";
+    let summary = page.texts(labels)[..4].to_vec();
+    page.click("th", "-O1");
+    assert_eq!(page.texts(labels)[..6], [summary, vec!["leaf".into(), "descend".into()]].concat());
+    let cells = "section:first-of-type :is(th, td)";
+    assert_eq!(page.texts_in_sight(cells), page.texts(cells));
+    let tallest = format!(
+        "Math.max(...[...document.querySelectorAll('{labels}')].map(it => it.offsetHeight))"
+    );
+    assert!(page.value(&tallest).as_u64().unwrap() < 70);
+
+    page.open("empty.html");
+    assert!(page.texts("header + aside")[0].starts_with("warning["));
+    page.type_in("jfm/x");
+    page.finish();
+}

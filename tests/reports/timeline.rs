@@ -1,0 +1,108 @@
+//! The page's measures and its timeline, in browsers. The command's own reports have the answers.
+
+use super::browser::{Browser, Engine, in_both_browsers};
+use super::page::{CHOSEN, NAMES};
+use crate::support::Scratch;
+
+const PRESSED: &str = "#measures [aria-pressed=true] span";
+
+in_both_browsers!(every_measure_is_shown_and_narrowed);
+fn every_measure_is_shown_and_narrowed(engine: Engine) {
+    let scratch = Scratch::new();
+    scratch.copy("tests/fixtures/reports");
+    scratch.sh("gcc -O1 -g -pg -pthread phases.c -o phases");
+    scratch.sh("cargo-gprof exec --heap --out run -o page.html -- ./phases");
+    let mut page = Browser::start(&scratch, engine);
+
+    the_source_opens_at_its_hottest_own_line(&mut page);
+    measures_are_switched(&mut page);
+    a_stretch_is_what_from_and_to_give(&mut page, &scratch);
+    the_timeline_is_driven_with_the_keyboard(&mut page);
+    page.finish();
+}
+
+/// The cells of a function's row.
+#[track_caller]
+fn row(page: &mut Browser, name: &str) -> Vec<String> {
+    let rows = page.texts("#rows tr");
+    let mut rows = rows.iter().map(|row| Vec::from_iter(row.split(' ').map(str::to_owned)));
+    rows.find(|cells| cells.iter().any(|cell| cell == name)).unwrap_or_else(|| panic!("no {name}"))
+}
+
+fn the_source_opens_at_its_hottest_own_line(page: &mut Browser) {
+    page.open("page.html#function=late");
+    page.click("#source", "");
+    assert_eq!(page.texts_in_sight("#source .hottest .faint"), ["43"]);
+    let top = page.value("document.getElementById('source').scrollTop");
+    page.press("Up");
+    page.until(&format!("document.getElementById('source').scrollTop < {top}"));
+    assert_eq!(page.texts(CHOSEN), ["late"]);
+}
+
+fn measures_are_switched(page: &mut Browser) {
+    page.open("page.html");
+    page.click("#measures button", "Allocations");
+    assert_eq!(row(page, "grab")[2..5], ["100", "100", "1.00"]);
+    page.press("m");
+    assert_eq!(row(page, "grab")[2..5], ["100KiB", "100", "1.00KiB"]);
+    page.reload();
+    assert_eq!(page.texts(PRESSED), ["Bytes allocated"]);
+    page.back();
+    page.back();
+    assert_eq!(page.texts(PRESSED), ["CPU time"]);
+
+    page.click("#measures button", "Waiting time");
+    let nap = row(page, "nap");
+    assert_eq!([&nap[1], &nap[3], &nap[6]], [&nap[2], "3", "sleep"]);
+    assert!(page.texts(".flame").contains(&"[sleep]".to_owned()));
+
+    page.open("page.html#measure=peak&from=0.1s");
+    assert!(page.texts("#refusals")[0].ends_with("cannot be narrowed. The whole run is shown."));
+    page.open("page.html#measure=nosuch");
+    assert_eq!(page.texts("#refusals"), ["This profile has no measure “nosuch”."]);
+}
+
+fn a_stretch_is_what_from_and_to_give(page: &mut Browser, scratch: &Scratch) {
+    page.open("page.html#function=main");
+    page.drag("#track", 0.2, 0.8);
+    let address = page.value("location.hash");
+    let flags = address.as_str().unwrap()[1..].split('&').take(2).map(|it| format!(" --{it}"));
+    let json = scratch.report(&format!("run{}", flags.collect::<String>()));
+    assert!(json.0["cpu_seconds"].as_f64() < scratch.report("run").0["cpu_seconds"].as_f64());
+    for function in json.list("functions").iter().filter(|it| it["file"] == "phases.c") {
+        let cells = row(page, function["name"].as_str().unwrap());
+        for (cell, field) in cells[1..].iter().zip(["self_seconds", "total_seconds"]) {
+            let shown: f64 = cell.trim_end_matches('s').parse().unwrap();
+            assert!(
+                (shown - function[field].as_f64().unwrap()).abs() < 0.00051,
+                "{cells:?} {function}"
+            );
+        }
+    }
+    let headings = page.texts("th, dt");
+    assert!(!headings.contains(&"Count".to_owned()) && !headings.contains(&"Per call".to_owned()));
+    assert!(page.texts("#facts")[0].ends_with("calls are counted for the whole run only"));
+    assert_eq!(page.texts("dt"), [""; 0]);
+    page.back();
+    assert!(page.texts("#facts")[0].ends_with(" 1 call"));
+}
+
+fn the_timeline_is_driven_with_the_keyboard(page: &mut Browser) {
+    page.open("page.html#measure=wall");
+    page.press("/ Shift+Tab Shift+Tab Shift+Tab");
+    assert_eq!(page.focus(), "from");
+    page.press(&"PageUp ".repeat(9));
+    assert!(!page.texts(NAMES).contains(&"early".to_owned()));
+    page.back();
+    assert!(page.texts(NAMES).contains(&"early".to_owned()));
+
+    let strips = page.texts("#strips button");
+    let napper = strips.iter().position(|label| label.starts_with("napper")).unwrap();
+    page.press(&format!("Tab Tab {} Enter", "Down ".repeat(napper)));
+    let names = page.texts(NAMES);
+    assert!(names[0] == "nap" && !names.contains(&"main".to_owned()), "{names:?}");
+    let bands = "[...document.querySelectorAll('.strip:has([aria-pressed=true]) .waiting')]";
+    assert_eq!(page.value(&format!("{bands}[0].style.clipPath.includes('% 0%')")), true);
+    page.press("Escape");
+    assert!(page.texts(NAMES).contains(&"main".to_owned()));
+}
