@@ -16,6 +16,7 @@ mod output;
 mod record;
 mod runs;
 mod session;
+mod suite;
 mod sweep;
 mod times;
 mod toolchain;

@@ -9,6 +9,7 @@ use gprof_analysis::run::{Analysis, folder};
 
 use crate::cargo;
 use crate::failure::{Failure, OrFail, Result};
+use crate::suite::Mark;
 
 /// How many runs a target folder keeps.
 const KEPT: usize = 20;
@@ -75,6 +76,7 @@ impl Runs {
     /// Stores a run in a folder from [`Self::create`], which makes it the latest.
     pub fn store(&self, analysis: &Analysis, folder: &Path) -> Result<()> {
         folder::store(analysis, folder)?;
+        Mark::remove(folder);
         let has_number = self.numbered().iter().any(|(_, numbered)| numbered == folder);
         // Only where runs are kept already: `--out` asks for nothing else to be written.
         if let (true, Ok(out)) = (self.home.is_dir() && !has_number, std::path::absolute(folder)) {
@@ -113,7 +115,10 @@ impl Runs {
             let modified = folder.symlink_metadata().and_then(|metadata| metadata.modified());
             modified.is_ok_and(|time| time + ABANDONED_AFTER < SystemTime::now())
         };
-        let old = self.numbered().into_iter().rev().skip(KEPT - 1).map(|(_, folder)| folder);
+        // The latest suite stays whole, to be compared with the next.
+        let latest = self.numbered().pop().and_then(|(_, folder)| Mark::read(&folder));
+        let kept = latest.map_or(0, |mark| mark.programs).max(KEPT - 1);
+        let old = self.numbered().into_iter().rev().skip(kept).map(|(_, folder)| folder);
         for folder in old.filter(|folder| {
             self.is_pruned
                 && (folder::has_run(folder) || folder.is_symlink() || is_abandoned(folder))

@@ -5,8 +5,12 @@ use std::str::FromStr;
 
 use serde::Serialize;
 
-use super::{Change, Diff};
+use super::change::{Change, Figure};
+use super::diff::{Diff, Subject};
+use super::excuses::{Allowance, Luck, Reason};
+use crate::measure::Measure;
 use crate::render::figures::amount_with_unit;
+use crate::render::names::{LONGEST, shortened};
 use crate::text::{grouped, printable};
 
 /// The most that a measure may grow, in one function or in the whole program.
@@ -27,9 +31,12 @@ pub struct Gate {
 pub enum Gauge {
     /// Exact counts of calls.
     Calls,
-    /// The self amount of the measure that is compared.
+    /// Self time: of the measure that is shown if that is a time, and else CPU time.
     #[serde(rename = "time")]
     Amount,
+    /// The self amount of one measure, whichever is shown.
+    #[serde(untagged)]
+    Of(Measure),
 }
 
 /// Growth that a gate does not allow.
@@ -41,20 +48,32 @@ pub struct Violation {
     pub gate: Gate,
     /// `None` for the whole program.
     pub function: Option<String>,
+    /// Its name, in a suite.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<String>,
     /// `parse: 1,000 -> 1,100 calls (+10.0%, over calls=5%)`.
     pub message: String,
+}
+
+/// Growth of a count that is over a gate, but that chance can explain.
+pub(super) struct Excuse<'a> {
+    pub change: &'a Change,
+    pub reason: Reason,
 }
 
 impl FromStr for Gate {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let expected = || "expected `calls=N%` or `time=N%`, as in `calls=5%,time=20%`".to_owned();
+        let expected = || {
+            "expected `calls`, `time` or a measure with a percentage, as in `calls=5%,time=20%`"
+                .to_owned()
+        };
         let (gauge, limit) = text.split_once('=').ok_or_else(expected)?;
         let gauge = match gauge.trim() {
             "calls" => Gauge::Calls,
             "time" => Gauge::Amount,
-            _ => return Err(expected()),
+            measure => Gauge::Of(measure.parse().map_err(|_| expected())?),
         };
         // Without its sign, `calls=5` could mean five calls.
         let limit = limit.trim();
@@ -67,51 +86,115 @@ impl FromStr for Gate {
 
 impl fmt::Display for Gate {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let gauge = if self.gauge == Gauge::Calls { "calls" } else { "time" };
-        write!(formatter, "{gauge}={}%", self.percent)
+        self.gauge.serialize(&mut *formatter)?;
+        write!(formatter, "={}%", self.percent)
     }
 }
 
 impl Diff<'_> {
-    /// For each gate, the functions that break it, the largest growth first, and then the whole.
+    /// For each gate, the functions that break it, the largest growth first, and then the programs.
     pub fn violations(&self, gates: &[Gate]) -> Vec<Violation> {
+        let luck = self.luck();
+        let allowance = |change: &Change| luck[change.program].allowance(change);
         let mut violations = Vec::new();
         for &gate in gates {
-            let functions = self.ranked(gate.gauge).into_iter().map(|change| (change, true));
-            for (change, is_function) in functions.chain([(&self.whole, false)]) {
-                violations.extend(self.excess(gate, change).map(|excess| Violation {
-                    gate,
-                    function: is_function.then(|| change.name.clone()),
-                    message: format!("{}: {excess}", printable(&change.name)),
-                }));
+            let functions = self.ranked(self.subject(gate.gauge));
+            let mut by_chance = vec![0.0; self.programs.len()];
+            for change in functions.iter().filter(|_| gate.gauge == Gauge::Calls) {
+                let most = allowance(change).filter(|it| it.reason != Reason::LibraryDetail);
+                let (growth, most) = (change.more_calls().unwrap_or(0), calls_of(most));
+                by_chance[change.program] += (growth as f64).clamp(-most, most);
+            }
+            for change in functions {
+                let excused = calls_of(allowance(change).filter(|_| gate.gauge == Gauge::Calls));
+                violations.extend(self.violation(gate, change, excused, Some(&change.name)));
+            }
+            for (program, excused) in self.programs.iter().zip(by_chance) {
+                // Chance has added this much for certain, so the limit applies to the rest.
+                let limit = program.whole.calls().0.unwrap_or(0) as f64 * gate.percent / 100.0;
+                let excused = if excused > 0.0 { excused + limit } else { 0.0 };
+                violations.extend(self.violation(gate, &program.whole, excused, None));
             }
         }
         violations
     }
 
-    fn excess(&self, gate: Gate, change: &Change) -> Option<String> {
-        let (growth, old, whole, figures) = match gate.gauge {
-            Gauge::Calls => {
+    /// What would break a gate on calls but for its allowance, the largest growth first.
+    pub(super) fn excuses(&self, gates: &[Gate]) -> Vec<Excuse<'_>> {
+        let luck = self.luck();
+        let excuses = self.ranked(Subject::Calls).into_iter().filter_map(|change| {
+            let Allowance { reason, calls } = luck[change.program].allowance(change)?;
+            let trips = |&gate: &Gate, excused| self.excess(gate, change, excused).is_some();
+            let mut gates = gates.iter().filter(|gate| gate.gauge == Gauge::Calls);
+            let is_excused = gates.any(|gate| trips(gate, 0.0) && !trips(gate, calls));
+            is_excused.then_some(Excuse { change, reason })
+        });
+        excuses.collect()
+    }
+
+    pub(super) fn subject(&self, gauge: Gauge) -> Subject {
+        let time = Some(self.shown().measure).filter(|it| it.is_time()).unwrap_or_default();
+        match gauge {
+            Gauge::Calls => Subject::Calls,
+            Gauge::Amount => Subject::Amount(Figure::Own(time)),
+            Gauge::Of(measure) => Subject::Amount(Figure::Own(measure)),
+        }
+    }
+
+    /// For each program.
+    fn luck(&self) -> Vec<Luck> {
+        self.programs.iter().map(|program| Luck::of(&program.new.profile)).collect()
+    }
+
+    fn violation(
+        &self,
+        gate: Gate,
+        change: &Change,
+        excused: f64,
+        function: Option<&String>,
+    ) -> Option<Violation> {
+        let excess = self.excess(gate, change, excused)?;
+        let program = self.program_of(change);
+        let of = program.map(|name| format!(" in {name}")).unwrap_or_default();
+        let title = shortened(&[&change.title], LONGEST).concat() + &of;
+        Some(Violation {
+            gate,
+            function: function.cloned(),
+            program: program.map(str::to_owned),
+            message: format!("{}: {excess}", printable(&title)),
+        })
+    }
+
+    fn excess(&self, gate: Gate, change: &Change, excused: f64) -> Option<String> {
+        let whole = &self.programs[change.program].whole;
+        let (growth, old, whole, figures) = match self.subject(gate.gauge) {
+            Subject::Calls => {
                 let (old, new) = (change.calls().0?, change.calls().1?);
                 let figures = format!("{} -> {} calls", grouped(old), grouped(new));
-                let whole = self.whole.calls().0.unwrap_or(0);
+                let whole = whole.calls().0.unwrap_or(0);
                 (change.more_calls()? as f64, old as f64, whole as f64, figures)
             }
-            Gauge::Amount if change.is_noise() => return None,
-            Gauge::Amount => {
-                let (old, new) = change.amount();
-                let time = |amount| amount_with_unit(&self.new.profile, amount);
-                let figures = format!("{} -> {}", time(old), time(new));
-                (new - old, old, self.whole.amount().0, figures)
+            Subject::Amount(figure) if change.is_noise(figure) => return None,
+            Subject::Amount(figure) => {
+                let ((old, new), measure) = (change.amount(figure), figure.measure());
+                let [from, to] =
+                    [old, new].map(|it| amount_with_unit(self.profile_of(measure), it));
+                let suffix = Some(measure).filter(|&it| it != Measure::Cpu).map(Measure::suffix);
+                let figures = format!("{from} -> {to} {}", suffix.unwrap_or(""));
+                (new - old, old, whole.amount(figure).0, figures.trim_end().to_owned())
             }
         };
         // From nothing, any growth is infinite, so it is weighed against the whole old program.
         let (base, of) = if old > 0.0 { (old, "") } else { (whole, " of the old total") };
-        (growth * 100.0 > gate.percent * base).then(|| match base > 0.0 {
+        (growth > excused && growth * 100.0 > gate.percent * base).then(|| match base > 0.0 {
             true => format!("{figures} ({}{of}, over {gate})", signed_percent(growth / base)),
             false => format!("{figures} (over {gate})"),
         })
     }
+}
+
+fn calls_of(allowance: Option<Allowance>) -> f64 {
+    allowance.map_or(0.0, |allowance| allowance.calls)
 }
 
 /// `+10.0%`, which never shows a change as none.

@@ -1,15 +1,15 @@
 //! Finds the same function in two builds. Addresses and line numbers move, so names decide.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Change, Cost};
-use crate::costs::Profile;
-use crate::render::figures::known_sum;
+use super::change::{Change, Cost, Figure};
+use super::closures;
+use crate::costs::{Function, Profile};
 
 /// Where a function lives: its module and its file.
 type Home<'a> = (&'a str, Option<&'a str>);
 /// The functions of one name on one side.
-type Namesakes<'a> = BTreeMap<Home<'a>, Cost>;
+type Namesakes<'a> = BTreeMap<Home<'a>, (&'a Function, Cost)>;
 
 /// Ways to tell namesakes apart, the strictest first. A program may have been renamed, a
 /// dependency's folder holds its version, and a function may have moved to another file.
@@ -21,37 +21,71 @@ const LIKENESSES: [for<'a> fn(Home<'a>) -> Home<'a>; 5] = [
     |_| ("", None),
 ];
 
-/// In order of name.
-pub(super) fn pairs(old: &Profile, new: &Profile) -> Vec<Change> {
-    let mut names: BTreeMap<&str, [Namesakes; 2]> = BTreeMap::new();
-    for (side, profile) in [old, new].into_iter().enumerate() {
-        for function in &profile.functions {
-            let file =
-                function.location.map(|location| profile.sources[location.source].name.as_str());
-            let namesakes = &mut names.entry(&function.name).or_default()[side];
-            let cost = namesakes.entry((&function.module, file)).or_default();
-            cost.calls = known_sum([cost.calls, function.calls]);
-            cost.self_amount += function.self_amount;
-            cost.self_samples = cost.self_samples.saturating_add(function.self_samples);
-            cost.total_amount += function.total_amount;
+/// In order of name. Each side has the profiles of its measures, the one that is shown first.
+pub(super) fn pairs(old: &[&Profile], new: &[&Profile]) -> Vec<Change> {
+    let renumbered = closures::renumbered(old[0], new[0]);
+    let taken = BTreeSet::from_iter(renumbered.values().copied());
+    // The flag sets apart an old closure whose name has gone to another.
+    let mut names: BTreeMap<(&str, bool), [Namesakes; 2]> = BTreeMap::new();
+    for (side, profiles) in [old, new].into_iter().enumerate() {
+        for (place, profile) in profiles.iter().enumerate() {
+            for function in profile.functions.iter().chain(&profile.counted_only) {
+                let name = function.name.as_str();
+                let key = match renumbered.get(name) {
+                    _ if side == 1 => (name, false),
+                    Some(&new_name) => (new_name, false),
+                    None => (name, taken.contains(name)),
+                };
+                let file = function.location.map(|at| profile.sources[at.source].name.as_str());
+                let namesakes = &mut names.entry(key).or_default()[side];
+                let entry = namesakes.entry((&function.module, file));
+                entry.or_insert((function, Cost::default())).1.add(&cost(
+                    profile,
+                    function,
+                    place == 0,
+                ));
+            }
         }
     }
     let mut changes = Vec::new();
-    for (name, [mut old, mut new]) in names {
-        let mut push = |(module, file): Home, old, new| {
-            let (name, module, file) =
-                (name.to_owned(), module.to_owned(), file.map(str::to_owned));
-            changes.push(Change { name, module, file, old, new, noise: 0.0 });
-        };
+    for [mut old, mut new] in names.into_values() {
         for likeness in LIKENESSES {
             for (before, after) in sole_matches(&old, &new, likeness) {
-                push(after, old.remove(&before), new.remove(&after));
+                let old = old.remove(&before).map(|(_, cost)| cost);
+                let found = new.remove(&after);
+                changes.extend(found.map(|(it, cost)| change(after, it, old, Some(cost))));
             }
         }
-        old.into_iter().for_each(|(home, cost)| push(home, Some(cost), None));
-        new.into_iter().for_each(|(home, cost)| push(home, None, Some(cost)));
+        changes
+            .extend(old.into_iter().map(|(home, (it, cost))| change(home, it, Some(cost), None)));
+        changes
+            .extend(new.into_iter().map(|(home, (it, cost))| change(home, it, None, Some(cost))));
     }
     changes
+}
+
+/// Every measure's profile has the same calls, so only one gives them.
+fn cost(profile: &Profile, function: &Function, with_calls: bool) -> Cost {
+    let (own, total) = (Figure::Own(profile.measure), Figure::Total(profile.measure));
+    Cost {
+        calls: function.calls.filter(|_| with_calls),
+        chance: function.chance.filter(|_| with_calls),
+        amounts: [(own, function.self_amount), (total, function.total_amount)].into(),
+        samples: [(own, function.self_samples)].into(),
+    }
+}
+
+fn change((module, file): Home, it: &Function, old: Option<Cost>, new: Option<Cost>) -> Change {
+    Change {
+        name: it.name.clone(),
+        title: it.title().to_owned(),
+        module: module.to_owned(),
+        file: file.map(str::to_owned),
+        owner: it.home.owner,
+        old,
+        new,
+        ..Change::default()
+    }
 }
 
 /// The pairs that are alike, and like no other.

@@ -1,6 +1,7 @@
 //! A diff as a web page: the verdict and a summary, and then the tables.
 
-use super::render::{DiffReport, Section};
+use super::render::DiffReport;
+use super::tables::Section;
 use crate::formats::html::Page;
 
 /// A plain table of more rows than this makes a browser slow.

@@ -1,14 +1,12 @@
 //! A diff for a terminal or a pull request. Both, and its page, show the same sections.
 
-use std::cmp::Reverse;
-
-use super::gate::signed_percent;
-use super::{Change, Diff, Gate, Gauge, Violation};
-use crate::finding::Finding;
+use super::diff::{Diff, Side};
+use super::gate::{Gate, Violation};
+use super::tables::Section;
 use crate::formats::markdown;
-use crate::render::style::{BAD, FAINT, GOOD, PLAIN, STRONG};
-use crate::render::table::{Cell, Kind, Table, wrapped};
-use crate::render::{figures, findings, summary};
+use crate::render::style::{BAD, FAINT, GOOD, STRONG};
+use crate::render::table::wrapped;
+use crate::render::{findings, summary};
 use crate::text::{counted, printable};
 
 /// The functions that are named for each gate. JSON has them all.
@@ -28,97 +26,19 @@ pub struct DiffReport<'a> {
     pub top: Option<usize>,
 }
 
-pub(super) struct Section {
-    /// What it is about, a colon, and how the whole program changed.
-    pub heading: String,
-    pub table: Table,
-    pub remark: Option<String>,
-}
-
 impl Diff<'_> {
-    /// The functions in which `gauge` changed, the largest change first. Noise comes last.
-    pub(super) fn ranked(&self, gauge: Gauge) -> Vec<&Change> {
-        let mut changes: Vec<&Change> = self.changes.iter().collect();
-        if gauge == Gauge::Calls {
-            changes.retain(|change| change.calls().0 != change.calls().1);
-            changes.sort_by_key(|change| Reverse(change.more_calls().map(i128::abs)));
-        } else {
-            changes.retain(|change| change.more_amount() != 0.0);
-            changes.sort_by(|a, b| b.more_amount().abs().total_cmp(&a.more_amount().abs()));
-            changes.sort_by_key(|change| change.is_noise());
-        }
-        changes
-    }
-
-    /// The findings of both sides, each saying whose it is.
-    pub fn findings(&self) -> Vec<Finding> {
-        let sides = [("old", self.old), ("new", self.new)].into_iter();
-        let findings = sides.flat_map(|(age, side)| side.findings.iter().map(move |it| (age, it)));
-        let told = |(age, finding): (&str, &Finding)| Finding {
-            message: format!("in the {age} run, {}", finding.message),
-            ..finding.clone()
-        };
-        findings.map(told).collect()
-    }
-
     /// `old: baseline.json (app input.txt, 205 samples)`, and the same for the new side.
-    pub(super) fn introductions(&self) -> [String; 2] {
-        [("old", self.old), ("new", self.new)].map(|(age, side)| {
+    pub(super) fn introductions(&self) -> Vec<String> {
+        let line = |age: &str, side: &Side| {
             let (title, samples) =
                 (summary::title(&side.profile), counted(side.profile.samples, "sample"));
             format!("{age}: {} ({title}, {samples})", side.label)
-        })
-    }
-
-    fn figures(&self, gauge: Gauge, change: &Change) -> [Cell; 5] {
-        let time = |amount| figures::amount(&self.new.profile, amount);
-        let (texts, old, growth, is_noise) = match gauge {
-            Gauge::Calls => {
-                let ((old, new), growth) = (change.calls(), change.more_calls());
-                let size = figures::calls(growth.map(|growth| growth.unsigned_abs() as u64));
-                let texts = [figures::calls(old), figures::calls(new), size];
-                (texts, old.unwrap_or(0) as f64, growth.unwrap_or(0) as f64, false)
-            }
-            Gauge::Amount => {
-                let (old, new) = change.amount();
-                ([old, new, (new - old).abs()].map(time), old, new - old, change.is_noise())
-            }
         };
-        let [before, after, size] = texts;
-        let (sign, style) = match growth {
-            0.0 => ("", FAINT),
-            0.0.. => ("+", BAD),
-            _ => ("-", GOOD),
-        };
-        let verdict = match (change.novelty(), change.calls()) {
-            (Some(novelty), _) => novelty,
-            _ if is_noise => "noise",
-            (_, (None, Some(_))) if gauge == Gauge::Calls => "now counted",
-            (_, (Some(_), None)) if gauge == Gauge::Calls => "not counted",
-            _ => "",
-        };
-        let (plain, style) = if is_noise { (FAINT, FAINT) } else { (PLAIN, style) };
-        let percent =
-            if old > 0.0 && growth != 0.0 { signed_percent(growth / old) } else { String::new() };
-        [
-            Cell::new(before).styled(plain),
-            Cell::new(after).styled(plain),
-            Cell::new(format!("{sign}{size}")).styled(style),
-            Cell::new(percent).styled(style),
-            Cell::new(verdict).styled(style),
-        ]
-    }
-
-    /// `Calls: 1,000 -> 1,100 (+10.0%)`.
-    fn heading(&self, gauge: Gauge) -> String {
-        let [old, new, _, percent, verdict] =
-            self.figures(gauge, &self.whole).map(|cell| cell.text);
-        let title = if gauge == Gauge::Calls { "Calls" } else { "Self time" };
-        match (percent.as_str(), verdict.as_str()) {
-            ("", _) => format!("{title}: {old} -> {new}"),
-            (_, "noise") => format!("{title}: {old} -> {new} ({percent}, within sampling noise)"),
-            _ => format!("{title}: {old} -> {new} ({percent})"),
-        }
+        let paired = self.programs.iter().flat_map(|it| [line("old", it.old), line("new", it.new)]);
+        let [vanished, added] = &self.unpaired;
+        let vanished = vanished.iter().map(|side| line("only old, and not compared", side));
+        let added = added.iter().map(|side| line("only new, and not compared", side));
+        paired.chain(vanished).chain(added).chain(summary::view(self.shown())).collect()
     }
 }
 
@@ -136,7 +56,7 @@ impl<'a> DiffReport<'a> {
     /// For a terminal with `width` columns.
     pub fn text(&self, width: Option<usize>) -> String {
         let mut parts =
-            vec![self.diff.introductions().map(|it| wrapped(&it, FAINT, width)).concat()];
+            vec![self.diff.introductions().iter().map(|it| wrapped(it, FAINT, width)).collect()];
         for Section { heading, table, remark } in self.sections(self.top) {
             let remark = remark.map(|remark| wrapped(&remark, FAINT, width)).unwrap_or_default();
             parts.push(wrapped(&heading, STRONG, width) + &table.render(width) + &remark);
@@ -198,45 +118,13 @@ impl<'a> DiffReport<'a> {
     }
 
     pub(super) fn program(&self) -> String {
-        summary::program(&self.diff.new.profile)
-    }
-
-    pub(super) fn sections(&self, top: Option<usize>) -> [Section; 2] {
-        [Gauge::Calls, Gauge::Amount].map(|gauge| {
-            let ranked = self.diff.ranked(gauge);
-            let (shown, rest) = ranked.split_at(ranked.len().min(top.unwrap_or(usize::MAX)));
-            let remark = match (gauge, shown, rest.len() as u64) {
-                (Gauge::Calls, [], _) if self.diff.whole.calls() == (None, None) => {
-                    Some("No calls were counted.".to_owned())
-                }
-                (Gauge::Calls, [], _) => Some("No function's count changed.".to_owned()),
-                (Gauge::Amount, [], _) => Some("No function's time changed.".to_owned()),
-                (_, _, 0) => None,
-                (_, _, more) => Some(format!(
-                    "Not shown: {} (--top 0 shows all).",
-                    counted(more, "smaller change")
-                )),
-            };
-            Section { heading: self.diff.heading(gauge), table: self.table(gauge, shown), remark }
-        })
-    }
-
-    fn table(&self, gauge: Gauge, changes: &[&Change]) -> Table {
-        let mut table = Table::new(&[
-            ("old", Kind::Figure),
-            ("new", Kind::Figure),
-            ("change", Kind::Extra),
-            ("by", Kind::Figure),
-            ("", Kind::Word),
-            ("function", Kind::Name),
-            ("file", Kind::Place),
-        ]);
-        for change in changes {
-            let home = Cell::new(change.file.as_ref().unwrap_or(&change.module)).styled(FAINT);
-            table.push(
-                self.diff.figures(gauge, change).into_iter().chain([Cell::new(&change.name), home]),
-            );
+        match &self.diff.programs[..] {
+            [_] => summary::program(self.diff.shown()),
+            programs => counted(programs.len() as u64, "program"),
         }
-        table
+    }
+
+    pub(super) fn sections(&self, top: Option<usize>) -> Vec<Section> {
+        self.diff.sections(self.gates, top)
     }
 }

@@ -36,6 +36,7 @@ impl Groups {
                 home: function.home.clone(),
                 ..Identity::default()
             });
+            row.is_recounted |= function.is_recounted;
             row.home.owner = row.home.owner.min(function.home.owner);
         }
         Self { rows: rows.into_values().collect(), row_of }

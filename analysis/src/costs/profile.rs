@@ -9,7 +9,7 @@ use crate::events::{Sampling, Slices, Thread};
 use crate::measure::{Measure, Unit};
 use crate::owner::Home;
 use crate::source::{Location, Source};
-use crate::symbolized::{Frame, FunctionId};
+use crate::symbolized::{Chance, Frame, FunctionId};
 use crate::waits::WaitKind;
 
 /// One measure of one run, ready to be shown. Every amount in it has its [unit](Self::unit).
@@ -42,6 +42,8 @@ pub struct Profile {
     pub(crate) order: Option<Order>,
     /// Unless sorted: the largest self amount first, then the most calls, then the largest total.
     pub functions: Vec<Function>,
+    /// The inlined functions that a second run counted, but that have no rows. They have no amounts.
+    pub(crate) counted_only: Vec<Function>,
     /// One for each pair of functions, ordered by caller and callee.
     pub arcs: Vec<Arc>,
     /// The largest self amount first.
@@ -72,6 +74,10 @@ pub struct Function {
     pub location: Option<Location>,
     /// Recursive calls included. `None` where nothing counted them.
     pub calls: Option<u64>,
+    /// Whether they are those of a second run, with inlining off.
+    pub(crate) is_recounted: bool,
+    /// Those of them that may differ from run to run.
+    pub(crate) chance: Option<Chance>,
     /// Spent in its own code.
     pub self_amount: f64,
     /// How many observations that rests on; 0 if a report does not tell.
@@ -173,6 +179,11 @@ impl Profile {
         for function in &mut self.functions {
             function.self_in_kernel = times.get(&function.id_in_run).copied().unwrap_or(0.0);
         }
+    }
+
+    /// Whether it has counts from a second run, with inlining off.
+    pub fn counts_inlined(&self) -> bool {
+        self.functions.iter().chain(&self.counted_only).any(|function| function.is_recounted)
     }
 
     /// For each function, whether it is one that the view's focus asks for.

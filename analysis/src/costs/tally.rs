@@ -6,7 +6,7 @@ use super::selection::{self, SelectedCalls, Selection};
 use super::{Arc, Frame, Function, FunctionId, Line, LineCall, Profile, Stack, View};
 use crate::measure::Measure;
 use crate::ordered::OrderedMap;
-use crate::symbolized::Symbolized;
+use crate::symbolized::{Identity, Symbolized};
 
 /// The figures of a function, an arc, a line or a line's call.
 #[derive(Clone, Copy, Default)]
@@ -40,7 +40,15 @@ impl Profile {
                 stack.frames.dedup_by_key(|frame| frame.function);
             }
         }
-        let (functions, ids) = tally.functions(&selection);
+        let (mut functions, ids) = tally.functions(&selection);
+        let mut counted_only = tally.counted_only(&selection, view);
+        if view.by.is_none() {
+            let chances = run.chances();
+            functions
+                .iter_mut()
+                .chain(&mut counted_only)
+                .for_each(|it| it.chance = chances[it.id_in_run]);
+        }
         let mut sampling = run.sampling.clone();
         if view.focus.is_some() || view.pid.is_some() {
             // It is known only for the whole run.
@@ -69,6 +77,7 @@ impl Profile {
             stretch: None,
             slice_seconds: None,
             functions,
+            counted_only,
             arcs: tally.arcs(&ids),
             lines: tally.lines(&ids),
             stacks: merged(selection.stacks),
@@ -154,27 +163,26 @@ impl Tally {
         });
         let mut ids = vec![0; identities.len()];
         let mut cycle_numbers = FxHashMap::default();
-        let functions = rows.into_iter().enumerate().map(|(row, (id, figures))| {
-            ids[id] = row;
-            let (identity, next_number) = (&identities[id], cycle_numbers.len() + 1);
-            Function {
-                id_in_run: id,
-                name: identity.name.clone(),
-                alias: identity.alias.clone(),
-                home: identity.home.clone(),
-                module: identity.module.clone(),
-                location: identity.location,
-                calls: figures.calls,
-                self_amount: figures.self_amount,
-                self_samples: figures.self_samples,
-                self_in_kernel: 0.0,
-                total_amount: figures.total_amount,
-                inlined: identity.inlined,
-                cycle: selection.cycles[id]
-                    .map(|cycle| *cycle_numbers.entry(cycle).or_insert(next_number)),
-            }
+        let functions = rows.into_iter().enumerate().map(|(place, (id, figures))| {
+            ids[id] = place;
+            let next_number = cycle_numbers.len() + 1;
+            let cycle =
+                selection.cycles[id].map(|it| *cycle_numbers.entry(it).or_insert(next_number));
+            Function { cycle, ..row(id, &identities[id], figures) }
         });
         (functions.collect(), ids)
+    }
+
+    /// Without these, a gate would miss a loop that calls only inlined parts of the library.
+    fn counted_only(&self, selection: &Selection, view: &View) -> Vec<Function> {
+        if view.focus.is_some() || view.hide.is_some() || view.own || view.by.is_some() {
+            return Vec::new();
+        }
+        let mut counts = OrderedMap::<FunctionId, Figures>::default();
+        for calls in selection.calls.iter().filter(|it| !self.functions.contains_key(&it.callee)) {
+            counts.entry(calls.callee).or_default().count(calls.count);
+        }
+        counts.into_iter().map(|(id, figures)| row(id, &selection.functions[id], figures)).collect()
     }
 
     fn arcs(&self, ids: &[FunctionId]) -> Vec<Arc> {
@@ -225,6 +233,25 @@ fn ready_seconds(run: &Symbolized, view: &View) -> f64 {
     let is_wanted = |thread: usize| view.pid.is_none_or(|pid| pid == run.threads[thread].pid);
     let sums = run.sums_of(Measure::Ready).filter(|(key, _)| is_wanted(key.thread));
     sums.map(|(_, sum)| sum.amount).sum()
+}
+
+fn row(id_in_run: FunctionId, identity: &Identity, figures: Figures) -> Function {
+    let Identity { name, module, location, inlined, alias, home, is_recounted } = identity.clone();
+    Function {
+        id_in_run,
+        name,
+        alias,
+        home,
+        module,
+        location,
+        inlined,
+        is_recounted,
+        calls: figures.calls,
+        self_amount: figures.self_amount,
+        self_samples: figures.self_samples,
+        total_amount: figures.total_amount,
+        ..Function::default()
+    }
 }
 
 /// Stacks that differed only in frames that are left out become one.

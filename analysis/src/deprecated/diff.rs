@@ -116,6 +116,7 @@ impl DiffReport<'_> {
     fn upgraded(&self, render: impl FnOnce(compare::DiffReport) -> String) -> String {
         let violations = &each(self.violations, |it| compare::Violation {
             gate: it.gate.upgraded(),
+            program: None,
             function: it.function.clone(),
             message: it.message.clone(),
         });

@@ -121,17 +121,26 @@ fn abbreviated(name: &str, room: usize) -> String {
 
 fn after(loss: Loss, name: &str) -> String {
     let path = segments(name);
-    let Some((owner, implemented)) = implementation(path[0]) else { return of_path(loss, &path) };
+    let loss = if path.len() == 1 { loss.min(Loss::Arguments) } else { loss };
+    let head = match (implementation(path[0]), path[0].strip_prefix('<')) {
+        (Some((owner, implemented)), _) => of_implementation(loss, owner, implemented),
+        // These brackets hold a type such as `[u8]`, and no arguments.
+        (None, Some(owner)) => format!("<{}", of_segment(loss, owner)),
+        (None, None) => return of_path(loss, &path),
+    };
+    joined([head].into_iter().chain(path[1..].iter().map(|segment| of_segment(loss, segment))))
+}
+
+fn of_implementation(loss: Loss, owner: &str, implemented: &str) -> String {
     let target = pointee(owner);
     let (pointer, of_type) = (&owner[..owner.len() - target.len()], segments(target));
     let (owner, of_trait) = (of_path(loss, &of_type), segments(implemented));
-    let head = match of_type.len() {
+    match of_type.len() {
         // Only the trait of such a type as `usize` can name a crate.
         1 => format!("<{pointer}{owner} as {}>", of_path(loss, &of_trait)),
         _ if loss >= Loss::Trait => format!("{pointer}{owner}"),
         _ => format!("<{pointer}{owner} as {}>", of_path(loss, &of_trait[of_trait.len() - 1..])),
-    };
-    joined([head].into_iter().chain(path[1..].iter().map(|segment| of_segment(loss, segment))))
+    }
 }
 
 fn of_path(loss: Loss, path: &[&str]) -> String {
@@ -236,6 +245,7 @@ mod tests {
             ("app::parse::Lexer<u8>::next::{closure#0}", "app::Lexer::next::{closure#0}"),
             ("app::sort::by_key::<fn() -> u32, String>", "app::by_key"),
             ("app::vec::Vec<_>::reserve::grow", "app::Vec::grow"),
+            ("<[core::option::Option<u8>]>::len", "<[Option]>::len"),
             ("app::net::fetch::<u8> (async)", "app::fetch (async)"),
             ("<u8 as core::iter::traits::Sum>::sum::<app::Rows>", "<u8 as core::Sum>::sum"),
             ("<&mut app::io::File as core::fmt::Write>::write", "&mut app::File::write"),

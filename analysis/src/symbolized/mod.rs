@@ -5,6 +5,7 @@
 
 mod aliases;
 mod build;
+mod chance;
 mod homes;
 mod named;
 mod provenance;
@@ -13,6 +14,7 @@ mod sources;
 mod waits;
 
 pub(crate) use build::symbolize;
+pub(crate) use chance::{Cause, Chance};
 pub(crate) use named::{Calls, Identity, SiteId, Symbolized};
 pub use named::{Frame, FunctionId};
 pub use provenance::Detail;

@@ -45,6 +45,9 @@ pub(crate) struct Identity {
     pub alias: Option<String>,
     #[serde(default)]
     pub home: Home,
+    /// Whether its calls are those of a second run, with inlining off.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_recounted: bool,
 }
 
 /// How often one site called one function.

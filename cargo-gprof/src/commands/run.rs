@@ -1,17 +1,19 @@
 //! `cargo gprof run`, `test` and `bench`.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use clap::Args;
 use gprof_analysis::observed::{Ending, Route};
+use gprof_analysis::run::{Analysis, Detail};
 
 use crate::cargo::{BuildOptions, BuildPlan, CargoOptions, Project, Verb};
 use crate::failure::{Failure, GATE_TRIPPED, Result};
 use crate::launch::Launch;
 use crate::output::ReportOptions;
-use crate::record::{RecordOptions, was_interrupted};
+use crate::record::{RecordOptions, Streams, was_interrupted};
 use crate::runs::Runs;
+use crate::suite::{Mark, with_suffix};
 use crate::{console, session};
 
 pub const RUN_EXAMPLES: &str = "\
@@ -102,7 +104,7 @@ impl Options {
 
         let route = Route::Cargo(plan.route(verb, arguments));
         let runs = Runs::in_target(&project.target_directory);
-        let mut status = 0;
+        let (started, mut status) = (SystemTime::now(), 0);
         for (launch, name) in launches.iter().zip(names(&launches)) {
             let (mut record, mut report) = (self.record.clone(), self.report.clone());
             record.is_verbose = self.cargo.verbose > 0;
@@ -114,7 +116,14 @@ impl Options {
             if verb != Verb::Run && !self.cargo.quiet {
                 console::status("Profiling", &name);
             }
-            let (run, own) = session::profile_and_present(launch, &route, &runs, &record, &report)?;
+            let folder = runs.create(record.out.as_deref())?;
+            let (recording, facts) =
+                session::record(launch, &record, &Streams::default(), &route, &folder)?;
+            let analysis = Analysis::of(&recording, &facts, Detail::Profile);
+            let (run, own) = session::conclude(analysis, &runs, &folder, &report)?;
+            if verb != Verb::Run {
+                Mark { started, programs: launches.len(), program: name }.write(&folder)?;
+            }
             // A failure says more than a tripped gate.
             let has_failed = run.ending != Some(Ending::Exited(0));
             if status == 0 || (status == GATE_TRIPPED && has_failed) {
@@ -138,14 +147,4 @@ fn names(launches: &[Launch]) -> Vec<String> {
         names.extend(candidates.into_iter().find(|name| !names.contains(name)));
     }
     names
-}
-
-/// `profile.pb.gz` becomes `profile-NAME.pb.gz`. A stream such as `/dev/stdout` takes all reports.
-fn with_suffix(path: &Path, name: &str) -> PathBuf {
-    if path.as_os_str() == "-" || path.starts_with("/dev") {
-        return path.to_owned();
-    }
-    let file = path.file_name().unwrap_or_default().to_string_lossy();
-    let start = path.file_prefix().unwrap_or_default().to_string_lossy();
-    path.with_file_name(format!("{start}-{name}{}", &file[start.len()..]))
 }

@@ -179,7 +179,8 @@ impl ReportOptions {
         Ok(self.sorted(run.profile(measure, &self.view())))
     }
 
-    fn sorted(&self, mut profile: Profile) -> Profile {
+    /// In the order that `--sort` asks for.
+    pub fn sorted(&self, mut profile: Profile) -> Profile {
         self.sort.into_iter().for_each(|order| profile.sort(order));
         profile
     }

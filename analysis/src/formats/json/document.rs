@@ -9,6 +9,7 @@ use crate::finding::Finding;
 use crate::measure::{Measure, Unit};
 use crate::owner::Owner;
 use crate::source::Edition;
+use crate::symbolized::Chance;
 
 /// Goes up when a field changes its meaning or goes away, not when one is added.
 pub const SCHEMA: u64 = 1;
@@ -43,6 +44,8 @@ pub struct Document {
     pub(super) omitted_functions: Option<usize>,
     pub(super) findings: Vec<Finding>,
     pub(super) functions: Vec<FunctionRow>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) counted_only: Vec<FunctionRow>,
     pub(super) arcs: Vec<ArcRow>,
     #[serde(default)]
     pub(super) lines: Vec<LineRow>,
@@ -58,10 +61,10 @@ pub(super) struct Measures<T>(BTreeMap<Measure, T>);
 
 /// Written without a fraction if it is whole, as counts of bytes are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-pub(super) struct Amount(pub f64);
+pub(crate) struct Amount(pub f64);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Amounts {
+pub(crate) struct Amounts {
     #[serde(rename = "self")]
     pub own: Amount,
     pub total: Amount,
@@ -88,6 +91,10 @@ pub(super) struct FunctionRow {
     pub file: Option<String>,
     pub line: Option<u32>,
     pub calls: Option<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub counted_in_second_run: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chance: Option<Chance>,
     pub self_seconds: f64,
     pub total_seconds: f64,
     /// Of its self time.

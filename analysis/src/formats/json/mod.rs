@@ -5,7 +5,7 @@ mod layout;
 mod read;
 mod write;
 
-pub(crate) use document::{Document, SCHEMA};
+pub(crate) use document::{Amount, Amounts, Document, SCHEMA};
 pub(crate) use layout::to_text;
 pub use read::{Saved, is_cut, read};
 pub use write::render;

@@ -100,6 +100,8 @@ impl Document {
         }
         functions.sort_by(|a, b| b.self_amount.total_cmp(&a.self_amount));
         let ids = Ids::of(&functions)?;
+        let counted_only = self.counted_only.iter().map(|row| row.function(measure, &mut sources));
+        let counted_only = counted_only.collect::<Result<_, _>>()?;
 
         let arcs = self.arcs.iter().map(|row| {
             let amount = sane(row.measures.get(row.seconds, measure))?;
@@ -131,6 +133,7 @@ impl Document {
             wall_seconds: self.wall_seconds.map(sane).transpose()?,
             stretch: self.stretch_seconds.map(|[from, to]| from..to),
             functions,
+            counted_only,
             arcs,
             lines,
             sources: sources.list,
@@ -175,6 +178,8 @@ impl FunctionRow {
             module: self.module.clone(),
             location: place.map(|(file, line)| sources.location(file, line)),
             calls: self.calls,
+            is_recounted: self.counted_in_second_run,
+            chance: self.chance,
             self_amount: sane(own)?,
             self_samples: self.samples.filter(|_| measure == Measure::Cpu).unwrap_or(0),
             self_in_kernel: if measure.includes_kernel() {

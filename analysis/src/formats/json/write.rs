@@ -47,6 +47,8 @@ impl Document {
             path: profile.sources[id].path.to_string_lossy().into_owned(),
             edition: profile.sources[id].edition,
         };
+        let counted_only =
+            profile.counted_only.iter().filter(|_| omitted == 0).zip(rows.functions.len()..);
         let measure_row = |it: &Profile| {
             (
                 it.measure,
@@ -69,6 +71,7 @@ impl Document {
             measures: others.into_iter().map(measure_row).collect(),
             omitted_functions: Some(omitted).filter(|&count| count > 0),
             findings: report.findings.to_vec(),
+            counted_only: counted_only.map(|(it, id)| function_row(profile, it, id)).collect(),
             functions: rows.functions.into_values().collect(),
             arcs: rows.arcs.into_values().collect(),
             lines: rows.lines.into_values().collect(),
@@ -84,20 +87,9 @@ impl Rows {
         for function in functions {
             let id = self.functions.len();
             self.sources.extend(function.location.map(|location| location.source));
-            self.functions.entry(function.id_in_run).or_insert_with(|| FunctionRow {
-                id,
-                name: function.name.clone(),
-                alias: function.alias.clone(),
-                krate: function.home.krate.clone(),
-                owner: function.home.owner,
-                module: function.module.clone(),
-                file: function.location.map(|at| profile.sources[at.source].name.clone()),
-                line: function.location.map(|at| at.line),
-                calls: function.calls,
-                inlined: function.inlined,
-                cycle: function.cycle,
-                ..FunctionRow::default()
-            });
+            self.functions
+                .entry(function.id_in_run)
+                .or_insert_with(|| function_row(profile, function, id));
         }
     }
 
@@ -173,5 +165,25 @@ impl Rows {
                 (row.samples, row.functions) = (time.samples, listed.collect());
             }
         }
+    }
+}
+
+/// Without its amounts.
+fn function_row(profile: &Profile, function: &Function, id: usize) -> FunctionRow {
+    FunctionRow {
+        id,
+        name: function.name.clone(),
+        alias: function.alias.clone(),
+        krate: function.home.krate.clone(),
+        owner: function.home.owner,
+        module: function.module.clone(),
+        file: function.location.map(|at| profile.sources[at.source].name.clone()),
+        line: function.location.map(|at| at.line),
+        calls: function.calls,
+        counted_in_second_run: function.is_recounted,
+        chance: function.chance,
+        inlined: function.inlined,
+        cycle: function.cycle,
+        ..FunctionRow::default()
     }
 }

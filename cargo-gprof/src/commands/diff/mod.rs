@@ -1,25 +1,31 @@
 //! `cargo gprof diff`.
 
+mod inputs;
+
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use gprof_analysis::compare::{Diff, DiffReport, Gate, Gauge, Side};
 use gprof_analysis::costs::View;
 use gprof_analysis::formats::json;
+use gprof_analysis::measure::Measure;
 use gprof_analysis::render::summary;
 use gprof_analysis::run::folder;
-use gprof_analysis::text::shell_command;
+use gprof_analysis::text::{counted, shell_command};
 
 use crate::failure::{Failure, GATE_TRIPPED, Result};
 use crate::output::{self, Destination, Format, ReportOptions, Stream};
 use crate::runs::RunsOptions;
+use crate::suite::Suite;
 use crate::{console, session};
+use inputs::Input;
 
 pub const EXAMPLES: &str = "\
 Examples:
-  cargo gprof diff                                        the last two runs
+  cargo gprof diff                                        the last two runs, or suites of tests
   cargo gprof diff baseline.json --fail-on calls=5%       a saved report and the latest run
   cargo gprof diff runs/before runs/after -o changes.html
+  cargo gprof diff --fail-on allocations=5%,peak=10%      two runs with --heap
   cargo gprof diff old.json new.json --format markdown";
 
 #[derive(Args)]
@@ -27,6 +33,7 @@ Examples:
     mut_arg("format", |flag| flag.help("flat (the default), json, markdown or html").hide_possible_values(true)),
     mut_arg("top", |flag| flag.help("Show only the N largest changes; 0 shows all")),
     mut_arg("focus", |flag| flag.help("Compare only the functions that match")),
+    mut_arg("sort", |flag| flag.help("Which table comes first; `total` compares totals in place of self amounts")),
     mut_arg("hide", |flag| flag.help("Leave out the functions that match")),
     mut_args(|flag| match flag.get_id().as_str() {
         "threads" | "pid" | "source_dir" | "skip_bad" => flag.hide(true),
@@ -34,11 +41,11 @@ Examples:
     })
 )]
 pub struct Compare {
-    /// A run folder or a JSON report [default: the run before the latest]
+    /// A run folder, a folder of them or a JSON report [default: the run before the latest]
     old: Option<PathBuf>,
-    /// A run folder or a JSON report [default: the latest run]
+    /// A run folder, a folder of them or a JSON report [default: the latest run]
     new: Option<PathBuf>,
-    /// Exit with 3 if a function or the whole program grows by more, as in calls=5%,time=20%
+    /// Exit with 3 if a function or the whole program grows by more, as in calls=5%,time=20%,bytes=10%
     #[arg(long, value_name = "LIMITS", value_delimiter = ',')]
     fail_on: Vec<Gate>,
     #[command(flatten)]
@@ -56,18 +63,31 @@ impl Compare {
                 .help("save each with `report --pid N -o FILE.json`, and compare those"));
         }
         options.stretch.check(format)?;
-        let [old, new] = self.sides(&self.paths()?)?;
-        self.require_comparable(&old, &new)?;
+        let inputs = inputs::find(self.old.as_deref(), self.new.as_deref(), &self.runs)?;
+        self.require_whole_suites(&inputs)?;
+        let [old, new] = self.sides(&inputs)?;
+        for new in &new {
+            let mut partners = old.iter().filter(|old| old.program == new.program);
+            partners.try_for_each(|old| self.require_comparable(old, new))?;
+        }
 
-        let diff = Diff::of(&old, &new, |name| {
+        let diff = Diff::of_suites(&old, &new, |name| {
             options.focus.as_ref().is_none_or(|focus| focus.is_match(name))
                 && !options.hide.as_ref().is_some_and(|hide| hide.is_match(name))
         });
+        let diff = diff.ok_or_else(|| {
+            Failure::new("the two suites have no program in common")
+                .help("profile the same tests again, or name two run folders")
+        })?;
+        if diff.is_empty() && options.own {
+            return Err(Failure::new("neither run has a function of your own to compare")
+                .help("leave out `--own`"));
+        }
         if diff.is_empty() && (options.focus.is_some() || options.hide.is_some()) {
             return Err(Failure::new("--focus and --hide leave no function to compare")
                 .help("see the names with `cargo gprof report --top 0`"));
         }
-        let stem = format!("{}-diff", summary::program(&new.profile));
+        let stem = format!("{}-diff", summary::program(&new[0].profile));
         let destination = Destination::choose(options, format, &stem, Stream::Stdout);
         let violations = &diff.violations(&self.fail_on);
         let report = DiffReport::new(&diff, &self.fail_on, violations, destination.top());
@@ -82,7 +102,7 @@ impl Compare {
         })?;
 
         if violations.is_empty() {
-            return Ok(options.gate(&new.findings));
+            return Ok(options.gate(&Vec::from_iter(new.iter().flat_map(|it| it.findings.clone()))));
         }
         // The log of a job must name the functions, wherever the report went.
         if !(format == Format::Flat && destination.is_watched()) {
@@ -91,44 +111,74 @@ impl Compare {
         Ok(GATE_TRIPPED)
     }
 
-    fn paths(&self) -> Result<[PathBuf; 2]> {
-        if let Some(both) = self.old.clone().zip(self.new.clone()) {
-            return Ok(both.into());
+    /// A gate must not pass the programs that never ran.
+    fn require_whole_suites(&self, inputs: &[Input; 2]) -> Result<()> {
+        for (age, input) in ["old", "new"].into_iter().zip(inputs) {
+            if let Input::Suite(Suite { missing: missing @ 1.., .. }) = input
+                && !self.fail_on.is_empty()
+            {
+                let programs = counted(*missing as u64, "program");
+                return Err(Failure::new(format_args!(
+                    "the {age} suite lacks the runs of {programs}"
+                ))
+                .help("a program that fails stops the rest, unless you give `--no-fail-fast`"));
+            }
         }
-        let latest = self.runs.find()?.latest(2)?;
-        let is_latest = |old: &&PathBuf| old.canonicalize().ok() == latest[0].canonicalize().ok();
-        match self.old.as_ref().or(latest.get(1)).filter(|old| !is_latest(old)) {
-            Some(old) => Ok([old.clone(), latest[0].clone()]),
-            None => Err(Failure::new(format_args!(
-                "there is no second run to compare {} with",
-                session::from_here(&latest[0]).display()
-            ))
-            .help("profile the program again, or name both: `cargo gprof diff OLD NEW`")),
-        }
+        Ok(())
     }
 
     /// Whole runs, unless a saved report is narrowed in the way that our flags ask for.
-    fn sides(&self, [old, new]: &[PathBuf; 2]) -> Result<[Side; 2]> {
+    fn sides(&self, [old, new]: &[Input; 2]) -> Result<[Vec<Side>; 2]> {
         let asked = self.options.view();
-        let read = |view: &View| Ok::<_, Failure>([self.side(old, view)?, self.side(new, view)?]);
+        let each = |input: &Input, view: &View| -> Result<Vec<Side>> {
+            input
+                .paths()
+                .into_iter()
+                .map(|(program, path)| self.side(program, path, view))
+                .collect()
+        };
+        let read = |view: &View| Ok::<_, Failure>([each(old, view)?, each(new, view)?]);
         let mut whole = View::default();
         (whole.inlined, whole.from, whole.to) = (asked.inlined, asked.from, asked.to);
         (whole.own, whole.by) = (asked.own, asked.by);
         let whole = read(&whole)?;
-        if whole[0].profile.view.is_like(&whole[1].profile.view) { Ok(whole) } else { read(&asked) }
+        let [one, other] = [0, 1].map(|side| &whole[side][0].profile.view);
+        if one.is_like(other) { Ok(whole) } else { read(&asked) }
     }
 
-    fn side(&self, path: &Path, view: &View) -> Result<Side> {
+    fn side(&self, program: Option<&str>, path: &Path, view: &View) -> Result<Side> {
         let label = session::from_here(path).display().to_string();
-        let (profile, findings) = if path.is_dir() {
+        let (mut profiles, findings) = if path.is_dir() {
             let run = folder::open(path)?;
             let measure = self.options.measure_among(&run.measures(), &run.findings)?;
             self.options.stretch.check_in(&run, measure)?;
-            (run.profile(measure, view), run.findings)
+            let holds_all = self.options.format()?.holds_every_measure();
+            let others = run.measures().into_iter().filter(|&other| {
+                let is_needed =
+                    holds_all || other == Measure::Cpu || self.gated().any(|it| it == other);
+                other != measure && is_needed && self.options.stretch.suits(&run, other)
+            });
+            let profiles = [measure].into_iter().chain(others).map(|it| run.profile(it, view));
+            (Vec::from_iter(profiles.map(|it| self.options.sorted(it))), run.findings)
         } else {
             let saved = json::read(path)?;
-            (self.options.saved_profiles(saved.profiles)?.swap_remove(0), saved.findings)
+            (self.options.saved_profiles(saved.profiles)?, saved.findings)
         };
+        let has = |measure| profiles.iter().any(|profile| profile.measure == measure);
+        if let Some(lacking) = self.gated().find(|&measure| !has(measure)) {
+            let cure = if lacking.is_time() { "under the recorder" } else { "with `--heap`" };
+            return Err(Failure::new(format_args!(
+                "{label} has no measure `{lacking}` for --fail-on"
+            ))
+            .help(format_args!("profile the program again {cure}")));
+        }
+        let profile = profiles.remove(0);
+        if view.own && !profile.view.own || view.by.is_some() && view.by != profile.view.by {
+            return Err(Failure::usage(format_args!(
+                "{label} has no stacks, which --own and --by need"
+            ))
+            .help("give the run folder instead, or write the report with the same flags"));
+        }
         if self.options.stretch.is_given()
             && (profile.view.from, profile.view.to) != (view.from, view.to)
         {
@@ -143,7 +193,17 @@ impl Compare {
             ))
             .help("write it again with `--top 0`"));
         }
-        Ok(Side::new(label, profile, self.options.unsilenced(&findings)))
+        let mut side = Side::new(label, profile, self.options.unsilenced(&findings));
+        (side.program, side.other_measures) = (program.map(str::to_owned), profiles);
+        Ok(side)
+    }
+
+    /// The measures that gates name.
+    fn gated(&self) -> impl Iterator<Item = Measure> {
+        self.fail_on.iter().filter_map(|gate| match gate.gauge {
+            Gauge::Of(measure) => Some(measure),
+            _ => None,
+        })
     }
 
     /// Unlike profiles would show false changes, and a gate with nothing to measure would pass.
@@ -165,6 +225,15 @@ impl Compare {
             .help("compare two profiles that were taken in the same way"));
         }
         let gates_calls = self.fail_on.iter().any(|gate| gate.gauge == Gauge::Calls);
+        if gates_calls && old.profile.counts_inlined() != new.profile.counts_inlined() {
+            let [with, without] =
+                if old.profile.counts_inlined() { [old, new] } else { [new, old] };
+            return Err(Failure::new(format_args!(
+                "{} has the counts of inlined functions, and {} has not",
+                with.label, without.label
+            ))
+            .help("make both with `--count-inlined`, or neither"));
+        }
         let is_uncounted = |side: &&Side| summary::all_calls(&side.profile).is_none();
         match [old, new].into_iter().find(is_uncounted) {
             Some(side) if gates_calls => {
