@@ -100,7 +100,7 @@ fn the_timeline_is_driven_with_the_keyboard(page: &mut Browser) {
     let napper = strips.iter().position(|label| label.starts_with("napper")).unwrap();
     page.press(&format!("Tab Tab {} Enter", "Down ".repeat(napper)));
     let names = page.texts(NAMES);
-    assert!(names[0] == "nap" && !names.contains(&"main".to_owned()), "{names:?}");
+    assert!(names[0] == "nap sleep" && !names.contains(&"main".to_owned()), "{names:?}");
     let bands = "[...document.querySelectorAll('.strip:has([aria-pressed=true]) .waiting')]";
     assert_eq!(page.value(&format!("{bands}[0].style.clipPath.includes('% 0%')")), true);
     page.press("Escape");
