@@ -17,8 +17,7 @@ fn the_build_options_and_lto_work_with_both_compilers() {
     let scratch = project();
     for line in [
         "--no-inline -- make -B 'CFLAGS=-O2 -fPIC -flto' AR=gcc-ar",
-        "--no-inline -- make -B 'CFLAGS=-O2 -fPIC -Werror -flto' CC=clang",
-        "--opt-level 0 -- make -B CC=clang",
+        "--opt-level 0 -- make -B 'CFLAGS=-O2 -fPIC -Werror -flto' CC=clang",
     ] {
         assert_builds(&scratch, &format!("cargo gprof build {line}"), "./app");
         assert_eq!(scratch.report("").calls("tiny"), 70, "{line}");

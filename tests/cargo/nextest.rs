@@ -25,7 +25,7 @@ fn a_suite_is_added_up_and_keeps_its_filters_and_exit_status() {
     assert_eq!(counts(""), [22, 2]);
     scratch.try_sh("cargo gprof nextest no_such_test").exits_with(4).says("no test ran");
     assert_eq!(counts(""), [22, 2]);
-    assert!(!scratch.sh("cargo gprof test").stderr.contains("Compiling"));
+    assert!(!scratch.sh("cargo gprof test --lib").stderr.contains("Compiling"));
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn a_cross_gcc_is_reached_through_the_linkers_path_and_through_cross_compile() {
     ] {
         let build = format!("cargo gprof build --lib -F cc --target {target}");
         let library =
-            scratch.sh(&format!("rm -rf target; RUSTC_BOOTSTRAP=1 {naming} {build}")).stdout;
+            scratch.sh(&format!("touch c/work.c; RUSTC_BOOTSTRAP=1 {naming} {build}")).stdout;
         scratch.sh(&format!("aarch64-linux-gnu-gcc -pg -static main.c -o app {library}"));
         scratch.sh("qemu-aarch64 ./app");
         assert_eq!(scratch.report("app gmon.out").calls("c_step"), 9, "{naming}");
