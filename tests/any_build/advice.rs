@@ -30,6 +30,8 @@ fn a_compiler_out_of_reach_gets_the_way_to_name_it() {
     let scratch = project();
     let output = sh(&scratch, "cargo gprof build -- make CC=/usr/bin/gcc");
     output.says("could not be reached").says("main.o").says("make CC=gcc");
+    let asking_first = "cargo gprof build -- sh -c 'cc --version; /usr/bin/gcc generate.c'";
+    sh(&scratch, asking_first).says("could not be reached").says(": a.out\n");
     assert_builds(&scratch, "CC=/usr/bin/gcc cargo gprof build -- make -e -B", "./app");
 }
 

@@ -116,6 +116,7 @@ impl Call {
         match self.values("-o").last() {
             Some(named) => vec![named.into()],
             None if self.has("-c") => self.inputs().filter_map(object).collect(),
+            None if self.step() == Step::Other => Vec::new(),
             None => vec!["a.out".into()],
         }
     }
