@@ -70,6 +70,8 @@ pub enum Code {
     BiasedSamples,
     /// `--heap` could not see the program's allocator.
     HeapUnseen,
+    /// Under `--count-inlined`, the second run did not do what the first did.
+    Unrepeatable,
     /// `--delay` or a snapshot left a part of the run out.
     PartialRun,
 }

@@ -15,6 +15,7 @@ mod machine_code;
 mod output;
 mod record;
 mod runs;
+mod second_run;
 mod session;
 mod suite;
 mod sweep;

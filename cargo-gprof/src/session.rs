@@ -40,7 +40,7 @@ pub fn profile_and_present(
 ) -> Result<(Run, u8)> {
     let folder = runs.create(record.out.as_deref())?;
     let (recording, facts) = self::record(launch, record, &Streams::default(), route, &folder)?;
-    conclude(Analysis::of(&recording, &facts, Detail::Profile), runs, &folder, report)
+    conclude(Analysis::of(&recording, &facts, Detail::Profile), runs, &folder, record, report)
 }
 
 /// The second half of [`profile_and_present`], which stores and reports.
@@ -48,6 +48,7 @@ pub fn conclude(
     analysis: Analysis,
     runs: &Runs,
     folder: &Path,
+    record: &RecordOptions,
     report: &ReportOptions,
 ) -> Result<(Run, u8)> {
     let stored = runs.store(&analysis, folder);
@@ -62,7 +63,7 @@ pub fn conclude(
     let gate = present(&run, folder, report, Stream::Stderr)?;
     console::status("Saved", from_here(folder).display());
     let failed = run.ending.map(|ending| ending.status()).filter(|&status| status != 0);
-    Ok((run, failed.unwrap_or(gate)))
+    Ok((run, failed.filter(|_| !record.ignore_status).unwrap_or(gate)))
 }
 
 /// A path as the user would type it.

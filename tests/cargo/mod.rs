@@ -3,11 +3,13 @@
 mod as_cargo_does;
 mod defaults;
 mod errors;
+mod gate;
 mod harnesses;
 mod manners;
 mod nextest;
 mod other_machines;
 mod reach;
+mod views;
 
 use crate::support::Scratch;
 

@@ -124,3 +124,61 @@ fn a_limit_or_a_format_that_makes_no_sense_is_a_usage_error() {
     }
     compare(&report, &report, "-o diff.svg").exits_with(2).says("flat, json, markdown, html");
 }
+
+#[test]
+fn closures_are_found_again_when_a_new_one_renumbers_them() {
+    let with = |calls: &[u64]| {
+        let closures = calls.iter().enumerate();
+        let closures =
+            closures.map(|(at, &calls)| (format!("app::main::{{closure#{at}}}"), calls, 0.0));
+        invented(&Vec::from_iter(
+            [("app::work".to_owned(), 100_000, 0.0)].into_iter().chain(closures),
+        ))
+    };
+    let old = with(&[3000, 20, 100]);
+    for harmless in [&[7, 3000, 20, 100][..], &[3000, 100], &[20, 100, 3000]] {
+        compare(&old, &with(harmless), "--fail-on calls=5%").success();
+    }
+    for slower in [&[20, 3000, 40, 100][..], &[3000, 40, 100]] {
+        compare(&old, &with(slower), "--fail-on calls=5%").exits_with(3).says(": 20 -> 40 calls");
+    }
+}
+
+#[test]
+fn what_chance_explains_is_listed_with_its_reason() {
+    let with = |wakes, own| {
+        let mut report = invented(&[("app::work", own, 0.0), ("Waker::notify", wakes, 0.0)]);
+        for (function, owner) in
+            report["functions"].as_array_mut().unwrap().iter_mut().zip(["project", "toolchain"])
+        {
+            (function["crate"], function["owner"]) = (json!("app"), json!(owner));
+            function["chance"] = json!({"cause": "timing", "calls": function["calls"]});
+        }
+        report
+    };
+    let shown = compare(&with(38, 30), &with(4500, 30), "--fail-on calls=5%").success().stdout;
+    let excused = shown.split_once("Excused: 1 count").unwrap().1;
+    assert_eq!(row(excused, "Waker::notify")[4..6], ["thread", "timing"]);
+    compare(&with(38, 30), &with(38, 60), "--fail-on calls=5%").exits_with(3);
+}
+
+#[test]
+fn any_measure_can_be_gated_and_seconds_stay_cpu_time() {
+    let with = |bytes: u64| {
+        let mut report = invented(&[("main", 1, 2.0)]);
+        report["measures"] = json!({"bytes": {"unit": "bytes", "total": bytes, "samples": 1}});
+        report["functions"][0]["measures"] = json!({"bytes": {"self": bytes, "total": bytes}});
+        report
+    };
+    let (old, new) = (with(100), with(111));
+    compare(&old, &new, "--fail-on bytes=10%").exits_with(3).says("main: 100B -> 111B allocated");
+    compare(&old, &new, "--fail-on peak=10%").exits_with(1).says("no measure `peak`");
+    let json = compare(&old, &new, "--fail-on bytes=11%,time=0% --measure bytes --format json");
+    let diff = Report::parse(&json.success().stdout);
+    let main = &diff.functions("main")[0]["new"];
+    assert_eq!([&diff.0["new"]["cpu_seconds"], &main["self_seconds"]], [2.0, 2.0]);
+    assert_eq!(
+        [&diff.0["new"]["measures"]["bytes"], &main["measures"]["bytes"]["self"]],
+        [111, 111]
+    );
+}

@@ -157,12 +157,19 @@ fn place(evidence: &Evidence, location: Option<Location>) -> String {
 
 fn help(evidence: &Evidence) -> String {
     match evidence.cargo() {
-        Some(cargo) if cargo.subcommand == "run" => format!(
-            "count them with {}, or compare levels with {}",
-            evidence.again_with(&["--no-inline"]),
-            evidence.cargo_command("sweep", &[])
-        ),
-        Some(_) => format!("count them with {}", evidence.again_with(&["--no-inline"])),
+        Some(cargo) => {
+            let mut help = format!(
+                "count them and keep these times with {}, which runs the program twice\n\
+                 or turn inlining off with {}",
+                evidence.again_with(&["--count-inlined"]),
+                evidence.again_with(&["--no-inline"]),
+            );
+            if cargo.subcommand == "run" {
+                help +=
+                    &format!(", or compare levels with {}", evidence.cargo_command("sweep", &[]));
+            }
+            help
+        }
         None => {
             format!("count them by building {}", rebuilt(evidence.program(), Change::NoInlining))
         }

@@ -15,6 +15,7 @@ mod instrumentation;
 mod limits;
 mod optimized_away;
 mod partial;
+mod repetition;
 mod runtime;
 mod sampling;
 mod staleness;
@@ -22,6 +23,7 @@ mod symbols;
 mod waiting;
 
 pub(crate) use evidence::{Evidence, Origin};
+pub(crate) use repetition::unrepeatable;
 
 pub use instrumentation::missing_file;
 pub use symbols::missing_lines;

@@ -115,7 +115,9 @@ impl Tally {
         if let Some(totals) = &selection.estimated_totals {
             let real =
                 tally.functions.iter_mut().filter(|(id, _)| !selection.functions[**id].inlined);
-            real.for_each(|(&id, figures)| figures.total_amount = totals[id]);
+            real.for_each(|(&id, figures)| {
+                figures.total_amount = totals[id].max(figures.self_amount)
+            });
         }
         tally
     }

@@ -23,7 +23,12 @@ pub(crate) fn amount_cell(profile: &Profile, amount: f64) -> Cell {
 
 pub(crate) fn name_cell(function: &Function) -> Cell {
     let cell = Cell::new(function.title());
-    if function.inlined { cell.remark("inlined") } else { cell }
+    match (function.inlined, function.is_recounted) {
+        (true, true) => cell.remark("inlined, run 2"),
+        (true, false) => cell.remark("inlined"),
+        (false, true) => cell.remark("run 2"),
+        (false, false) => cell,
+    }
 }
 
 pub(crate) fn place_cell(profile: &Profile, function: &Function) -> Cell {

@@ -69,7 +69,17 @@ pub fn stretch(profile: &Profile) -> Option<String> {
 
 /// What the reader must know to take the figures rightly.
 pub(crate) fn caveats(profile: &Profile) -> impl Iterator<Item = String> {
-    view(profile).into_iter().chain(unbilled(profile)).chain(estimate(profile).map(str::to_owned))
+    view(profile)
+        .into_iter()
+        .chain(unbilled(profile))
+        .chain(second_run(profile))
+        .chain(estimate(profile).map(str::to_owned))
+}
+
+/// The caveat for counts that are not from the run that was timed.
+fn second_run(profile: &Profile) -> Option<String> {
+    let caveat = "Calls of functions that were inlined are from run 2, which had inlining off.";
+    profile.counts_inlined().then(|| caveat.to_owned())
 }
 
 /// The caveat for what a view could bill to no row.

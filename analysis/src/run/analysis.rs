@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashSet;
+
 use super::stored::Run;
 use super::stretch::drop_idle_arcs;
 use crate::checks::{self, Evidence, Origin};
 use crate::costs::Profile;
 use crate::events::Recording;
+use crate::finding::Code;
 use crate::gmon::{Gmon, Sum};
 use crate::observed::Facts;
 pub use crate::symbolized::Detail;
@@ -40,6 +43,27 @@ impl<'a> Analysis<'a> {
             drop_idle_arcs(&mut symbolized);
         }
         Self { run: Run::new(command, findings, symbolized), recording, provenance }
+    }
+
+    /// Takes the counts that inlining hid from a run of the same program with inlining off. Needs
+    /// [`Detail::InlinedCopies`].
+    pub fn take_counts(&mut self, second: Analysis) {
+        let copies = self.provenance.functions.iter().flat_map(|build| &build.inlined_copies);
+        let inlined = FxHashSet::from_iter(copies.map(String::as_str));
+        let disagreements = self.run.recording.take_counts(&second.run.recording, &inlined);
+        let endings = [&self.run, &second.run].map(|run| run.ending.filter(|_| !run.timed_out));
+
+        let findings = &mut self.run.findings;
+        findings.retain(|it| it.code != Code::Inlined || second.run.recording.calls.is_empty());
+        findings.extend(checks::unrepeatable(endings, &disagreements));
+        for mut finding in second.run.findings {
+            let is_about_counts = matches!(finding.code, Code::LossyCounts | Code::NoProfile);
+            if is_about_counts && findings.iter().all(|known| known.code != finding.code) {
+                finding.message.insert_str(0, "in the second run, ");
+                findings.push(finding);
+            }
+        }
+        findings.sort_by_key(|finding| finding.level);
     }
 
     /// For each function that was inlined into one that ran, the name of the one with the most

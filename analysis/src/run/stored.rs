@@ -36,7 +36,7 @@ pub struct Run {
     /// Warnings first.
     pub findings: Vec<Finding>,
 
-    recording: Symbolized,
+    pub(super) recording: Symbolized,
 }
 
 #[derive(Deserialize)]

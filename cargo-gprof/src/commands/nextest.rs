@@ -3,15 +3,15 @@
 use std::ffi::OsString;
 
 use clap::{Args, Command};
-use gprof_analysis::observed::{CargoRoute, Route, Runtime};
+use gprof_analysis::observed::{CargoRoute, Runtime};
 use gprof_analysis::run::{Analysis, Detail, folder};
 
 use super::run::Options;
 use crate::cargo::{BuildPlan, Project, Verb, require_nextest};
 use crate::failure::{Failure, Result};
 use crate::record::RecordOptions;
-use crate::record::Streams;
 use crate::runs::Runs;
+use crate::second_run::SecondRun;
 use crate::{console, session};
 
 pub const EXAMPLES: &str = "\
@@ -53,13 +53,18 @@ impl Nextest {
         require_nextest()?;
         let plan = BuildPlan::new(&project, cargo, build)?;
         let mut suite = plan.suite(&self.arguments)?;
-        suite.launch.members = project.members();
+        let counting = self.options.counting_plan(&project)?;
+        let mut counting = counting.map(|plan| plan.suite(&self.arguments)).transpose()?;
+        let both = [&mut suite].into_iter().chain(&mut counting);
+        both.for_each(|suite| suite.launch.members = project.members());
+        let second_run = self.options.count_inlined.then(SecondRun::new).transpose()?;
+        let streams = second_run.as_ref().map(SecondRun::first_streams).unwrap_or_default();
 
-        let route = Route::Cargo(self.route(&plan));
+        let route = self.options.completed(self.route(&plan));
         let runs = Runs::in_target(&project.target_directory);
         let folder = runs.create(record.out.as_deref())?;
         let (mut recording, facts) =
-            session::record(&suite.launch, record, &Streams::default(), &route, &folder)?;
+            session::record(&suite.launch, record, &streams, &route, &folder)?;
         if !suite.has_run_a_test() {
             folder::abandon(&folder);
             console::note("no test ran, so there is no profile");
@@ -71,8 +76,11 @@ impl Nextest {
             return Err(Failure::new(failure).help("use `cargo gprof test`"));
         }
         recording.is_test_suite = true;
-        let analysis = Analysis::of(&recording, &facts, Detail::Profile);
-        session::conclude(analysis, &runs, &folder, report).map(|(_, status)| status)
+        let analysis = match second_run.zip(counting) {
+            Some((second, suite)) => second.analysis(&recording, &facts, &suite.launch, record),
+            None => Analysis::of(&recording, &facts, Detail::Profile),
+        };
+        session::conclude(analysis, &runs, &folder, record, report).map(|(_, status)| status)
     }
 
     /// Advice puts `--` before a program's arguments, where nextest takes none of its flags.

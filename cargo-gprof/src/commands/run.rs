@@ -4,22 +4,23 @@ use std::ffi::OsString;
 use std::time::SystemTime;
 
 use clap::Args;
-use gprof_analysis::observed::{Ending, Route};
+use gprof_analysis::observed::{CargoRoute, Ending, Route};
 use gprof_analysis::run::{Analysis, Detail};
 
 use crate::cargo::{BuildOptions, BuildPlan, CargoOptions, Project, Verb};
 use crate::failure::{Failure, GATE_TRIPPED, Result};
 use crate::launch::Launch;
 use crate::output::ReportOptions;
-use crate::record::{RecordOptions, Streams, was_interrupted};
+use crate::record::{RecordOptions, was_interrupted};
 use crate::runs::Runs;
+use crate::second_run::SecondRun;
 use crate::suite::{Mark, with_suffix};
 use crate::{console, session};
 
 pub const RUN_EXAMPLES: &str = "\
 Examples:
   cargo gprof run --bin app -- input.txt
-  cargo gprof run --no-inline --format graph
+  cargo gprof run --count-inlined --own --format graph
   cargo gprof run --duration 10s -o profile.html --open";
 
 pub const TEST_EXAMPLES: &str = "\
@@ -62,6 +63,9 @@ pub(super) struct Options {
     pub cargo: CargoOptions,
     #[command(flatten)]
     pub build: BuildOptions,
+    /// Build and run the program twice: as it is for the times, and with inlining off for the counts of inlined functions
+    #[arg(long, conflicts_with = "no_inline")]
+    pub count_inlined: bool,
     #[command(flatten)]
     pub record: RecordOptions,
     #[command(flatten)]
@@ -87,13 +91,24 @@ impl Harness {
 }
 
 impl Options {
+    /// Under `--count-inlined`, the build for the second run.
+    pub(super) fn counting_plan(&self, project: &Project) -> Result<Option<BuildPlan>> {
+        let build = BuildOptions { no_inline: true, ..self.build.clone() };
+        self.count_inlined.then(|| BuildPlan::new(project, &self.cargo, &build)).transpose()
+    }
+
+    /// `route`, with the flags that its plan does not know.
+    pub(super) fn completed(&self, mut route: CargoRoute) -> Route {
+        route.build_flags.extend(self.count_inlined.then(|| "--count-inlined".to_owned()));
+        Route::Cargo(route)
+    }
+
     /// Gives the first exit status that is not 0.
     fn profile_each(&self, verb: Verb, arguments: &[OsString], keep_going: bool) -> Result<u8> {
         let project = Project::require(&self.cargo)?;
         self.report.check()?;
         let plan = BuildPlan::new(&project, &self.cargo, &self.build)?;
         let mut launches = plan.launches(verb, arguments)?;
-        launches.iter_mut().for_each(|launch| launch.members = project.members());
         if verb == Verb::Test && !self.cargo.names_targets() && project.has_doctests() {
             console::note("doctests are skipped: rustdoc builds and deletes their programs itself");
         }
@@ -102,10 +117,17 @@ impl Options {
                 .help("name one with `--lib`, `--bin`, `--test` or `--bench`"));
         }
 
-        let route = Route::Cargo(plan.route(verb, arguments));
+        let counting = self.counting_plan(&project)?.map(|plan| plan.launches(verb, arguments));
+        let mut counting = counting.transpose()?.unwrap_or_default();
+        let all = launches.iter_mut().chain(&mut counting);
+        all.for_each(|launch| launch.members = project.members());
+        let second_run = self.count_inlined.then(SecondRun::new).transpose()?;
+        let streams = second_run.as_ref().map(SecondRun::first_streams).unwrap_or_default();
+
+        let route = self.completed(plan.route(verb, arguments));
         let runs = Runs::in_target(&project.target_directory);
         let (started, mut status) = (SystemTime::now(), 0);
-        for (launch, name) in launches.iter().zip(names(&launches)) {
+        for (index, (launch, name)) in launches.iter().zip(names(&launches)).enumerate() {
             let (mut record, mut report) = (self.record.clone(), self.report.clone());
             record.is_verbose = self.cargo.verbose > 0;
             if launches.len() > 1 {
@@ -117,16 +139,18 @@ impl Options {
                 console::status("Profiling", &name);
             }
             let folder = runs.create(record.out.as_deref())?;
-            let (recording, facts) =
-                session::record(launch, &record, &Streams::default(), &route, &folder)?;
-            let analysis = Analysis::of(&recording, &facts, Detail::Profile);
-            let (run, own) = session::conclude(analysis, &runs, &folder, &report)?;
+            let (recording, facts) = session::record(launch, &record, &streams, &route, &folder)?;
+            let analysis = match second_run.as_ref().zip(counting.get(index)) {
+                Some((second, launch)) => second.analysis(&recording, &facts, launch, &record),
+                None => Analysis::of(&recording, &facts, Detail::Profile),
+            };
+            let (run, own) = session::conclude(analysis, &runs, &folder, &record, &report)?;
             if verb != Verb::Run {
                 Mark { started, programs: launches.len(), program: name }.write(&folder)?;
             }
             // A failure says more than a tripped gate.
             let has_failed = run.ending != Some(Ending::Exited(0));
-            if status == 0 || (status == GATE_TRIPPED && has_failed) {
+            if status == 0 || (status == GATE_TRIPPED && has_failed && own != 0) {
                 status = own;
             }
             if was_interrupted() || (has_failed && !run.timed_out && !keep_going) {

@@ -48,6 +48,10 @@ pub struct RecordOptions {
     #[arg(long)]
     pub no_fast_path: bool,
 
+    /// Exit as if the program had succeeded, so that only our own errors and gates count
+    #[arg(long)]
+    pub ignore_status: bool,
+
     /// Whether to say how the calls were counted.
     #[arg(skip)]
     pub is_verbose: bool,

@@ -81,6 +81,7 @@ fn node(profile: &Profile, id: FunctionId, name: &str) -> String {
     let function = &profile.functions[id];
     let (total, own) = (profile.share(function.total_amount), profile.share(function.self_amount));
     let calls = match function.calls {
+        Some(calls) if function.is_recounted => counted(calls, "call") + " in run 2",
         Some(calls) => counted(calls, "call"),
         None if function.inlined => "inlined".to_owned(),
         None => "not counted".to_owned(),
