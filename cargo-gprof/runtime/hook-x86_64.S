@@ -31,6 +31,12 @@
     /* In the red zone, which signals spare. */
     mov %rax, -8(%rsp)
     mov %rcx, -16(%rsp)
+.ifc \callee, %r11
+    /* Where the stub's last jump leads, which ends 6 bytes before our return address. */
+    mov (%rsp), %r11
+    movslq -10(%r11), %rax
+    lea -6(%r11, %rax), %r11
+.endif
 .Lsaved_\name:
     mov wiped_on_fork + GATE_TABLE_OFFSET(%rip), %rcx
     test %rcx, %rcx
@@ -85,7 +91,7 @@
     hook __fentry__, 8(%rsp), nested_fentry
     hook nested_fentry, 16(%rsp)
 
-/* What an entry stub calls when it cannot count, with the callee in %r11. */
+/* What an entry stub calls when it cannot count. */
     .globl missed_mcount, missed_fentry
     .hidden missed_mcount, missed_fentry
     hook missed_mcount, 8(%rbp), callee=%r11

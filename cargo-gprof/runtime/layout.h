@@ -179,11 +179,13 @@ struct arc_table {
     struct arc arcs[];
 };
 
-/* A call instruction of five or six bytes. All four are offsets into the planned code. */
+/* A call instruction of five or six bytes. Places are offsets from the start of the planned code. */
 struct planned_call {
     u32 start, end;
-    /* The function that it counts, and the end of that one's call of the hook. */
-    u32 callee, past_hook;
+    /* The start of the function that it counts, and where to go on once it is counted. */
+    u32 callee;
+    i32 onward;
+    u32 returns_at_once;
 };
 
 enum { REFUSED_NOTHING, REFUSED_BY_SYSTEM, REFUSED_CHANGED_CODE, REFUSED_NO_ROOM };

@@ -73,7 +73,7 @@ static u32 swap_in(const struct module_record *record, const struct stub_plan *p
     stubs->module = record->number;
     stubs->code_start = code;
     stubs->code_end = code + code_bytes;
-    write_stubs(stubs, stubs_count, plan, copy);
+    write_stubs(stubs, plan, copy);
     if (KERNEL(madvise, start, PAGE_BYTES, MADV_WIPEONFORK) ||
         KERNEL(mprotect, start + PAGE_BYTES, bytes - PAGE_BYTES, PROT_READ | PROT_EXEC) ||
         KERNEL(mprotect, copy, code_bytes, PROT_READ | PROT_EXEC)) {
@@ -110,8 +110,11 @@ void reroute_calls(const struct module_record *record) {
 }
 
 void open_stubs(bool is_open) {
-    for (struct stubs *stubs = all_stubs; stubs < all_stubs + stubs_count; stubs++)
-        __atomic_store_n(stubs->gate, is_open && !stubs->is_bypassed ? ~0ull : 0, __ATOMIC_SEQ_CST);
+    for (u32 i = 0; i < stubs_count; i++) {
+        struct counters gates = is_open && !all_stubs[i].is_bypassed ? open_gates(i) : (struct counters){0, 0};
+        __atomic_store_n(&all_stubs[i].gates->site_calls, gates.site_calls, __ATOMIC_SEQ_CST);
+        __atomic_store_n(&all_stubs[i].gates->windows, gates.windows, __ATOMIC_SEQ_CST);
+    }
 }
 
 u64 list_stubs(u32 *numbers, u64 room) {

@@ -27,43 +27,40 @@ static u8 *put_distance(u8 *at, u64 address) {
     return put_number(at, address - (u64)(at + 4));
 }
 
-/* Leaves the thread's pointer in %r11, or sets the zero flag if the stub may not count. */
-static u8 *find_counters(u8 *at, const struct stubs *stubs, long offset) {
-    at = WITH(at, "\x64\x4c\x8b\x1c\x25", offset);   /* mov %fs:offset, %r11 */
-    return TOWARDS(at, "\x4c\x23\x1d", stubs->gate); /* and gate(%rip), %r11 */
+/* If the stub may count, this sets the carry flag and leaves the thread's counters in %r11. */
+static u8 *find_counters(u8 *at, const u64 *gate) {
+    at = TOWARDS(at, "\x4c\x8b\x1d", gate); /* mov gate(%rip), %r11 */
+    return PUT(at, "\x64\x4d\x03\x1b");     /* add %fs:(%r11), %r11 */
 }
 
 /* Called in place of the callee. */
-static void write_site(u8 *at, const struct stubs *stubs, long offset, u32 site,
-                       const struct planned_call *call) {
-    at = find_counters(at, stubs, offset + offsetof(struct counters, site_calls));
-    at = TOWARDS(at, "\x0f\x84", stubs->code_start + call->callee); /* jz callee */
+static void write_site(u8 *at, const struct stubs *stubs, u32 site, const struct planned_call *call) {
+    at = find_counters(at, &stubs->gates->site_calls);
+    at = TOWARDS(at, "\x0f\x83", stubs->code_start + call->callee); /* jnc callee */
     at = WITH(at, "\x49\xff\x83", site * sizeof(u64));              /* incq site(%r11) */
-    TOWARDS(at, "\xe9", stubs->code_start + call->past_hook);       /* jmp past_hook */
+    if (call->returns_at_once) PUT(at, "\xc3");                     /* ret */
+    else TOWARDS(at, "\xe9", stubs->code_start + call->onward);     /* jmp onward */
 }
 
-/* Jumped to in place of the call of the hook. */
-static void write_entry(u8 *at, const struct stubs *stubs, long offset, u32 entry,
-                        const struct planned_call *call) {
+/* Jumped to in place of the call of the hook. The hook that it calls reads its `jmp onward`. */
+static void write_entry(u8 *at, const struct stubs *stubs, u32 entry, const struct planned_call *call) {
     bool has_frame = at >= stubs->mcounts;
-    u64 past_hook = stubs->code_start + call->past_hook;
+    const void *missed = has_frame ? &stubs->header->missed_mcount : &stubs->header->missed_fentry;
     u32 window = window_of(stubs, entry) * ARC_SIZE;
-    at = find_counters(at, stubs, offset + offsetof(struct counters, windows));
-    at = PUT(at, "\x74\x2a");                          /* jz 2f */
-    at = PUT(at, "\x4c\x89\x54\x24\xf8");              /* mov %r10, -8(%rsp) */
-    at = has_frame ? PUT(at, "\x4c\x8b\x55\x08")       /* mov 8(%rbp), %r10 */
-                   : PUT(at, "\x4c\x8b\x14\x24");      /* mov (%rsp), %r10 */
-    at = PUT(at, "\x45\x88\xd3");                      /* mov %r10b, %r11b */
-    at = PUT(at, "\x49\xc1\xe3\x05");                  /* shl $ARC_SHIFT, %r11 */
-    at = WITH(at, "\x4d\x39\x93", window + ARC_CALLER); /* cmp %r10, caller(%r11) */
-    at = PUT(at, "\x4c\x8b\x54\x24\xf8");              /* mov -8(%rsp), %r10 */
-    at = PUT(at, "\x75\x0c");                          /* jne 2f */
-    at = WITH(at, "\x49\xff\x83", window + ARC_CALLS); /* incq calls(%r11) */
-    at = TOWARDS(at, "\xe9", past_hook);               /* jmp past_hook */
-    at = TOWARDS(at, "\x4c\x8d\x1d", past_hook);       /* 2: lea past_hook(%rip), %r11 */
-    at = TOWARDS(at, "\xff\x15",                       /* call *missed(%rip) */
-                 has_frame ? &stubs->header->missed_mcount : &stubs->header->missed_fentry);
-    TOWARDS(at, "\xe9", past_hook);                    /* jmp past_hook */
+    at = find_counters(at, &stubs->gates->windows);
+    at = PUT(at, "\x73\x2a");                                   /*    jnc 2f */
+    at = PUT(at, "\x4c\x89\x54\x24\xf8");                       /*    mov %r10, -8(%rsp) */
+    at = has_frame ? PUT(at, "\x4c\x8b\x55\x08")                /*    mov 8(%rbp), %r10 */
+                   : PUT(at, "\x4c\x8b\x14\x24");               /* or mov (%rsp), %r10 */
+    at = PUT(at, "\x45\x88\xd3");                               /*    mov %r10b, %r11b */
+    at = PUT(at, "\x49\xc1\xe3\x05");                           /*    shl $ARC_SHIFT, %r11 */
+    at = WITH(at, "\x4d\x39\x93", window + ARC_CALLER);         /*    cmp %r10, caller(%r11) */
+    at = PUT(at, "\x4c\x8b\x54\x24\xf8");                       /*    mov -8(%rsp), %r10 */
+    at = PUT(at, "\x75\x0c");                                   /*    jne 2f */
+    at = WITH(at, "\x49\xff\x83", window + ARC_CALLS);          /*    incq calls(%r11) */
+    at = TOWARDS(at, "\xe9", stubs->code_start + call->onward); /* 1: jmp onward */
+    at = TOWARDS(at, "\xff\x15", missed);                       /* 2: call *missed(%rip) */
+    PUT(at, "\xeb\xf3");                                        /*    jmp 1b */
 }
 
 /* The new instruction fills the same five or six bytes, so a thread that is inside the old call
@@ -99,7 +96,7 @@ static void write_unwind_rules(const struct stubs *stubs) {
 void lay_out_stubs(struct stubs *stubs, const struct stub_plan *plan, u8 *start) {
     stubs->site_count = plan->site_count;
     stubs->entry_count = plan->fentry_count + plan->mcount_count;
-    stubs->gate = (u64 *)start;
+    stubs->gates = (struct counters *)start;
     stubs->header = (struct stub_header *)(start + PAGE_BYTES);
     stubs->sites = (u8 *)(stubs->header + 1);
     stubs->fentries = stubs->sites + (((u64)plan->site_count * SITE_STUB_BYTES + 63) & -64);
@@ -107,21 +104,20 @@ void lay_out_stubs(struct stubs *stubs, const struct stub_plan *plan, u8 *start)
     stubs->end = stubs->mcounts + (u64)plan->mcount_count * ENTRY_STUB_BYTES;
 }
 
-void write_stubs(const struct stubs *stubs, u32 index, const struct stub_plan *plan, u8 *copy) {
+void write_stubs(const struct stubs *stubs, const struct stub_plan *plan, u8 *copy) {
     enum { CALL = 0xe8, JUMP = 0xe9 };
-    long offset = counters_offset(index);
     stubs->header->missed_fentry = missed_fentry;
     stubs->header->missed_mcount = missed_mcount;
     write_unwind_rules(stubs);
     const struct planned_call *call = plan->calls;
     for (u32 site = 0; site < stubs->site_count; site++, call++) {
         u8 *stub = stubs->sites + (u64)site * SITE_STUB_BYTES;
-        write_site(stub, stubs, offset, site, call);
+        write_site(stub, stubs, site, call);
         reroute(copy, stubs, call, CALL, stub);
     }
     for (u32 entry = 0; entry < stubs->entry_count; entry++, call++) {
         u8 *stub = stubs->fentries + (u64)entry * ENTRY_STUB_BYTES;
-        write_entry(stub, stubs, offset, entry, call);
+        write_entry(stub, stubs, entry, call);
         reroute(copy, stubs, call, JUMP, stub);
     }
 }

@@ -14,8 +14,9 @@ struct stubs all_stubs[MOST_STUBBED_MODULES];
 u32 stubs_count;
 static THREAD_LOCAL struct counters counters[MOST_STUBBED_MODULES];
 
-long counters_offset(u32 index) {
-    return (u64)&counters[index] - thread_pointer();
+struct counters open_gates(u32 index) {
+    u64 base = thread_pointer();
+    return (struct counters){(u64)&counters[index].site_calls - base, (u64)&counters[index].windows - base};
 }
 
 static u32 window_count(const struct stubs *stubs) {
@@ -34,8 +35,9 @@ static struct arc *first_window(struct arc_table *table) {
 void use_stub_tables(void) {
     for (u32 i = 0; i < stubs_count; i++) {
         struct arc_table *table = this_thread->stub_tables[i];
-        counters[i].site_calls = table ? (u64)&table->arcs[table->length] : 0;
-        counters[i].windows = table ? (u64)first_window(table) >> ARC_SHIFT : 0;
+        struct counters gates = open_gates(i);
+        counters[i].site_calls = table ? (u64)&table->arcs[table->length] - gates.site_calls : 0;
+        counters[i].windows = table ? ((u64)first_window(table) >> ARC_SHIFT) - gates.windows : 0;
     }
 }
 

@@ -11,6 +11,8 @@ use super::image::{Code, Image, Pointer};
 
 /// The program waits while its code is read, and each process gets a copy of it.
 const MOST_CODE_MEBIBYTES: u64 = 64;
+/// `push %rbp; mov %rsp, %rbp; pop %rbp`
+const EMPTY_FRAME: [u8; 5] = [0x55, 0x48, 0x89, 0xe5, 0x5d];
 const SANITIZERS: [&[u8]; 5] = [b"__asan_", b"__dfsan_", b"__hwasan_", b"__msan_", b"__tsan_"];
 
 /// A call instruction. All addresses are link-time ones.
@@ -19,6 +21,14 @@ pub struct Call {
     pub span: Range<u64>,
     /// From the start of the function that it counts, to the end of that one's call of the hook.
     pub entry: Range<u64>,
+    pub onward: Onward,
+}
+
+/// What is left to do once a call is counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Onward {
+    To(u64),
+    Return,
 }
 
 /// The calls in one executable segment.
@@ -107,13 +117,20 @@ impl Reader<'_> {
             let Some((span, _)) = found.iter().find(|(_, callee)| *callee == hook) else {
                 continue;
             };
-            hooks.push(Call { span: span.clone(), entry: function.start..span.end });
+            hooks.push(Call {
+                span: span.clone(),
+                entry: function.start..span.end,
+                onward: Onward::To(span.end),
+            });
             direct.extend(found);
         }
-        let entries: FxHashMap<_, _> =
-            calls.fentries.iter().map(|hook| (hook.entry.start, &hook.entry)).collect();
+        let entry =
+            |hook: &Call| (hook.entry.start, (hook.entry.clone(), self.shortcut(hook.span.end)));
+        let entries: FxHashMap<_, _> = calls.fentries.iter().map(entry).collect();
         let site = |(span, callee)| match callee {
-            Callee::At(start) => Some(Call { span, entry: Range::clone(entries.get(&start)?) }),
+            Callee::At(start) => {
+                entries.get(&start).cloned().map(|(entry, onward)| Call { span, entry, onward })
+            }
             _ => None,
         };
         calls.sites = direct.into_iter().filter_map(site).collect();
@@ -143,6 +160,21 @@ impl Reader<'_> {
         }
         let lands_well = |offset: u64| is_start.get(offset as usize) != Some(&false);
         landings.into_iter().all(lands_well).then_some(calls)
+    }
+
+    /// Goes past a function that only returns or jumps on, such as Rust's allocator shims.
+    fn shortcut(&self, body: u64) -> Onward {
+        let past_frame = body + EMPTY_FRAME.len() as u64;
+        let has_frame = self.code.at(body..past_frame) == Some(&EMPTY_FRAME);
+        let only =
+            self.instruction_at(if has_frame { past_frame } else { body }).unwrap_or_default();
+        let target = match (only.code(), self.through_pointer(&only)) {
+            (Opcode::Retnq, _) => return Onward::Return,
+            (Opcode::Jmp_rel32_64 | Opcode::Jmp_rel8_64, _) => only.near_branch64(),
+            (Opcode::Jmp_rm64, Some(Callee::At(target))) => target,
+            _ => body,
+        };
+        Onward::To(if self.code.at(target..target).is_some() { target } else { body })
     }
 
     /// Of a call with five or six bytes, which the recorder can replace.

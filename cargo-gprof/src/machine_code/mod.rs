@@ -7,4 +7,4 @@ mod calls;
 pub mod entry_nops;
 mod image;
 
-pub use calls::{Call, Calls, imports_hook};
+pub use calls::{Call, Calls, Onward, imports_hook};

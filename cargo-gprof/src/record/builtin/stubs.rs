@@ -14,7 +14,7 @@ use super::layout::{
     REFUSED_NO_ROOM, StubPlan,
 };
 use super::memory::{Memory, Segment, addresses_are_scarce};
-use crate::machine_code::{self, Call, Calls};
+use crate::machine_code::{self, Call, Calls, Onward};
 
 const PAGE_BYTES: u64 = 4096;
 /// Each takes one of the system's few thousand segments.
@@ -145,7 +145,12 @@ impl Plan {
             place.start.store((call.span.start - start) as u32, Relaxed);
             place.end.store((call.span.end - start) as u32, Relaxed);
             place.callee.store((call.entry.start - start) as u32, Relaxed);
-            place.past_hook.store((call.entry.end - start) as u32, Relaxed);
+            match call.onward {
+                Onward::To(address) => {
+                    place.onward.store(address.wrapping_sub(start) as i32, Relaxed)
+                }
+                Onward::Return => place.returns_at_once.store(1, Relaxed),
+            }
         }
         Ok(Self { calls, segment, calls_taken: 0 })
     }
