@@ -11,6 +11,7 @@ mod findings;
 mod foreign;
 mod heap;
 mod help;
+mod imports;
 mod install;
 mod live;
 mod recorder;

@@ -155,3 +155,12 @@ fn killed_commands_hide_no_run_and_leave_nothing_to_pile_up() {
     scratch.sh("cargo gprof exec -- cargo-gprof exec -- ./p");
     assert_eq!(entries(&scratch, "gprof-runs"), ["run-1", "run-5", "run-6"]);
 }
+
+/// The first release printed the fixture's `report.txt`.
+#[test]
+fn a_run_of_format_1_reads_as_the_first_release_showed_it() {
+    let folder = repository("tests/fixtures/run-format-1");
+    let report = format!("cargo-gprof report '{}' --format", folder.join("run").display());
+    let shown = Scratch::new().sh(&format!("{report} flat && {report} graph && {report} folded"));
+    assert_eq!(shown.stdout, fs::read_to_string(folder.join("report.txt")).unwrap());
+}

@@ -20,8 +20,9 @@ __attribute__((no_instrument_function, constructor(101))) static void start(void
     unsigned long image = (unsigned long)&__ehdr_start;
     int is_in_executable = image + __ehdr_start.e_phoff == getauxval(AT_PHDR);
     int is_linked_with_pg = __gmon_start__ != NULL;
-    /* Cargo sets this for build scripts alone, whose gmon.out would land among the sources. */
-    int is_build_script = getenv("CARGO_CFG_TARGET_ARCH") != NULL;
+    /* Cargo sets these for build scripts, whose gmon.out would land among the sources. A script
+     * may hand one of them on to its crate's programs. */
+    int is_build_script = getenv("CARGO_CFG_TARGET_ARCH") && getenv("NUM_JOBS");
     if (gprof_started_without_pg || !is_in_executable || is_linked_with_pg || is_build_script)
         return;
     gprof_started_without_pg = 1;

@@ -6,17 +6,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use addr2line::{LookupContinuation, LookupResult, SplitDwarfLoad};
-use gimli::{Dwarf, DwarfPackage, EndianSlice, RunTimeEndian};
+use gimli::{Dwarf, DwarfPackage};
 use memmap2::Mmap;
 use object::{Object, ObjectSection};
 use rustc_hash::FxHashMap;
 use typed_arena::Arena;
 
-use super::declaration::{Coroutine, Declarations, Position};
+use super::declaration::{Coroutine, Declarations, Position, Reader};
 use super::{Binary, Outline, debug_file, function_name};
 use crate::error::Fault;
-
-pub(super) type Reader<'a> = EndianSlice<'a, RunTimeEndian>;
 
 /// Real sections shrink far less; a file that claims more would only exhaust memory.
 const MOST_COMPRESSION: u64 = 100;

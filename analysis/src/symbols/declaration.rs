@@ -6,7 +6,7 @@ use std::rc::Rc;
 use gimli::{AttributeValue, DebugInfoOffset, Dwarf, Unit, UnitHeader, UnitOffset, UnitRef};
 use rustc_hash::FxHashMap;
 
-use super::debug_info::Reader;
+pub(super) type Reader<'a> = gimli::EndianSlice<'a, gimli::RunTimeEndian>;
 
 /// Real chains of references have three or four links; a corrupt one can be a loop.
 pub(super) const MOST_LINKS: usize = 16;

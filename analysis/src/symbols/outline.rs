@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use gimli::{AttributeValue, DebuggingInformationEntry, UnitRef};
 
-use super::debug_info::Reader;
-use super::declaration::{Declarations, MOST_LINKS, file_path};
+use super::declaration::{Declarations, MOST_LINKS, Reader, file_path};
 
 /// From the debug information of one unit. Names are as the source spells them.
 #[derive(Debug, Default)]

@@ -2,6 +2,7 @@
 
 mod sources;
 mod stdin;
+mod step;
 mod subject;
 
 use std::ffi::OsString;

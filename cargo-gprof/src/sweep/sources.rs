@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use gprof_analysis::text::shell_command;
 
-use super::subject::run_step;
+use super::step::run_step;
 use crate::cargo::BuildOptions;
 use crate::failure::{Failure, Result};
 use crate::launch::command_of;
