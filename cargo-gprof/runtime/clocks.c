@@ -6,6 +6,7 @@
  *
  * The tick's signal waits until the thread leaves the kernel, so it samples the kernel's time at
  * the stack that entered it. Without a precise clock, it samples user code too. */
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/mman.h>
@@ -30,6 +31,9 @@ enum {
     MOST_PRECISE_CLOCKS = 2048,
     /* After this many intervals in user code without a signal, a precise clock has stopped. */
     SILENT_INTERVALS = 100,
+    /* Where `remove_on_exec` is, which kernels and headers before Linux 5.13 lack. */
+    FLAGS_WORD = 5,
+    REMOVE_ON_EXEC_BIT = 36,
 };
 
 /* 2√5/5, 3φ/5, 3√3/5 and 3√2/4, in millionths of the interval that was asked for. No fraction with
@@ -56,19 +60,32 @@ static bool may_have_precise_clock(void) {
            KERNEL(prctl, PR_GET_SECCOMP) == control->seccomp_mode;
 }
 
+/* Gives a descriptor. An `exec` ends the clock with its mapping too, but not while the command is
+ * reading our memory, and the new program would die of the signal. */
+static long open_event(u64 interval) {
+    /* Static, since filling one in would call `memset`. The lock guards it. */
+    static union {
+        struct perf_event_attr event;
+        u64 words[FLAGS_WORD + 1];
+    } wanted = {.event = {
+                    .type = PERF_TYPE_SOFTWARE,
+                    .size = PERF_ATTR_SIZE_VER0,
+                    .config = PERF_COUNT_SW_TASK_CLOCK,
+                    .disabled = 1,
+                    .exclude_kernel = 1,
+                    .exclude_hv = 1,
+                }};
+    wanted.event.sample_period = interval;
+    wanted.words[FLAGS_WORD] |= 1ull << REMOVE_ON_EXEC_BIT;
+    long event = KERNEL(perf_event_open, &wanted, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    if (event != -EINVAL) return event;
+    wanted.words[FLAGS_WORD] ^= 1ull << REMOVE_ON_EXEC_BIT;
+    return KERNEL(perf_event_open, &wanted, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
 /* A clock that signals the calling thread every `interval`, so many times. NULL if refused. */
 static void *open_precise_clock(u64 interval, u32 signals) {
-    /* Static, since filling one in would call `memset`. The lock guards it. */
-    static struct perf_event_attr wanted = {
-        .type = PERF_TYPE_SOFTWARE,
-        .size = PERF_ATTR_SIZE_VER0,
-        .config = PERF_COUNT_SW_TASK_CLOCK,
-        .disabled = 1,
-        .exclude_kernel = 1,
-        .exclude_hv = 1,
-    };
-    wanted.sample_period = interval;
-    long event = KERNEL(perf_event_open, &wanted, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    long event = open_event(interval);
     if (failed(event)) return NULL;
     struct f_owner_ex thread = {F_OWNER_TID, KERNEL(gettid)};
     long page = KERNEL(mmap, NULL, page_bytes, PROT_READ, MAP_SHARED, event, 0);
