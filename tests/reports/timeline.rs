@@ -42,7 +42,7 @@ fn the_source_opens_at_its_hottest_own_line(page: &mut Browser) {
 fn measures_are_switched(page: &mut Browser) {
     page.open("page.html");
     page.click("#measures button", "Allocations");
-    assert_eq!(row(page, "grab")[2..5], ["100", "100", "1.00"]);
+    assert_eq!(row(page, "grab")[2..5], ["100", "100", "1"]);
     page.press("m");
     assert_eq!(row(page, "grab")[2..5], ["100KiB", "100", "1.00KiB"]);
     page.reload();
@@ -81,7 +81,7 @@ fn a_stretch_is_what_from_and_to_give(page: &mut Browser, scratch: &Scratch) {
     }
     let headings = page.texts("th, dt");
     assert!(!headings.contains(&"Count".to_owned()) && !headings.contains(&"Per call".to_owned()));
-    assert!(page.texts("#facts")[0].ends_with("calls are counted for the whole run only"));
+    assert!(page.texts("#facts")[0].ends_with("calls left out"));
     assert_eq!(page.texts("dt"), [""; 0]);
     page.back();
     assert!(page.texts("#facts")[0].ends_with(" 1 call"));

@@ -93,16 +93,17 @@ impl Tree {
             ..=MOST_FRAMES => {
                 Self { frames: grower.nodes.into_keys().collect(), stacks: all, is_exact }
             }
-            _ => Self::widest(&grower.nodes, &all),
+            _ => Self::widest(MOST_FRAMES, &grower.nodes, &all),
         }
     }
 
-    fn widest(nodes: &OrderedMap<Node, f64>, stacks: &[StackData]) -> Self {
+    /// The root and `most` other frames.
+    fn widest(most: usize, nodes: &OrderedMap<Node, f64>, stacks: &[StackData]) -> Self {
         // A frame is no wider than its parent and was made after it, so no orphan survives this cut.
         let mut ranked = Vec::from_iter(1..nodes.len());
         ranked.sort_by(|&one, &other| nodes[other].total_cmp(&nodes[one]));
         let mut is_kept = vec![true; nodes.len()];
-        ranked[MOST_FRAMES..].iter().for_each(|&frame| is_kept[frame] = false);
+        ranked[most..].iter().for_each(|&frame| is_kept[frame] = false);
 
         let (mut frames, mut heirs) = (Vec::new(), vec![0; nodes.len()]);
         for (frame, node) in nodes.keys().enumerate() {
@@ -157,5 +158,25 @@ impl Grower<'_> {
         let frame = entry.index();
         *entry.or_default() += amount;
         frame
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_a_narrow_frame_spent_stays_in_its_caller() {
+        // 1 calls 2 and 4, and 2 calls 3.
+        let frames = [(0, 0.0), (0, 10.0), (1, 3.0), (2, 2.0), (1, 6.0)].into_iter().zip(0..);
+        let nodes =
+            frames.map(|((parent, all), subject)| (Node { parent, subject, location: None }, all));
+        let stacks = [(1, 1.0), (2, 1.0), (3, 2.0), (4, 6.0)]
+            .map(|(end, amount)| StackData(end, Amount(amount), end, None, Vec::new()));
+        let tree = Tree::widest(2, &nodes.collect(), &stacks);
+        let frames = Vec::from_iter(tree.frames.iter().map(|it| (it.parent, it.subject)));
+        let stacks = Vec::from_iter(tree.stacks.iter().map(|it| (it.0, it.1.0)));
+        assert_eq!((frames, stacks), (vec![(0, 0), (0, 1), (1, 4)], vec![(1, 4.0), (2, 6.0)]));
+        assert!(!tree.is_exact);
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Color, Effects};
+use regex::Regex;
 
 use crate::finding::Finding;
 use crate::render::findings::label;
@@ -137,8 +138,9 @@ impl Page {
     /// The whole HTML document.
     pub fn finish(self) -> String {
         // The modules become one, in which each sees what it would have imported.
-        let lines = self.scripts.iter().flat_map(|script| script.split_inclusive('\n'));
-        let script: String = lines.filter(|line| !line.starts_with("import ")).collect();
+        let imports = Regex::new(r"(?m)^import [^;]*;\n").expect("a valid pattern");
+        let script = self.scripts.concat();
+        let script = imports.replace_all(&script, "");
         format!(
             "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
              <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Not;
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use super::excerpts::{Excerpt, Library};
@@ -77,8 +78,9 @@ impl Subjects {
         let functions = self.0.values().filter_map(|(function, _)| function.clone()).collect();
         let all = Profile { functions, sources: profile.sources.clone(), ..Profile::default() };
         let names = labels::distinct(&all);
-        let names = Vec::from_iter(names.iter().map(String::as_str));
-        let forms = ROOMS.map(|room| shortened(&names, room));
+        let briefs = without_folders(&names, &all);
+        let briefs = Vec::from_iter(briefs.iter().map(String::as_str));
+        let forms = ROOMS.map(|room| shortened(&briefs, room));
 
         let mut places = 0..;
         let describe = |(key, (function, lines)): (&Key, &(Option<Function>, _))| {
@@ -93,8 +95,8 @@ impl Subjects {
                     let at = places.next().unwrap_or(0);
                     let shorter = forms.iter().map(|forms| forms[at].clone());
                     Subject {
-                        name: names[at].to_owned(),
-                        shorter: shorter.take_while(|form| form != names[at]).collect(),
+                        name: names[at].clone(),
+                        shorter: shorter.take_while(|form| *form != names[at]).collect(),
                         place: printable(&whereabouts(profile, function)).into_owned(),
                         inlined: function.inlined,
                         colour: palette::hex(palette::flame(profile, function)),
@@ -113,4 +115,23 @@ impl Subjects {
         entry.or_default();
         id
     }
+}
+
+/// Namesakes are labelled with their places. A short form does without the folders where it can.
+fn without_folders(labels: &[String], profile: &Profile) -> Vec<String> {
+    let brief = |(label, function): (&String, &Function)| {
+        let place = whereabouts(profile, function);
+        let folders = &place[..place.rfind('/').map_or(0, |slash| slash + 1)];
+        label.replacen(&format!(" ({folders}"), " (", 1)
+    };
+    let briefs = Vec::from_iter(labels.iter().zip(&profile.functions).map(brief));
+    let mut owners: FxHashMap<&str, FxHashSet<&str>> = FxHashMap::default();
+    briefs
+        .iter()
+        .zip(labels)
+        .for_each(|(brief, label)| _ = owners.entry(brief).or_default().insert(label));
+    let choose = |(brief, label): (&String, &String)| {
+        if owners[&**brief].len() == 1 { brief.clone() } else { label.clone() }
+    };
+    briefs.iter().zip(labels).map(choose).collect()
 }

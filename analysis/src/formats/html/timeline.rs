@@ -14,6 +14,8 @@ use crate::waits::WaitKind;
 
 /// The last one stands for all the less busy threads.
 const MOST_STRIPS: usize = 64;
+/// Running, ready without a core, waiting, and parked.
+const BANDS: usize = 4;
 const MOST_COLUMNS: f64 = 256.0;
 /// With fewer, a busy thread would flicker between its samples.
 const LEAST_SAMPLES_IN_COLUMN: f64 = 4.0;
@@ -35,8 +37,8 @@ pub(super) struct Timeline {
 #[derive(Serialize)]
 struct Strip {
     label: String,
-    /// For each column, the percent of it that was spent running, waiting and parked.
-    columns: Vec<[u8; 3]>,
+    /// For each column, the percent of it that was spent in each band.
+    columns: Vec<[u8; BANDS]>,
 }
 
 /// Whether all of a measure's amount is known by slice.
@@ -67,7 +69,7 @@ impl Timeline {
         let strip_of_thread: FxHashMap<usize, usize> =
             ranked.iter().zip(0..).map(|(&thread, at)| (thread, at.min(MOST_STRIPS - 1))).collect();
         let columns = Vec::from_iter((first..end).step_by(slices_in_column as usize));
-        let mut seconds = vec![vec![[0.0; 3]; columns.len()]; ranked.len().min(MOST_STRIPS)];
+        let mut seconds = vec![vec![[0.0; BANDS]; columns.len()]; ranked.len().min(MOST_STRIPS)];
         for (measure, stack) in stacks() {
             let Some(band) = band(measure, stack) else { continue };
             let strip = &mut seconds[strip_of_thread[&stack.thread]];
@@ -96,12 +98,13 @@ impl Timeline {
     }
 }
 
-/// Which of a column's three figures a stack adds to.
+/// Which of the [`BANDS`] a stack adds to.
 fn band(measure: Measure, stack: &Stack) -> Option<usize> {
     match (measure, stack.wait) {
         (Measure::Cpu, _) => Some(0),
-        (Measure::Wait, Some(WaitKind::Parked)) => Some(2),
-        (Measure::Wait, _) => Some(1),
+        (Measure::Ready, _) => Some(1),
+        (Measure::Wait, Some(WaitKind::Parked)) => Some(3),
+        (Measure::Wait, _) => Some(2),
         _ => None,
     }
 }
@@ -110,7 +113,7 @@ fn band(measure: Measure, stack: &Stack) -> Option<usize> {
 fn busiest_first<'a>(stacks: impl Iterator<Item = (Measure, &'a Stack)>) -> Vec<usize> {
     let mut busy: BTreeMap<usize, f64> = BTreeMap::new();
     for (measure, stack) in stacks {
-        let is_busy = matches!(band(measure, stack), Some(0 | 1));
+        let is_busy = matches!(band(measure, stack), Some(0 | 2));
         *busy.entry(stack.thread).or_default() += if is_busy { stack.amount } else { 0.0 };
     }
     let mut threads = Vec::from_iter(busy.keys().copied());
@@ -119,7 +122,7 @@ fn busiest_first<'a>(stacks: impl Iterator<Item = (Measure, &'a Stack)>) -> Vec<
 }
 
 /// Each of `seconds` as a part of `length`, as far as those before it leave room.
-fn percents((seconds, length): ([f64; 3], f64)) -> [u8; 3] {
+fn percents((seconds, length): ([f64; BANDS], f64)) -> [u8; BANDS] {
     let mut room = 100;
     seconds.map(|seconds| {
         let percent = ((100.0 * seconds / length).round() as u8).min(room);

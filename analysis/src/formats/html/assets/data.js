@@ -11,6 +11,7 @@ import { byId } from "./page.js";
  * @property {string[]} [shorter] Its forms for the narrowest of `rooms`, as far as it needs them.
  * @property {string} place
  * @property {boolean} [inlined]
+ * @property {boolean} [isRecounted] Whether its calls are those of a second run.
  * @property {boolean} [isGroup] Whether it is not a function.
  * @property {string} [wait] The kind of wait that the group stands for.
  * @property {string} colour
@@ -18,7 +19,7 @@ import { byId } from "./page.js";
  *
  * @typedef {object} Strip
  * @property {string} label
- * @property {[running: number, waiting: number, parked: number][]} columns In percent.
+ * @property {[running: number, ready: number, waiting: number, parked: number][]} columns In percent.
  *
  * @typedef {object} Timeline
  * @property {number} sliceSeconds

@@ -1,6 +1,7 @@
 // The chosen function: its figures, its callers and its callees.
 
-import { amountText, callsText, fitCounts, grouped, percent } from "./figures.js";
+import { run } from "./data.js";
+import { amountText, callsText, countCell, fitCounts, grouped, percent } from "./figures.js";
 import { nameLink, textWidth } from "./names.js";
 import { byId, element, rove } from "./page.js";
 import { showSource, titledTable } from "./source.js";
@@ -13,8 +14,6 @@ import { showSource, titledTable } from "./source.js";
  */
 
 const MOST_LINKS = 500;
-/** In pixels. The names of callers and callees wrap, since their columns are narrow. */
-const LEAST_NAME_WIDTH = 310;
 
 rove(byId("callers"));
 rove(byId("callees"));
@@ -23,7 +22,8 @@ rove(byId("callees"));
 export function showDetails({ costs, chosen, wanted }) {
   for (const id of ["facts", "neighbours", "source"]) byId(id).hidden = !chosen;
   if (!chosen) {
-    const where = costs.part ? "this part of the run" : "this profile";
+    const isElsewhere = run.subjects.some(({ name }) => name === wanted);
+    const where = costs.part ? "this part of the run" : `this ${isElsewhere ? "measure" : "profile"}`;
     const absence = wanted ? `“${wanted}” is not in ${where}` : `No function is in ${where}`;
     byId("chosen").replaceChildren(element("span", "warm", absence));
     return;
@@ -37,8 +37,8 @@ export function showDetails({ costs, chosen, wanted }) {
     (amount) => `${percent(costs, amount)} (${amountText(costs, amount)})`,
   );
   byId("facts").textContent = `${own} self · ${all} total · ${callsText(costs, chosen)}`;
-  showLinks(costs, byId("callers"), "Called from", chosen.callers);
-  showLinks(costs, byId("callees"), "Calls", chosen.callees);
+  showLinks(costs, byId("callers"), "Called from", chosen.callers, () => chosen);
+  showLinks(costs, byId("callees"), "Calls", chosen.callees, (other) => other);
   showSource(costs, chosen);
 }
 
@@ -47,8 +47,9 @@ export function showDetails({ costs, chosen, wanted }) {
  * @param {HTMLElement} panel
  * @param {string} title
  * @param {Map<Func, Figures>} links
+ * @param {(other: Func) => Func} calleeOf
  */
-function showLinks(costs, panel, title, links) {
+function showLinks(costs, panel, title, links, calleeOf) {
   const hasKeyboard = panel.matches(":focus-visible, :has(:focus-visible)");
   const { noun } = costs.measure;
   const table = titledTable(
@@ -62,9 +63,9 @@ function showLinks(costs, panel, title, links) {
 
   const ranked = [...links].sort(([, a], [, b]) => b.total - a.total || Number(b.calls) - Number(a.calls));
   const rows = ranked.slice(0, MOST_LINKS).map(([other, { calls, total }]) => {
-    const name = element("td", "name", nameLink(other.subject, Math.max(2 * width, LEAST_NAME_WIDTH)));
+    const name = element("td", "name", element("div", "", nameLink(other.subject, width)));
     const amount = element("td", "figure", amountText(costs, total));
-    return element("tr", "", name, element("td", "figure counts", grouped(calls)), amount);
+    return element("tr", "", name, countCell(calls, calleeOf(other)), amount);
   });
   const rest = links.size - rows.length;
   if (rest > 0 || links.size === 0) {

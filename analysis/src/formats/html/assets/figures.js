@@ -1,12 +1,15 @@
 // Amounts, shares and counts as text, as render/figures.rs writes them.
 
 import { run } from "./data.js";
+import { element } from "./page.js";
 
 /**
  * @typedef {import("./costs.js").Costs} Costs
  * @typedef {import("./costs.js").Func} Func
  * @typedef {import("./data.js").Count} Count
  */
+
+const RECOUNTED = ", counted in a second run";
 
 /**
  * @param {Costs} costs
@@ -82,6 +85,7 @@ export function perCallText({ measure }, func) {
   const each = perCall(func);
   if (each === 0) return "-";
   if (measure.unit === "seconds") return scaled(each, { s: 1, ms: 1e-3, µs: 1e-6, ns: 1e-9 });
+  if (measure.unit === "count" && Number.isInteger(each)) return grouped(each);
   return measure.unit === "bytes" ? bytes(each) : plain(each);
 }
 
@@ -90,9 +94,22 @@ export function perCallText({ measure }, func) {
  * @param {Func} func
  */
 export function callsText(costs, func) {
-  if (costs.part) return "calls are counted for the whole run only";
-  if (func.calls !== null) return counted(func.calls, "call");
+  if (costs.part) return "calls left out";
+  if (func.calls !== null) return counted(func.calls, "call") + (func.subject.isRecounted ? RECOUNTED : "");
   return func.subject.inlined ? "inlined, so its calls were not counted" : "calls not counted";
+}
+
+/**
+ * @param {Count} calls
+ * @param {Func} callee
+ */
+export function countCell(calls, callee) {
+  const cell = element("td", Number(calls) > 0 ? "figure counts" : "figure counts faint", grouped(calls));
+  if (calls !== null && callee.subject.isRecounted) {
+    cell.classList.add("recounted");
+    cell.title = counted(calls, "call") + RECOUNTED;
+  }
+  return cell;
 }
 
 /**

@@ -18,7 +18,7 @@ const ARROW_STEP = 1 / 50;
 const SHORTEST_DRAG = 3;
 const MOST_TICKS = 8;
 /** From the bottom of a strip up, as in its columns. */
-const BANDS = ["running", "waiting", "parked"];
+const BANDS = ["running", "ready", "waiting", "parked"];
 
 export class Strips {
   #timeline;
