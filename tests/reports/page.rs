@@ -55,6 +55,17 @@ fn the_page_is_explored_with_the_mouse(engine: Engine) {
         assert_eq!(page.texts(".flame.chosen.match"), ["heavy"]);
     }
 
+    scratch.sh("cargo-gprof report run --sort calls --top 2 -o sorted.html");
+    page.open("sorted.html");
+    assert_eq!(
+        [page.texts(NAMES), page.texts("[aria-sort]")].concat(),
+        ["leaf", "descend", "Calls"]
+    );
+    scratch.sh("cargo-gprof report run --own --by file -o files.html");
+    page.open("files.html");
+    let only_row = page.texts("#rows td");
+    assert_eq!([&only_row[0], &only_row[4], &page.texts(NAMES)[0]], ["100.0%", "-", "work.c"]);
+
     page.open("flames.svg?s=HEAVY");
     page.until("document.getElementById('matched').textContent.includes('%')");
     let share = share_of(&page.texts("#matched")[0]);
@@ -113,6 +124,8 @@ fn the_page_is_explored_with_the_keyboard_and_by_links(engine: Engine) {
     page.press("Shift+Tab Shift+Tab Down Enter");
     assert_eq!([&page.texts(CHOSEN)[0], &page.focus()], ["f4", "callees"]);
 
+    assert_eq!(page.texts(NAMES)[6..8], ["f6", "f7 run 2"]);
+
     the_chosen_row_stays_in_sight(&mut page);
     similar_names_can_be_told_apart(&mut page);
     page.finish();
@@ -127,6 +140,7 @@ fn write_page_of_similar_names(scratch: &Scratch, file: &str) {
     let functions = (0..300).map(|id| (name(id), id + 1, (300 - id) as f64 / 100.0));
     let mut report = invented(&Vec::from_iter(functions));
     (290..300).for_each(|id| report["functions"][id]["inlined"] = true.into());
+    report["functions"][7]["counted_in_second_run"] = true.into();
     scratch.write("long.json", report.to_string());
     scratch.sh(&format!("cargo-gprof report long.json -o {file}"));
 }

@@ -18,6 +18,7 @@ fn every_measure_is_shown_and_narrowed(engine: Engine) {
     measures_are_switched(&mut page);
     a_stretch_is_what_from_and_to_give(&mut page, &scratch);
     the_timeline_is_driven_with_the_keyboard(&mut page);
+    parked_workers_are_left_out_until_asked_for(&mut page, &scratch);
     page.finish();
 }
 
@@ -105,4 +106,18 @@ fn the_timeline_is_driven_with_the_keyboard(page: &mut Browser) {
     assert_eq!(page.value(&format!("{bands}[0].style.clipPath.includes('% 0%')")), true);
     page.press("Escape");
     assert!(page.texts(NAMES).contains(&"main".to_owned()));
+}
+
+fn parked_workers_are_left_out_until_asked_for(page: &mut Browser, scratch: &Scratch) {
+    scratch.copy("tests/fixtures/waits");
+    scratch.sh("gcc -O1 -g -pg -pthread scenes.c -o scenes");
+    scratch.sh("cargo-gprof exec --out pool --measure wait -o pool.html -- ./scenes pool");
+    page.open("pool.html");
+    assert_eq!(page.texts("#strips button").len(), 41);
+    let has_parked = |page: &mut Browser| page.texts(".flame").contains(&"[parked]".to_owned());
+    assert!(!has_parked(page) && page.texts(NAMES)[..5].contains(&"once sleep".to_owned()));
+    page.click("#parked", "");
+    assert!(has_parked(page) && page.texts(NAMES)[0].starts_with("take_job "));
+    page.back();
+    assert!(!has_parked(page));
 }

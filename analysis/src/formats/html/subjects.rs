@@ -46,6 +46,8 @@ pub(super) struct Subject {
     #[serde(skip_serializing_if = "Not::not")]
     inlined: bool,
     #[serde(skip_serializing_if = "Not::not")]
+    is_recounted: bool,
+    #[serde(skip_serializing_if = "Not::not")]
     is_group: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     wait: Option<String>,
@@ -99,6 +101,7 @@ impl Subjects {
                         shorter: shorter.take_while(|form| *form != names[at]).collect(),
                         place: printable(&whereabouts(profile, function)).into_owned(),
                         inlined: function.inlined,
+                        is_recounted: function.is_recounted,
                         colour: palette::hex(palette::flame(profile, function)),
                         excerpts: library.excerpts(function.location, lines),
                         ..Subject::default()

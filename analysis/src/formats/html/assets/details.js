@@ -1,7 +1,7 @@
 // The chosen function: its figures, its callers and its callees.
 
 import { run } from "./data.js";
-import { amountText, callsText, countCell, fitCounts, grouped, percent } from "./figures.js";
+import { amountText, callsText, fitCounts, grouped, percent } from "./figures.js";
 import { nameLink, textWidth } from "./names.js";
 import { byId, element, rove } from "./page.js";
 import { showSource, titledTable } from "./source.js";
@@ -37,8 +37,8 @@ export function showDetails({ costs, chosen, wanted }) {
     (amount) => `${percent(costs, amount)} (${amountText(costs, amount)})`,
   );
   byId("facts").textContent = `${own} self · ${all} total · ${callsText(costs, chosen)}`;
-  showLinks(costs, byId("callers"), "Called from", chosen.callers, () => chosen);
-  showLinks(costs, byId("callees"), "Calls", chosen.callees, (other) => other);
+  showLinks(costs, byId("callers"), "Called from", chosen.callers);
+  showLinks(costs, byId("callees"), "Calls", chosen.callees);
   showSource(costs, chosen);
 }
 
@@ -47,9 +47,8 @@ export function showDetails({ costs, chosen, wanted }) {
  * @param {HTMLElement} panel
  * @param {string} title
  * @param {Map<Func, Figures>} links
- * @param {(other: Func) => Func} calleeOf
  */
-function showLinks(costs, panel, title, links, calleeOf) {
+function showLinks(costs, panel, title, links) {
   const hasKeyboard = panel.matches(":focus-visible, :has(:focus-visible)");
   const { noun } = costs.measure;
   const table = titledTable(
@@ -65,7 +64,7 @@ function showLinks(costs, panel, title, links, calleeOf) {
   const rows = ranked.slice(0, MOST_LINKS).map(([other, { calls, total }]) => {
     const name = element("td", "name", element("div", "", nameLink(other.subject, width)));
     const amount = element("td", "figure", amountText(costs, total));
-    return element("tr", "", name, countCell(calls, calleeOf(other)), amount);
+    return element("tr", "", name, element("td", "figure counts", grouped(calls)), amount);
   });
   const rest = links.size - rows.length;
   if (rest > 0 || links.size === 0) {

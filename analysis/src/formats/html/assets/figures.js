@@ -1,15 +1,12 @@
 // Amounts, shares and counts as text, as render/figures.rs writes them.
 
 import { run } from "./data.js";
-import { element } from "./page.js";
 
 /**
  * @typedef {import("./costs.js").Costs} Costs
  * @typedef {import("./costs.js").Func} Func
  * @typedef {import("./data.js").Count} Count
  */
-
-const RECOUNTED = ", counted in a second run";
 
 /**
  * @param {Costs} costs
@@ -95,21 +92,8 @@ export function perCallText({ measure }, func) {
  */
 export function callsText(costs, func) {
   if (costs.part) return "calls left out";
-  if (func.calls !== null) return counted(func.calls, "call") + (func.subject.isRecounted ? RECOUNTED : "");
+  if (func.calls !== null) return counted(func.calls, "call") + (func.subject.isRecounted ? " in run 2" : "");
   return func.subject.inlined ? "inlined, so its calls were not counted" : "calls not counted";
-}
-
-/**
- * @param {Count} calls
- * @param {Func} callee
- */
-export function countCell(calls, callee) {
-  const cell = element("td", Number(calls) > 0 ? "figure counts" : "figure counts faint", grouped(calls));
-  if (calls !== null && callee.subject.isRecounted) {
-    cell.classList.add("recounted");
-    cell.title = counted(calls, "call") + RECOUNTED;
-  }
-  return cell;
 }
 
 /**

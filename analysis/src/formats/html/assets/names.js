@@ -8,7 +8,8 @@ import { address, go } from "./state.js";
 
 /** In pixels, of the widest monospace font at the size of names. */
 const LETTER_WIDTH = 7.3;
-const TAG_WIDTH = 52;
+const TAG_LETTER_WIDTH = 5.3;
+const TAG_MARGINS = 18;
 
 /**
  * No two names have the same form for one width.
@@ -38,8 +39,13 @@ export function choice({ name, inlined }) {
  */
 export function nameLink(subject, width, waits = []) {
   const tags = waits.map((kind) => element("span", "tag wait", kind));
-  if (subject.inlined) tags.unshift(element("span", "tag", "inlined"));
-  const text = fitted(subject, width - tags.length * TAG_WIDTH);
+  const remarks = [subject.inlined && "inlined", subject.isRecounted && "run 2"].filter(Boolean);
+  if (remarks.length > 0) tags.unshift(element("span", "tag", remarks.join(", ")));
+  const tagWidths = tags.map((tag) => TAG_MARGINS + TAG_LETTER_WIDTH * (tag.textContent?.length ?? 0));
+  const text = fitted(
+    subject,
+    tagWidths.reduce((rest, it) => rest - it, width),
+  );
   const link = element("a", "", element("span", "", text), ...tags);
   Object.assign(link, { title: `${subject.name}\n${subject.place}`, tabIndex: -1 });
   // The address holds the rest of the state too, which changes while the link stands.
