@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import live
 import recording
 import reporting
 import sampling
@@ -16,6 +17,7 @@ PARTS = {
     "sampling": sampling.cost,
     "accuracy": sampling.accuracy,
     "growth": recording.growth,
+    "snapshot": live.snapshot,
     "peers": recording.peers,
     "report": reporting.report,
     "warm": reporting.warm,

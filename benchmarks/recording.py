@@ -35,11 +35,16 @@ def overhead(setup: Setup) -> None:
 
 def growth(setup: Setup) -> None:
     sqlite, lua = (build_app(setup, name).profiled for name in ("sqlite", "lua"))
-    churn = compile_c(HERE / "churn.c", "churn", "-O2", "-pg", "-pthread")
+    churn, recursion, workers = (
+        compile_c(HERE / f"{name}.c", name, "-O1", "-pg", "-pthread")
+        for name in ("churn", "recursion", "workers")
+    )
     works = [
         ("SQLite", sqlite, 300_000),
         ("Lua", lua, 300_000),
         ("A process and a thread for each job", churn, 500),
+        ("A recursion through two call sites", recursion, 10),
+        ("16 threads that work and sleep by turns", workers, 300),
     ]
 
     def sizes(program: Path, amount: int) -> tuple[float, float]:

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use gprof_analysis::costs::{Inlined, Profile, View};
-use gprof_analysis::formats::{callgrind, dot, flat, folded, graph, json};
+use gprof_analysis::formats::{callgrind, dot, firefox, flat, folded, graph, json};
 use gprof_analysis::gmon::{Clock, Gmon, Histogram, Layout, RawArc, Sum};
 use gprof_analysis::measure::Measure;
 use gprof_analysis::render::Report;
@@ -98,7 +98,9 @@ fn assert_sound(run: &Run, view: &View) -> Profile {
         assert!(function.total_amount <= profile.amount + slack, "{function:?}");
     }
     let report = Report::whole(&profile, &run.findings);
-    for render in [flat::render, graph::render, json::render, dot::render, callgrind::render] {
+    for render in
+        [flat::render, graph::render, json::render, dot::render, callgrind::render, firefox::render]
+    {
         assert!(!render(&report).is_empty());
     }
     assert!(folded::render(&report).lines().count() <= 10_000);

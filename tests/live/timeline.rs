@@ -27,6 +27,9 @@ fn a_stretch_has_its_own_time_and_no_counts() {
     let dozed = scratch.folded("run --measure wait --from 1.5 --to 1.75", "doze");
     assert!((dozed - 250_000.0).abs() < 5_000.0, "{dozed}");
     scratch.sh("cargo-gprof report run --from 1001ms --to 2s").prints("It shows 1.000s to 2.000s");
+    scratch
+        .sh("cargo-gprof report run --from 1.25 --to 1.75")
+        .prints("in this stretch, the shares");
     scratch.sh("cargo-gprof report run --from 2s --format folded").says("It shows 2.000s to ");
     let compared = scratch.sh("cargo-gprof diff run run --from 2s --format json").prints("serve");
     assert!(!compared.stdout.contains("warm\""), "{}", compared.stdout);

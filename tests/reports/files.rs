@@ -23,6 +23,7 @@ fn the_extension_picks_the_format_unless_one_is_named() {
         ("a.folded", "folded"),
         ("a.pb.gz", "pprof"),
         ("a.callgrind", "callgrind"),
+        ("a.firefox.json", "firefox"),
     ];
     for (file, format) in files {
         scratch.sh(&format!("cargo-gprof report schema-1.json -o {file}")).says(file);

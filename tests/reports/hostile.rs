@@ -74,7 +74,16 @@ fn hostile_text_stays_text_in_a_terminal() {
 #[test]
 fn hostile_text_stays_text_for_every_reader_of_a_file() {
     let scratch = hostile();
-    for file in ["a.json", "a.md", "a.dot", "a.svg", "flames.svg", "a.folded", "a.callgrind"] {
+    for file in [
+        "a.json",
+        "a.md",
+        "a.dot",
+        "a.svg",
+        "flames.svg",
+        "a.folded",
+        "a.callgrind",
+        "a.firefox.json",
+    ] {
         scratch.sh(&format!("cargo-gprof report run -o {file}"));
         assert_plain(&scratch.read(file));
     }

@@ -26,6 +26,7 @@ pub(crate) use evidence::{Evidence, Origin};
 pub(crate) use repetition::unrepeatable;
 
 pub use instrumentation::missing_file;
+pub use sampling::thin_stretch;
 pub use symbols::missing_lines;
 
 use crate::finding::Finding;

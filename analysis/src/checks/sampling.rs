@@ -3,6 +3,7 @@
 use super::Evidence;
 use super::advice::{listed, percent};
 use super::evidence::largest_first;
+use crate::costs::Profile;
 use crate::finding::{Code, Finding};
 use crate::measure::{Measure, Unit};
 use crate::owner::is_runtime_library;
@@ -48,6 +49,7 @@ pub(super) fn few_samples(evidence: &Evidence) -> Option<Finding> {
     };
     let help = match evidence.facts() {
         None => "give the program more work, or add up several runs: `GMON_OUT_PREFIX=gmon.out` keeps a file for each".to_owned(),
+        Some(facts) if facts.snapshot.is_some() => "put the program under load, and take a longer stretch with `--for`".to_owned(),
         Some(facts) if facts.timed_out => "give the program more work, or a longer `--duration`".to_owned(),
         Some(facts) => {
             let expected = facts.cpu_seconds * f64::from(evidence.run.sampling.rate) / 2.0;
@@ -59,6 +61,15 @@ pub(super) fn few_samples(evidence: &Evidence) -> Option<Finding> {
         }
     };
     Some(Finding::warning(Code::FewSamples, message, help))
+}
+
+/// `few-samples` for a stretch of a run, whose own findings are about all of it.
+pub fn thin_stretch(profile: &Profile) -> Option<Finding> {
+    let is_thin = profile.measure == Measure::Cpu && profile.samples < ENOUGH_SAMPLES;
+    let samples = counted(profile.samples, "sample");
+    let message = format!("with {samples} in this stretch, the shares of time are noise");
+    (is_thin && profile.stretch.is_some())
+        .then(|| Finding::warning(Code::FewSamples, message, "move --from and --to further apart"))
 }
 
 /// How many samples of one weight would tell the shares as well as the run's do.

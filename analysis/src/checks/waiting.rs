@@ -66,6 +66,9 @@ pub(super) fn mostly_waiting(evidence: &Evidence) -> Option<Finding> {
             &format!("\nand {}", counted((waiters.len() - named.len()) as u64, "more thread"));
     }
     let cure = match has_waits {
+        true if facts.snapshot.is_some() => {
+            "`cargo gprof snapshot --measure wait` shows where".to_owned()
+        }
         true => "`cargo gprof report --measure wait` shows where".to_owned(),
         false if evidence.is_from_glibc() => {
             format!("to see where with `--measure wait`, {}", evidence.use_recorder())

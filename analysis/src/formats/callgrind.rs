@@ -13,7 +13,7 @@ use crate::text::printable;
 
 /// Readers take the cost of a call with a count of 0 for the caller's own.
 const UNCOUNTED: &str =
-    "Calls of inlined and uninstrumented functions were not counted, and stand as 1.";
+    "Calls that were not counted, as those of inlined and uninstrumented functions, stand as 1.";
 
 /// Costs by line, and counts on each call.
 pub fn render(report: &Report) -> String {

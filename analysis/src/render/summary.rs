@@ -64,7 +64,9 @@ pub(crate) fn view(profile: &Profile) -> Option<String> {
 /// The caveat for a stretch, whose ends may not be those that were asked for.
 pub fn stretch(profile: &Profile) -> Option<String> {
     let [from, to] = profile.stretch.as_ref().map(|it| [it.start, it.end].map(seconds))?;
-    Some(format!("It shows {from} to {to}, without calls: those are counted for the whole run."))
+    Some(format!(
+        "It shows {from} to {to}, without calls, which have no moments. Findings are about the whole run unless they say otherwise."
+    ))
 }
 
 /// What the reader must know to take the figures rightly.

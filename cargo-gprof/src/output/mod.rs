@@ -11,7 +11,7 @@ mod viewer;
 
 use std::io::Write;
 
-use gprof_analysis::checks::missing_lines;
+use gprof_analysis::checks::{missing_lines, thin_stretch};
 use gprof_analysis::costs::Profile;
 use gprof_analysis::finding::{Code, Finding};
 use gprof_analysis::formats::{
@@ -47,6 +47,7 @@ pub fn present(
     if matches!(format, Format::Lines | Format::Annotate) && !is_explained {
         findings.extend(missing_lines(profile));
     }
+    findings.extend(thin_stretch(profile));
     let findings = &options.unsilenced(&findings);
     let mut report = Report::whole(profile, findings);
     report.other_measures = &profiles[1..];
