@@ -88,16 +88,11 @@ struct registers {
 
 /* They describe a stack until the function that asks for them returns. */
 static inline __attribute__((always_inline)) struct registers registers_here(void) {
-    struct registers here;
+    struct registers here = {.fp = (u64)__builtin_frame_address(0)};
 #if defined(__x86_64__)
-    __asm__ volatile("mov %%rbp, %2; mov %%rsp, %1; lea 0(%%rip), %0"
-                     : "=a"(here.pc), "=c"(here.sp), "=d"(here.fp));
+    __asm__ volatile("mov %%rsp, %1; lea 0(%%rip), %0" : "=r"(here.pc), "=r"(here.sp) : "r"(here.fp));
 #else
-    /* With x30 spoilt, the return address is on the stack by now. */
-    __asm__ volatile("mov %2, x29; mov %1, sp; adr %0, . + 4"
-                     : "=r"(here.pc), "=r"(here.sp), "=r"(here.fp)
-                     :
-                     : "x30");
+    __asm__ volatile("mov %1, sp; adr %0, . + 4" : "=r"(here.pc), "=r"(here.sp) : "r"(here.fp));
 #endif
     return here;
 }

@@ -151,7 +151,7 @@ INLINE u64 hash_plain_frames(struct walk *walk, u64 hash) {
 
 u64 hash_stack(const struct registers *start) {
     struct walk walk = start_walk(start);
-    u64 hash = 0;
+    u64 hash = hash_plain_frames(&walk, 0);
     while (step(&walk)) hash = hash_plain_frames(&walk, mix(hash, walk.at.pc));
     return hash ? hash : 1;
 }
