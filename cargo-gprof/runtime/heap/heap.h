@@ -22,8 +22,8 @@ struct map {
 extern struct map empty_map;
 
 static inline u64 mix(u64 hash, u64 word) {
-    unsigned __int128 product = (unsigned __int128)(hash ^ word) * 0x9e3779b97f4a7c15;
-    return (u64)product ^ (u64)(product >> 64);
+    u64 product = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return product << 31 | product >> 33;
 }
 
 /* Where the probe for `key` starts, before the mask. */
@@ -97,7 +97,7 @@ static inline __attribute__((always_inline)) struct registers registers_here(voi
     return here;
 }
 
-/* Never 0. Of a million stacks, two get the same in one run out of 30 million. */
+/* Of a million stacks, two get the same in one run out of 30 million. */
 u64 hash_stack(const struct registers *start);
 
 enum { DEEPEST_KEPT_WHOLE = 256 };

@@ -4,8 +4,12 @@
 
 #include "heap.h"
 
+#if defined(__x86_64__)
+#define ADDRESS_MASK (~0ull)
+#else
 /* Above these bits there may be a pointer authentication code. */
 #define ADDRESS_MASK ((1ull << 48) - 1)
+#endif
 #define INLINE static inline __attribute__((always_inline))
 
 /* Only a damaged stack, which might go round in a circle, has more. */
@@ -137,10 +141,9 @@ INLINE u64 hash_plain_frames(struct walk *walk, u64 hash) {
     struct registers at = walk->at;
     if (at.sp < walk->readable) return hash;
     u64 last_record = walk->readable + walk->readable_bytes - 16;
-    while (__atomic_load_n(plain_place(at.pc), __ATOMIC_RELAXED) == at.pc && at.sp <= at.fp &&
-           at.fp <= last_record) {
+    while (__builtin_expect(at.sp <= at.fp, true) && __builtin_expect(at.fp <= last_record, true) &&
+           __atomic_load_n(plain_place(at.pc), __ATOMIC_RELAXED) == at.pc) {
         const u64 *record = (const u64 *)at.fp;
-        if (!(record[1] & ADDRESS_MASK)) break;
         at = (struct registers){record[1] & ADDRESS_MASK, at.fp + 16, record[0]};
         hash = mix(hash, at.pc);
         walk->is_sp_lost = true;
@@ -151,9 +154,10 @@ INLINE u64 hash_plain_frames(struct walk *walk, u64 hash) {
 
 u64 hash_stack(const struct registers *start) {
     struct walk walk = start_walk(start);
-    u64 hash = hash_plain_frames(&walk, 0);
-    while (step(&walk)) hash = hash_plain_frames(&walk, mix(hash, walk.at.pc));
-    return hash ? hash : 1;
+    for (u64 hash = 0;; hash = mix(hash, walk.at.pc)) {
+        hash = hash_plain_frames(&walk, hash);
+        if (!walk.at.pc || !step(&walk)) return hash;
+    }
 }
 
 bool list_whole_stack(const struct registers *start, struct frames *frames) {
