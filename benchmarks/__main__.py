@@ -9,6 +9,7 @@ import live
 import recording
 import reporting
 import sampling
+import heap
 from measure import Failed, describe_machine
 from programs import BUILDS, Setup, build_tool
 
@@ -19,6 +20,7 @@ PARTS = {
     "growth": recording.growth,
     "snapshot": live.snapshot,
     "peers": recording.peers,
+    "heap": heap.heap,
     "report": reporting.report,
     "warm": reporting.warm,
     "scaling": reporting.scaling,

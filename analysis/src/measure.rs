@@ -64,6 +64,9 @@ impl Measure {
         Self::Leaked,
     ];
 
+    /// Those that `--heap` records.
+    pub const HEAP: [Self; 4] = [Self::Allocations, Self::Bytes, Self::Peak, Self::Leaked];
+
     /// What a reader calls it: `CPU time`.
     pub fn title(self) -> &'static str {
         match self {
@@ -108,9 +111,9 @@ impl Measure {
         self.unit(&Unit::Seconds) == Unit::Seconds
     }
 
-    /// Whether it is one of those that `--heap` records.
+    /// Whether it is one of [`Self::HEAP`].
     pub fn is_heap(self) -> bool {
-        matches!(self, Self::Allocations | Self::Bytes | Self::Peak | Self::Leaked)
+        Self::HEAP.contains(&self)
     }
 
     /// What a share of it is a share of: "of the time".

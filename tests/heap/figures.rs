@@ -67,6 +67,24 @@ fn rusts_default_allocator_is_seen() {
     let scratch = rust_project();
     assert_nothing_missed(&scratch.sh("cargo-gprof run --heap --out run"));
     Heap::stored(&scratch, "run").has(&RUST);
+    let table = scratch.sh("cargo-gprof report run --measure allocations --top 5");
+    table.prints("app::three_boxes makes 3 allocations a call.");
+    let grows = scratch.report("run").functions("app::grows")[0]["measures"]["bytes"].clone();
+    assert_eq!(grows["self"], 1100);
+}
+
+#[test]
+fn the_totals_are_those_that_valgrind_finds() {
+    let scratch = built("g++", "objects.cpp");
+    // Without the request that fails, which Valgrind cannot turn into an exception.
+    scratch.sh(&format!(
+        "sed -i 's/, after_failure();/;/' objects.cpp; g++ {FLAGS} objects.cpp -o app"
+    ));
+    scratch.sh("g++ -O1 objects.cpp -o plain");
+    let [allocations, bytes, ..] = Heap::of(&scratch, "./app").beneath("");
+    let theirs = scratch.sh("valgrind --read-inline-info=no ./plain").stderr.replace(',', "");
+    let ours = format!(r"usage: {allocations} allocs \d+ frees {bytes} bytes");
+    assert!(regex::Regex::new(&ours).unwrap().is_match(&theirs), "{ours} in {theirs}");
 }
 
 #[test]

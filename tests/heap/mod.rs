@@ -2,6 +2,7 @@
 
 mod allocators;
 mod figures;
+mod reports;
 mod stacks;
 mod tasks;
 
@@ -44,7 +45,7 @@ impl Heap {
     fn beneath(&self, path: &str) -> [u64; 4] {
         let is_on_path = |frames: &[String]| {
             let mut frames = frames.iter();
-            path.split(';')
+            path.split_terminator(';')
                 .all(|name| frames.any(|frame| frame.split(['(', ' ']).next() == Some(name)))
         };
         (self.0.each_ref())

@@ -37,13 +37,17 @@ fn a_program_needs_neither_frame_pointers_nor_pg() {
 }
 
 #[test]
-fn recursion_keeps_its_figures_and_its_root() {
+fn recursion_keeps_its_figures_and_its_root_in_few_stacks() {
     let heap = Heap::of(&built("gcc", "stacks.c"), "./app recursive");
-    let nodes = (1 << 18) - 1;
+    let nodes = (1 << 16) - 1;
+    let [ways, with_a_left_turn] = [3_u64.pow(10), 3_u64.pow(10) - 2_u64.pow(10)];
     heap.has(&[
         ("main;recursive;descend", [3001, 4000, 1000, 0]),
         ("main;recursive;branch", [nodes, 2 * nodes, 0, 0]),
+        ("main;recursive;wander", [ways, 3 * ways, 0, 0]),
+        ("main;recursive;left", [with_a_left_turn, 3 * with_a_left_turn, 0, 0]),
     ]);
+    assert!(heap.allocating_stacks().len() < 10_000);
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn svg_text(scratch: &Scratch, file: &str) -> String {
 
 /// A pprof file as text, decoded by its published schema.
 #[track_caller]
-fn decoded_pprof(scratch: &Scratch, file: &str) -> String {
+pub fn decoded_pprof(scratch: &Scratch, file: &str) -> String {
     let schema = "-I /usr/share/gocode/src/github.com/google/pprof/proto profile.proto";
     scratch
         .sh(&format!("gunzip <{file} | protoc --decode perftools.profiles.Profile {schema}"))

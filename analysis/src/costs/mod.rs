@@ -1,5 +1,6 @@
 //! One measure under one view, by name. Every format, the sweep and the diff read only this.
 
+mod allocators;
 mod call_graph;
 mod grouping;
 mod order;

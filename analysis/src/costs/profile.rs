@@ -36,6 +36,8 @@ pub struct Profile {
     pub stretch: Option<Range<f64>>,
     /// The length of each of [`Stack::slices`]; `None` if the amounts have no moments.
     pub slice_seconds: Option<f64>,
+    /// Each of [`Measure::HEAP`] for the whole run, if it has them and the view shows all of it.
+    pub(crate) heap: Option<[f64; 4]>,
     /// What has no row, because `--own` or `--hide` left none of its callers.
     pub(crate) unbilled: f64,
     /// What it was [sorted](Self::sort) by. Without that, each format has an order of its own.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use regex::Regex;
 
+use super::allocators;
 use super::call_graph::{CallGraph, Edge, Estimate};
 use super::grouping::Groups;
 use super::{Frame, FunctionId, Inlined, Stack, View};
@@ -102,7 +103,10 @@ pub(super) fn select<'a>(run: &'a Symbolized, measure: Measure, view: &View) -> 
         count: calls.count,
         amount: 0.0,
     });
-    let shown = Vec::from_iter(stacks.iter().filter_map(|stack| selector.shown_stack(stack)));
+    let mut shown = Vec::from_iter(stacks.iter().filter_map(|stack| selector.shown_stack(stack)));
+    if view.bills_callers(measure) {
+        shown.iter_mut().for_each(|stack| allocators::leave_out(&mut stack.frames, &run.functions));
+    }
     let selection = Selection {
         functions: Cow::Borrowed(&run.functions),
         unbilled: whole - shown.iter().map(|stack| stack.amount).sum::<f64>(),

@@ -70,6 +70,7 @@ impl Profile {
                 .fold(0, |sum, stack| stack.samples.saturating_add(sum)),
             amount: functions.iter().fold(0.0, |sum, function| sum + function.self_amount),
             wall_seconds: None,
+            heap: None,
             ready_seconds: measure
                 .parts()
                 .contains(&Measure::Wait)

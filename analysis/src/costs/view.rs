@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use regex::Regex;
 
+use crate::measure::Measure;
+
 /// The default shows the whole run.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -17,6 +19,9 @@ pub struct View {
     pub hide: Option<Regex>,
     /// Bills what all but the workspace's own functions spend to their nearest own caller.
     pub own: bool,
+    /// Keeps the frames of the allocator and the standard library at the end of an allocation's
+    /// stack, as [`Inlined::All`] does too. It is for the formats that show stacks, and no flag.
+    pub keeps_allocators: bool,
     /// Adds the functions of each group up into one row.
     pub by: Option<Grouping>,
     /// Keeps only one process.
@@ -136,6 +141,16 @@ impl View {
             }
         }
         Some(view)
+    }
+
+    /// Whether it bills an allocation to its first caller outside the standard library.
+    pub(crate) fn bills_callers(&self, measure: Measure) -> bool {
+        measure.is_heap() && !self.keeps_allocators && self.inlined != Inlined::All
+    }
+
+    /// Whether it leaves no part of the run out.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.focus.is_none() && self.pid.is_none() && !self.is_stretch()
     }
 
     /// Whether it keeps only a stretch of the run.

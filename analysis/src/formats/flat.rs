@@ -5,7 +5,7 @@ use crate::costs::Function;
 use crate::render::cells::{amount_cell, has_figures, name_cell, place_cell, share_cell};
 use crate::render::startup::Startup;
 use crate::render::table::{Cell, Kind, Table};
-use crate::render::{Report, figures, own_code, summary};
+use crate::render::{Report, figures, heap, own_code, summary};
 
 /// For a terminal.
 pub fn render(report: &Report) -> String {
@@ -23,7 +23,9 @@ pub(crate) fn table(report: &Report) -> (Table, Option<String>) {
     let startup = is_limited.then(|| Startup::of(profile));
     let (plumbing, ranked): (Vec<_>, Vec<_>) =
         profile.functions.iter().enumerate().partition(|&(id, it)| {
-            startup.as_ref().is_some_and(|startup| startup.has(id) || !has_figures(it))
+            // Most functions never allocate, and their calls say nothing of the heap.
+            let is_idle = !has_figures(it) || (profile.measure.is_heap() && it.total_amount == 0.0);
+            startup.as_ref().is_some_and(|startup| startup.has(id) || is_idle)
         });
     let (shown, rest) = report.split_top(&ranked);
     // The calls of a group include those within it, so no mean describes one.
@@ -50,8 +52,9 @@ pub(crate) fn table(report: &Report) -> (Table, Option<String>) {
         ]);
     }
     let rest = [rest, &plumbing].concat().into_iter().map(|(_, function)| function.self_amount);
-    let remarks = summary::left_out(profile, profile.view.noun(), rest)
+    let remarks = heap::rate(profile, shown.iter().map(|&(_, function)| function))
         .into_iter()
+        .chain(summary::left_out(profile, profile.view.noun(), rest))
         .chain(own_code::hint(profile, shown.iter().map(|&(id, _)| id)));
     (table, remarks.reduce(|all, remark| format!("{all} {remark}")))
 }

@@ -3,7 +3,7 @@
 use super::flat;
 use crate::finding::Finding;
 use crate::render::table::{Cell, Kind, Table};
-use crate::render::{Report, findings as finding_text, summary};
+use crate::render::{Report, findings as finding_text, heap, summary};
 use crate::text::printable;
 
 /// The rows that are shown without `--top`: a comment on GitHub holds only 64 KiB.
@@ -17,6 +17,7 @@ pub fn render(report: &Report) -> String {
     let mut blocks = vec![
         format!("### Profile of {}\n", code(&summary::title(profile))),
         paragraph(&summary::totals(profile)),
+        heap::totals(profile).as_deref().map(paragraph).unwrap_or_default(),
         findings(report.findings),
         table(&functions),
     ];

@@ -61,11 +61,12 @@ pub fn amount_per_call(profile: &Profile, amount: f64, calls: Option<u64>) -> St
     match profile.unit() {
         Unit::Seconds => scaled(each, [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")]),
         Unit::Bytes => bytes(each),
+        Unit::Count if each.fract() == 0.0 => grouped(each as u64),
         Unit::Count | Unit::Other(_) => plain(each),
     }
 }
 
-fn bytes(amount: f64) -> String {
+pub(super) fn bytes(amount: f64) -> String {
     const KIB: f64 = 1024.0;
     if amount < KIB && amount.fract() == 0.0 {
         return format!("{}B", grouped(amount as u64));

@@ -7,6 +7,7 @@
 pub(crate) mod cells;
 pub(crate) mod figures;
 pub mod findings;
+pub(crate) mod heap;
 pub(crate) mod labels;
 pub(crate) mod links;
 pub(crate) mod margins;

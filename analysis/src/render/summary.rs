@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::figures::{amount_with_unit, known_sum, percent, run_time, seconds};
+use super::heap;
 use super::report::Report;
 use super::style::{FAINT, STRONG};
 use super::table::wrapped;
@@ -37,7 +38,8 @@ pub fn totals(profile: &Profile) -> String {
     let recorder = profile.sampling.recorder_seconds;
     let parts = [
         Some(whole),
-        (recorder > 0.0).then(|| format!("{} more for counting", run_time(profile, recorder))),
+        (recorder > 0.0 && profile.measure.is_time())
+            .then(|| format!("{} more for counting", run_time(profile, recorder))),
         profile.wall_seconds.map(|wall| seconds(wall) + " wall"),
         profile.measure.is_time().then(|| samples(profile)),
         all_calls(profile).map(|calls| counted(calls, "call")),
@@ -123,6 +125,7 @@ pub(crate) fn framed(
 ) -> String {
     let mut text = wrapped(&title(profile), STRONG, width);
     text += &wrapped(&totals(profile), FAINT, width);
+    text.extend(heap::totals(profile).map(|totals| wrapped(&totals, FAINT, width)));
     if !body.is_empty() {
         text += "\n";
         text += body;

@@ -100,6 +100,13 @@ impl Run {
             && measure.parts().iter().all(|&part| self.recording.sums.has_moments(part))
     }
 
+    fn heap(&self, view: &View) -> Option<[f64; 4]> {
+        let sum =
+            |measure| self.recording.sums_of(measure).fold(0.0, |all, (_, it)| all + it.amount);
+        (view.is_whole() && self.recording.more_measures.contains(&Measure::Peak))
+            .then(|| Measure::HEAP.map(sum))
+    }
+
     /// One of its [measures](Self::measures) under one view. Any other has calls and no amounts,
     /// and a stretch of one without a [timeline](Self::has_timeline) has neither.
     pub fn profile(&self, measure: Measure, view: &View) -> Profile {
@@ -112,6 +119,7 @@ impl Run {
         let stretch = stretch.map(|stretch| stretch.seconds);
         Profile {
             command: self.command.clone(),
+            heap: self.heap(view),
             wall_seconds: stretch.as_ref().map(|it| it.end - it.start).or(self.wall_seconds),
             stretch,
             slice_seconds: self.has_timeline(measure).then(|| self.recording.sums.slice_seconds()),

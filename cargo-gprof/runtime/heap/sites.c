@@ -4,8 +4,14 @@
 
 #include "heap.h"
 
-/* A recursion with two calls makes a new stack for each allocation. From here on it is folded. */
-enum { SITES_FOR_WHOLE_STACKS = 100000 };
+enum {
+    /* A recursion with two calls makes a new stack for each allocation. From here on it is folded. */
+    SITES_FOR_WHOLE_STACKS = 16384,
+    /* A folded stack is then found by its whole hash too, while there is room. */
+    MOST_SHORT_CUTS = 1 << 16,
+    /* These tell who is billed, so folding keeps their order. */
+    INNERMOST_FRAMES = 4,
+};
 
 struct site *sites;
 static u64 site_count = 1, site_capacity;
@@ -19,6 +25,8 @@ static u64 unloads_seen;
 
 /* One more than an index into the ledger's threads. */
 static THREAD_LOCAL u32 this_thread_number;
+/* A forked child has another. */
+static THREAD_LOCAL const struct heap_ledger *this_threads_ledger;
 
 static void name_thread(struct heap_ledger *ledger) {
     if (this_thread_number <= HEAP_THREADS)
@@ -26,6 +34,7 @@ static void name_thread(struct heap_ledger *ledger) {
 }
 
 static void number_thread(struct heap_ledger *ledger) {
+    this_threads_ledger = ledger;
     this_thread_number = ledger->thread_count + 1;
     if (ledger->thread_count < HEAP_THREADS)
         ledger->threads[ledger->thread_count++].tid = KERNEL(gettid);
@@ -125,21 +134,41 @@ static u64 key_of(u64 hash) {
     return key ? key : 1;
 }
 
-static __attribute__((noinline)) u32 find_site(struct heap_ledger *ledger, u64 hash,
-                                               const struct registers *stack) {
-    static struct frames frames;
-    if (ledger->site_count >= SITES_FOR_WHOLE_STACKS || !list_whole_stack(stack, &frames)) {
-        list_folded_stack(stack, &frames);
-        hash = 0;
-        for (u64 i = 0; i < frames.count; i++) hash = mix(hash, frames.addresses[i]);
+/* The same for all recursive stacks that end alike and have the same calls, in whatever order and
+ * however often. The first of them stands for the others. Any other stack keeps its `whole` hash. */
+static u64 hash_folded(const struct frames *frames, u64 whole) {
+    u64 end = 0, calls = 0;
+    bool is_recursive = false;
+    for (u64 i = 0; i < frames->count; i++) {
+        u64 address = frames->addresses[i], first = 0;
+        while (frames->addresses[first] != address) first++;
+        if (i < INNERMOST_FRAMES) end = mix(end, address);
+        if (first == i) calls += mix(mix(0, address), 0);
+        else is_recursive = true;
     }
+    return is_recursive ? mix(end, calls) : whole;
+}
+
+static u32 site_by_hash(struct heap_ledger *ledger, u64 hash, const struct frames *frames) {
     struct map_entry *entry = map_entry(&by_stack, key_of(hash));
-    if (entry && !entry->value) entry->value = add_stack(ledger, &frames);
+    if (entry && !entry->value) entry->value = add_stack(ledger, frames);
     return entry ? entry->value : 0;
 }
 
+static __attribute__((noinline)) u32 find_site(struct heap_ledger *ledger, u64 hash,
+                                               const struct registers *stack) {
+    static struct frames frames;
+    if (ledger->site_count < SITES_FOR_WHOLE_STACKS && list_whole_stack(stack, &frames))
+        return site_by_hash(ledger, hash, &frames);
+    list_folded_stack(stack, &frames);
+    u32 site = site_by_hash(ledger, hash_folded(&frames, hash), &frames);
+    struct map_entry *entry = by_stack->used < MOST_SHORT_CUTS ? map_entry(&by_stack, key_of(hash)) : NULL;
+    if (entry) entry->value = site;
+    return site;
+}
+
 u32 site_for(struct heap_ledger *ledger, u64 hash, const struct registers *stack) {
-    if (!this_thread_number) number_thread(ledger);
+    if (this_threads_ledger != ledger) number_thread(ledger);
     if (unloads_seen != modules_unloaded) {
         unloads_seen = modules_unloaded;
         map_clear(&by_stack);

@@ -167,8 +167,8 @@ bool list_whole_stack(const struct registers *start, struct frames *frames) {
     return true;
 }
 
-/* As the command does it for samples: both ends stay, and so does every pair of neighbours, with no
- * new one made. So each function and each arc gets what it would with the whole stack. */
+/* Both ends stay, and so does every pair of neighbours, with no new one made. So each function and
+ * each arc gets what it would with the whole stack. */
 void list_folded_stack(const struct registers *start, struct frames *frames) {
     struct walk walk = start_walk(start);
     u64 *kept = frames->addresses, count = 0, last_new_pair = 0;

@@ -100,6 +100,11 @@ impl Format {
         matches!(self, Self::Json | Self::Html)
     }
 
+    /// Whether it is made of whole stacks.
+    pub fn shows_stacks(self) -> bool {
+        matches!(self, Self::Folded | Self::Flamegraph | Self::Pprof | Self::Firefox)
+    }
+
     /// Whether only another program can show it.
     pub fn needs_viewer(self) -> bool {
         !self.is_styled()

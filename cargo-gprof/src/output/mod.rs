@@ -129,8 +129,8 @@ fn caveat(profile: &Profile, format: Format, options: &ReportOptions) -> Option<
             Some("This profile has no timeline, so the order of its samples means nothing.")
         }
         Format::Folded | Format::Pprof => stacks::estimate(profile),
-        Format::Gprof if narrowed || options.top.is_some() => Some(
-            "GNU gprof's output is left unchanged, so --top, --focus, --hide, --own, --by, --sort and --pid do not apply",
+        Format::Gprof if narrowed || options.top.is_some() || options.measure.is_some() => Some(
+            "GNU gprof's output is left unchanged, so --measure, --top, --focus, --hide, --own, --by, --sort and --pid do not apply",
         ),
         _ => None,
     }

@@ -144,6 +144,7 @@ impl ReportOptions {
         view.focus = self.focus.clone();
         view.hide = self.hide.clone();
         view.pid = self.pid;
+        view.keeps_allocators = self.format().is_ok_and(Format::shows_stacks);
         (view.own, view.by) = (self.own, self.by);
         (view.from, view.to) = (self.stretch.from, self.stretch.to);
         view

@@ -117,10 +117,14 @@ impl Document {
         let lines = self.lines.iter().map(|row| row.line(measure, &ids, &mut sources));
         let mut lines: Vec<Line> = lines.collect::<Result<_, _>>()?;
         lines.sort_by(|a, b| b.self_amount.total_cmp(&a.self_amount));
+        let view = View::from_flags(&self.view).ok_or_else(|| corrupt("its view is unknown"))?;
+        let heap =
+            Measure::HEAP.map(|it| self.measures.get(&it).map_or(0.0, |whole| whole.total.0));
         Ok(Profile {
             command: self.command.clone(),
             measure,
-            view: View::from_flags(&self.view).ok_or_else(|| corrupt("its view is unknown"))?,
+            heap: (view.is_whole() && self.measures.contains_key(&Measure::Peak)).then_some(heap),
+            view,
             sampling: Sampling {
                 rate: self.sample_rate,
                 clock: self.clock,

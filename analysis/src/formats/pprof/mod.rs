@@ -10,6 +10,7 @@ use prost::Message;
 use rustc_hash::FxHashMap;
 
 use crate::costs::{Frame, Profile};
+use crate::measure::Measure;
 use crate::ordered::OrderedSet;
 use crate::render::ticks::Ticks;
 use crate::render::{Report, findings, labels, stacks, summary, threads};
@@ -27,6 +28,16 @@ pub fn render(report: &Report) -> Vec<u8> {
     let mut file = GzEncoder::new(Vec::new(), Compression::fast());
     let written = file.write_all(&builder.message.encode_to_vec());
     written.and_then(|()| file.finish()).expect("writing to memory cannot fail")
+}
+
+/// The heap's measures have the names that Go's profiles give them.
+fn sample_type(measure: Measure) -> String {
+    match measure {
+        Measure::Allocations => "alloc_objects".to_owned(),
+        Measure::Bytes => "alloc_space".to_owned(),
+        Measure::Peak | Measure::Leaked => "inuse_space".to_owned(),
+        time => time.to_string(),
+    }
 }
 
 struct Builder<'a> {
@@ -56,12 +67,12 @@ impl<'a> Builder<'a> {
     fn describe(&mut self, report: &Report) {
         let profile = self.profile;
         let ticks = Ticks::nanoseconds(profile);
-        let [samples, calls, measure] =
-            [("samples", "count"), ("calls", "count"), (&profile.measure.to_string(), &ticks.unit)]
-                .map(|(kind, unit)| proto::ValueType {
-                    kind: self.string(kind),
-                    unit: self.string(unit),
-                });
+        let [samples, calls, measure] = [
+            ("samples", "count"),
+            ("calls", "count"),
+            (&sample_type(profile.measure), &ticks.unit),
+        ]
+        .map(|(kind, unit)| proto::ValueType { kind: self.string(kind), unit: self.string(unit) });
         let comments = (report.findings.iter().map(findings::headline))
             .chain(summary::view(profile))
             .chain(stacks::estimate(profile).map(str::to_owned))
@@ -69,10 +80,11 @@ impl<'a> Builder<'a> {
         let file = self.string(&summary::program(profile));
         self.message.comments = comments.map(|comment| self.string(&comment)).collect();
         self.message.mappings = vec![proto::Mapping { id: MAPPING, file, has_functions: true }];
-        self.message.sample_types = vec![samples, measure, calls];
+        self.message.sample_types = self.columns([samples, measure, calls]);
         self.message.default_sample_type = measure.kind;
         self.message.period_type = Some(measure);
-        self.message.period = ticks.rounded(profile.amount / profile.samples.max(1) as f64);
+        let period = ticks.rounded(profile.amount / profile.samples.max(1) as f64);
+        self.message.period = if profile.measure.is_time() { period } else { 1 };
         self.message.duration_nanos = (profile.wall_seconds.unwrap_or(0.0) * 1e9) as u64;
     }
 
@@ -114,7 +126,13 @@ impl<'a> Builder<'a> {
 
     fn add(&mut self, frames: &[Frame], values: [u64; 3], labels: Vec<proto::Label>) {
         let locations = frames.iter().map(|&frame| self.location(frame)).collect();
-        self.message.samples.push(proto::Sample { locations, values: values.to_vec(), labels });
+        let values = self.columns(values);
+        self.message.samples.push(proto::Sample { locations, values, labels });
+    }
+
+    /// Without the first, the samples, for a measure that is exact.
+    fn columns<T: Copy>(&self, all: [T; 3]) -> Vec<T> {
+        all[usize::from(!self.profile.measure.is_time())..].to_vec()
     }
 
     fn location(&mut self, frame: Frame) -> u64 {

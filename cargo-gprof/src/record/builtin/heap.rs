@@ -98,7 +98,7 @@ impl Heaps {
 
     /// Lists the measures, and the allocators' files, whose symbols tell what went past us.
     pub fn describe(&self, recording: &mut Recording, files: &[CodeFile]) {
-        recording.more_measures.extend(Measure::ALL.iter().filter(|measure| measure.is_heap()));
+        recording.more_measures.extend(Measure::HEAP);
         for program in self.programs.values() {
             let allocator = files[program.allocator].module();
             if !recording.modules.contains(&allocator) {
