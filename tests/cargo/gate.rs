@@ -55,6 +55,12 @@ fn each_test_program_is_compared_with_itself_under_one_verdict() {
         let failed = diff(paths).exits_with(3).says("few::work in few: 30 -> 60 calls");
         assert_eq!(failed.stdout.matches("Failed").count(), 1);
     }
+    for tool in ["test", "nextest"] {
+        scratch.sh(&format!("N=30 cargo gprof {tool} --test few --count-inlined"));
+        let report = scratch.report("");
+        assert_eq!([report.calls("few::work"), report.calls("few::it")], [30, 1], "{tool}");
+        assert!(report.finding("unrepeatable").is_none(), "{tool}");
+    }
     scratch.try_sh("N=none cargo gprof test -q --out new").exits_with(101);
     diff("old new").exits_with(1).says("the new suite lacks the runs of 1 program");
 }

@@ -163,6 +163,19 @@ fn what_chance_explains_is_listed_with_its_reason() {
 }
 
 #[test]
+fn one_more_call_in_the_standard_library_trips_only_a_limit_of_none() {
+    let with = |calls| {
+        let mut report =
+            invented(&[("app::work", 1000, 0.0), ("core::slice::Iter::new", calls, 0.0)]);
+        report["functions"][1]["file"] = json!("/rustc/12ab/library/core/src/slice/iter.rs");
+        report
+    };
+    compare(&with(3), &with(4), "--fail-on calls=5%").success().prints("library detail");
+    compare(&with(3), &with(4), "--fail-on calls=0%").exits_with(3);
+    compare(&with(30), &with(60), "--fail-on calls=5%").exits_with(3);
+}
+
+#[test]
 fn any_measure_can_be_gated_and_seconds_stay_cpu_time() {
     let with = |bytes: u64| {
         let mut report = invented(&[("main", 1, 2.0)]);

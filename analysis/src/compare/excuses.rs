@@ -23,7 +23,7 @@ pub(super) enum Reason {
     ThreadTiming,
     HashSeed,
     OrderOfItems,
-    /// In a library, and too small to tell from what the others bring about.
+    /// In a library, and as small as chance or any harmless edit brings about.
     LibraryDetail,
 }
 
@@ -51,11 +51,12 @@ impl Luck {
         Self { is_present, shared_work: if has_threads { SHARED_WORK * calls } else { 0.0 } }
     }
 
-    pub fn allowance(self, change: &Change) -> Option<Allowance> {
+    /// Under a gate of `percent`. One of 0 asks for exact counts, wherever those can be had.
+    pub fn allowance(self, change: &Change, percent: f64) -> Option<Allowance> {
         let (old, new) = (change.calls().0? as f64, change.calls().1? as f64);
         let scatter = DEVIATIONS * (old + new).sqrt();
         let detail = match change.owner {
-            Owner::Toolchain if self.is_present => scatter.max(self.shared_work),
+            Owner::Toolchain if self.is_present || percent > 0.0 => scatter.max(self.shared_work),
             Owner::Dependency if self.is_present => scatter,
             _ => 0.0,
         };

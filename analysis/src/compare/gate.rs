@@ -95,9 +95,9 @@ impl Diff<'_> {
     /// For each gate, the functions that break it, the largest growth first, and then the programs.
     pub fn violations(&self, gates: &[Gate]) -> Vec<Violation> {
         let luck = self.luck();
-        let allowance = |change: &Change| luck[change.program].allowance(change);
         let mut violations = Vec::new();
         for &gate in gates {
+            let allowance = |change: &Change| luck[change.program].allowance(change, gate.percent);
             let functions = self.ranked(self.subject(gate.gauge));
             let mut by_chance = vec![0.0; self.programs.len()];
             for change in functions.iter().filter(|_| gate.gauge == Gauge::Calls) {
@@ -123,11 +123,12 @@ impl Diff<'_> {
     pub(super) fn excuses(&self, gates: &[Gate]) -> Vec<Excuse<'_>> {
         let luck = self.luck();
         let excuses = self.ranked(Subject::Calls).into_iter().filter_map(|change| {
-            let Allowance { reason, calls } = luck[change.program].allowance(change)?;
-            let trips = |&gate: &Gate, excused| self.excess(gate, change, excused).is_some();
-            let mut gates = gates.iter().filter(|gate| gate.gauge == Gauge::Calls);
-            let is_excused = gates.any(|gate| trips(gate, 0.0) && !trips(gate, calls));
-            is_excused.then_some(Excuse { change, reason })
+            gates.iter().filter(|gate| gate.gauge == Gauge::Calls).find_map(|&gate| {
+                let Allowance { reason, calls } =
+                    luck[change.program].allowance(change, gate.percent)?;
+                let trips = |excused| self.excess(gate, change, excused).is_some();
+                (trips(0.0) && !trips(calls)).then_some(Excuse { change, reason })
+            })
         });
         excuses.collect()
     }

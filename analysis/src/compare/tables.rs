@@ -57,10 +57,7 @@ impl Diff<'_> {
             (cells, excuse.change)
         });
         (!excuses.is_empty()).then(|| Section {
-            heading: format!(
-                "Excused: {} that can differ by chance",
-                counted(excuses.len() as u64, "count")
-            ),
+            heading: format!("Excused: {} over the limit", counted(excuses.len() as u64, "count")),
             table: self.table(rows),
             remark: left_out(excuses.len(), top),
         })
