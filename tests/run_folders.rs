@@ -164,3 +164,14 @@ fn a_run_of_format_1_reads_as_the_first_release_showed_it() {
     let shown = Scratch::new().sh(&format!("{report} flat && {report} graph && {report} folded"));
     assert_eq!(shown.stdout, fs::read_to_string(folder.join("report.txt")).unwrap());
 }
+
+#[test]
+fn a_run_of_format_1_can_be_narrowed_to_own_code_and_added_up() {
+    let folder = repository("tests/fixtures/run-format-1/run");
+    let report = |flags| Scratch::new().report(&format!("'{}' {flags}", folder.display()));
+    let own = report("--own");
+    assert_eq!((own.calls("leaf"), own.functions("*_start*").len()), (30, 0));
+    let files = report("--by file");
+    assert_eq!(files.calls("graph.c"), 236);
+    assert!((files.percent("graph.c", "total_seconds") - 100.0).abs() < 1e-6);
+}

@@ -57,15 +57,20 @@ fn the_build_options_reach_rust_and_c_although_no_build_script_watches_them() {
 }
 
 #[test]
-fn no_inline_cures_the_inlined_warning() {
+fn each_advice_cures_the_inlined_warning() {
     let scratch = with_c("#define main c_main\n#include \"inlined.c\"\n", "fn main() { c_main() }");
     scratch.sh(&format!("cp '{}'/inlined.c '{0}'/spin.h c", repository("tests/cases").display()));
-    let advice = "cargo gprof run --bin my-app --features cc --no-inline";
-    scratch.sh("cargo gprof run --bin my-app -F cc").says("warning[inlined]").says(advice);
-    scratch.sh(advice);
-    let report = scratch.report("");
-    assert_eq!([report.calls("heavy"), report.calls("light")], [10, 10]);
-    assert!(report.finding("inlined").is_none());
+    let warned = scratch.sh("cargo gprof run --bin my-app -F cc").says("warning[inlined]").stderr;
+    let mut advice = warned.split_once("warning[inlined]").unwrap().1.split('`').skip(1).step_by(2);
+    for flag in ["--count-inlined", "--no-inline"] {
+        let command = advice.next().unwrap();
+        assert_eq!(command, format!("cargo gprof run --bin my-app --features cc {flag}"));
+        scratch.sh(command);
+        let report = scratch.report("");
+        assert_eq!([report.calls("heavy"), report.calls("light")], [10, 10]);
+        report.assert_split("heavy", "light", 75.0);
+        assert!(report.finding("inlined").is_none());
+    }
 }
 
 /// A crate whose `c/work.c` and `src/main.rs` are these.
