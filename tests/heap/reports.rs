@@ -72,3 +72,12 @@ fn a_gate_trips_on_the_measure_that_grew() {
         gate("peak=10%").success();
     }
 }
+
+#[test]
+fn a_gate_lets_an_allocation_move_out_to_the_caller() {
+    let scratch = built("gcc", "hoisted.c");
+    scratch.sh(&format!("{RECORD} -- ./app inside && mv run old && {RECORD} -- ./app outside"));
+    let gate = "--fail-on allocations=5%,bytes=10%,peak=10%";
+    scratch.sh(&format!("cargo-gprof diff old run {gate}"));
+    scratch.try_sh(&format!("cargo-gprof diff run old {gate}")).exits_with(3).says("step: 0 -> 3");
+}

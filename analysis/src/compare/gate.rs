@@ -176,6 +176,11 @@ impl Diff<'_> {
                 (change.more_calls()? as f64, old as f64, whole as f64, figures)
             }
             Subject::Amount(figure) if change.is_noise(figure) => return None,
+            Subject::Amount(Figure::Own(measure))
+                if has_only_moved(gate, measure, change, whole) =>
+            {
+                return None;
+            }
             Subject::Amount(figure) => {
                 let ((old, new), measure) = (change.amount(figure), figure.measure());
                 let [from, to] =
@@ -191,6 +196,16 @@ impl Diff<'_> {
             true => format!("{figures} ({}{of}, over {gate})", signed_percent(growth / base)),
             false => format!("{figures} (over {gate})"),
         })
+    }
+}
+
+/// An allocation that is hoisted out of a callee is no growth of its caller. And who holds the peak
+/// changes with its moment, so a function counts there only when the peak itself is too high.
+fn has_only_moved(gate: Gate, measure: Measure, change: &Change, whole: &Change) -> bool {
+    let (old, new) = whole.amount(Figure::Own(measure));
+    match measure {
+        Measure::Peak => (new - old) * 100.0 <= gate.percent * old,
+        _ => measure.is_heap() && change.more_amount(Figure::Total(measure)) <= 0.0,
     }
 }
 

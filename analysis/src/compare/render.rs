@@ -30,9 +30,10 @@ impl Diff<'_> {
     /// `old: baseline.json (app input.txt, 205 samples)`, and the same for the new side.
     pub(super) fn introductions(&self) -> Vec<String> {
         let line = |age: &str, side: &Side| {
-            let (title, samples) =
-                (summary::title(&side.profile), counted(side.profile.samples, "sample"));
-            format!("{age}: {} ({title}, {samples})", side.label)
+            let samples =
+                side.profile.measure.is_time().then(|| counted(side.profile.samples, "sample"));
+            let about = Vec::from_iter([summary::title(&side.profile)].into_iter().chain(samples));
+            format!("{age}: {} ({})", side.label, about.join(", "))
         };
         let paired = self.programs.iter().flat_map(|it| [line("old", it.old), line("new", it.new)]);
         let [vanished, added] = &self.unpaired;
