@@ -5,11 +5,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+import heap
 import live
 import recording
 import reporting
 import sampling
-import heap
 from measure import Failed, describe_machine
 from programs import BUILDS, Setup, build_tool
 

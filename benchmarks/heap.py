@@ -27,7 +27,11 @@ def beside_heaptrack(setup: Setup, plain: Path, profiled: Path) -> None:
     our_folder, their_folder = (costs.folders[name] for name in costs.ratios)
     counts = [our_allocations(setup, our_folder), heaptracks_allocations(their_folder)]
     rows = [
-        ["CPU time, the tool's included", *costs.cells(digits=1), f"{ours / theirs:.0%} of its cost"],
+        [
+            "CPU time, the tool's included",
+            *costs.cells(digits=1),
+            f"{ours / theirs:.0%} of its cost",
+        ],
         ["Allocations", "", *(f"{n:,}" for n in counts), f"{counts[0] - counts[1]:+,}"],
     ]
     print_table("The heap, beside heaptrack", ["syn", *ways, "Ours against it"], rows)
@@ -52,7 +56,11 @@ def growth(setup: Setup, program: Path) -> None:
         memory = peak_megabytes(command, setup.scratch)
         # The folder's copy of the program would hide all else.
         stored = folder_megabytes(setup.scratch / "run") - program.stat().st_size / 1e6
-        return [f"{our_allocations(setup, setup.scratch):,}", f"{stored:.2f} MB", f"{memory:.1f} MB"]
+        return [
+            f"{our_allocations(setup, setup.scratch):,}",
+            f"{stored:.2f} MB",
+            f"{memory:.1f} MB",
+        ]
 
     header = ["Allocations by syn", "Run folder, without the program", "Our peak memory"]
     print_table("Ten times the allocations", header, map(row, [SYN.amount // 10, SYN.amount]))

@@ -151,7 +151,9 @@ static struct row run(const struct common *common, struct row row, cursor at, cu
         case 0x0d: /* def_cfa_register */ row.kind = based_on(unsigned_leb(&at)); break;
         case 0x0c: /* def_cfa */ row.kind = based_on(unsigned_leb(&at)); __attribute__((fallthrough));
         case 0x0e: /* def_cfa_offset */ row.end = unsigned_leb(&at); break;
-        case 0x12: /* def_cfa_sf */ row.kind = based_on(unsigned_leb(&at)); __attribute__((fallthrough));
+        case 0x12: /* def_cfa_sf */
+            row.kind = based_on(unsigned_leb(&at));
+            __attribute__((fallthrough));
         case 0x13: /* def_cfa_offset_sf */ row.end = signed_leb(&at) * common->data_unit; break;
         case 0x0f: /* def_cfa_expression */
             read_end_expression(&row, at);

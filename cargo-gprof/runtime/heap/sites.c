@@ -162,7 +162,8 @@ static __attribute__((noinline)) u32 find_site(struct heap_ledger *ledger, u64 h
         return site_by_hash(ledger, hash, &frames);
     list_folded_stack(stack, &frames);
     u32 site = site_by_hash(ledger, hash_folded(&frames, hash), &frames);
-    struct map_entry *entry = by_stack->used < MOST_SHORT_CUTS ? map_entry(&by_stack, key_of(hash)) : NULL;
+    bool has_room = by_stack->used < MOST_SHORT_CUTS;
+    struct map_entry *entry = has_room ? map_entry(&by_stack, key_of(hash)) : NULL;
     if (entry) entry->value = site;
     return site;
 }
