@@ -7,6 +7,7 @@ from pathlib import Path
 
 import heap
 import live
+import pages
 import recording
 import reporting
 import sampling
@@ -24,6 +25,7 @@ PARTS = {
     "report": reporting.report,
     "warm": reporting.warm,
     "scaling": reporting.scaling,
+    "page": pages.opening,
 }
 
 

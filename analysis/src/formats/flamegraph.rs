@@ -58,6 +58,7 @@ pub fn render(report: &Report) -> String {
     options.palette_map = Some(&mut colours);
     options.bgcolors = Some(BackgroundColor::Flat([255; 3].into()));
     options.stroke_color = StrokeColor::Color([255; 3].into());
+    options.search_color = "#cfa6f7".parse().expect("a valid colour");
     options.frame_height = 18;
 
     let lines = folded::lines(report, &names, &Startup::of(profile));
