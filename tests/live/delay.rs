@@ -43,6 +43,12 @@ fn a_program_that_ends_during_the_delay_has_no_profile_and_says_why() {
 }
 
 #[test]
+fn counts_of_a_second_run_are_refused_since_its_delay_would_end_elsewhere() {
+    let line = "cargo-gprof run --count-inlined --delay 1s";
+    built().try_sh(line).exits_with(2).says("cannot be used with");
+}
+
+#[test]
 fn glibcs_runtime_is_refused_before_the_program_starts() {
     let scratch = built();
     let line =

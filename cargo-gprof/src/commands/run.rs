@@ -64,7 +64,8 @@ pub(super) struct Options {
     #[command(flatten)]
     pub build: BuildOptions,
     /// Build and run the program twice: as it is for the times, and with inlining off for the counts of inlined functions
-    #[arg(long, conflicts_with = "no_inline")]
+    // No two runs have done the same work when a delay ends.
+    #[arg(long, conflicts_with_all = ["no_inline", "delay"])]
     pub count_inlined: bool,
     #[command(flatten)]
     pub record: RecordOptions,
