@@ -82,6 +82,8 @@ struct control {
     u32 seccomp_mode;
     u64 clocks_started;
     u64 heap_used;
+    /* A reference into the page that small blocks come from, unless it is at the start of one. */
+    u64 next_small_block;
     /* Lists through the heap, newest first. The command takes them whole. */
     u64 new_modules;
     u64 new_tables;

@@ -92,14 +92,13 @@ struct sample *slot_at(u32 slot) {
     return whole ? (struct sample *)whole + slot : NULL;
 }
 
-void *allocate_shared(u64 bytes, u64 *reference) {
-    /* A cache line apart, and whole pages where the command can give them back. */
-    u64 alignment = bytes < PAGE_BYTES ? 64 : PAGE_BYTES;
-    bytes = (bytes + alignment - 1) & -alignment;
+/* Whole pages, so that the command can give them back. */
+static void *allocate_pages(u64 bytes, u64 *reference) {
+    bytes = (bytes + PAGE_BYTES - 1) & -(u64)PAGE_BYTES;
     u64 used = __atomic_load_n(&control->heap_used, __ATOMIC_RELAXED);
     for (;;) {
         u64 segment = used >> SEGMENT_SHIFT;
-        u64 offset = (used - (segment << SEGMENT_SHIFT) + alignment - 1) & -alignment;
+        u64 offset = (used - (segment << SEGMENT_SHIFT) + PAGE_BYTES - 1) & -(u64)PAGE_BYTES;
         while (segment < HEAP_SEGMENTS && offset + bytes > heap[segment].bytes) {
             segment++;
             offset = 0;
@@ -111,6 +110,25 @@ void *allocate_shared(u64 bytes, u64 *reference) {
                                         __ATOMIC_RELAXED, __ATOMIC_RELAXED))
             return base + offset;
     }
+}
+
+/* Small blocks stay for good, so they share pages, a cache line apart. Among the large ones, the
+ * record of each forked process would keep a page to itself. */
+void *allocate_shared(u64 bytes, u64 *reference) {
+    if (bytes >= PAGE_BYTES) return allocate_pages(bytes, reference);
+    bytes = (bytes + 63) & -64ull;
+    u64 next = __atomic_load_n(&control->next_small_block, __ATOMIC_RELAXED);
+    while (bytes <= -next % PAGE_BYTES && next >> SEGMENT_SHIFT < HEAP_SEGMENTS) {
+        char *base = map_whole(&heap[next >> SEGMENT_SHIFT]);
+        if (!base) return NULL;
+        *reference = next;
+        if (__atomic_compare_exchange_n(&control->next_small_block, &next, next + bytes, false,
+                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+            return base + next % (1ull << SEGMENT_SHIFT);
+    }
+    void *page = allocate_pages(PAGE_BYTES, reference);
+    if (page) __atomic_store_n(&control->next_small_block, *reference + bytes, __ATOMIC_RELAXED);
+    return page;
 }
 
 void publish(u64 *list, void *block, u64 reference) {
