@@ -163,8 +163,9 @@ void start_clocks(struct clocks *clocks) {
     await_first_signal(clocks, random_below(clocks, clocks->interval));
 }
 
-struct weight weigh_precise_signal(struct clocks *clocks, u64 now, bool is_last) {
-    if (clocks->first_due && now > clocks->first_due + LATENESS) {
+struct weight weigh_precise_signal(struct clocks *clocks, bool is_last) {
+    u64 now = clocks->first_due ? read_clock(CLOCK_THREAD_CPUTIME_ID) : 0;
+    if (now > clocks->first_due + LATENESS) {
         /* The moment that was drawn fell in the kernel, and this signal is only a second try. */
         lock();
         await_first_signal(clocks, clocks->interval - (now - clocks->first_due) % clocks->interval);
@@ -193,16 +194,18 @@ static struct weight ticks_since_last(struct clocks *clocks) {
     return ticks;
 }
 
-struct weight weigh_tick(struct clocks *clocks, u64 now) {
+struct weight weigh_tick(struct clocks *clocks) {
     struct weight ticks = ticks_since_last(clocks);
     if (!clocks->precise) return ticks;
     /* Its last signal, which renews it, may have gone to another handler. */
     clocks->ticks_of_silence += ticks.user > 0;
     if (clocks->ticks_of_silence * control->tick_nanoseconds > SILENT_INTERVALS * clocks->interval)
         renew_precise_clock(clocks);
+    if (!ticks.kernel) return (struct weight){0, 0};
 
     /* A program in step with the tick could have every tick find it in the kernel. So the kernel
      * gets little more than the time that the precise clock has not seen in user code. */
+    u64 now = read_clock(CLOCK_THREAD_CPUTIME_ID);
     u64 unseen = now > clocks->accounted_user ? now - clocks->accounted_user : 0;
     u64 most = unseen + unseen / 4 + 2 * control->tick_nanoseconds;
     if (now && clocks->accounted_kernel + ticks.kernel > most)

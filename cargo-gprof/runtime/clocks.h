@@ -29,11 +29,12 @@ struct weight {
 
 #pragma GCC visibility push(hidden)
 
-/* 0 if a sandbox refuses to tell. */
+/* 0 if a sandbox refuses to tell. Reading a thread's exact CPU time lets the scheduler take its
+ * core early, which on a busy machine costs it its caches. So most samples do without. */
 u64 read_clock(int clock);
-/* These two are for the calling thread's clocks, once the signal is raised. `now` is its CPU time. */
-struct weight weigh_tick(struct clocks *clocks, u64 now);
-struct weight weigh_precise_signal(struct clocks *clocks, u64 now, bool is_last);
+/* These two are for the calling thread's clocks, once the signal is raised. */
+struct weight weigh_tick(struct clocks *clocks);
+struct weight weigh_precise_signal(struct clocks *clocks, bool is_last);
 
 /* These want the lock. */
 

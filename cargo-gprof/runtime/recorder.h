@@ -65,6 +65,8 @@ struct thread {
         u64 skips, skipped;
         /* What the handler took since the last sample, and at the precise clock's last signal. */
         u64 overhead, last_cost;
+        /* What it has taken of late, at most. */
+        u64 recent_cost;
         /* Whether the next signal was raised while the handler ran. */
         bool was_signalled_meanwhile;
     } sampling;

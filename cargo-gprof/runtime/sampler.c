@@ -9,6 +9,8 @@
 
 /* A thread runs for at least this many times as long as its last sample took before the next. */
 enum { RUNNING_FOR_SAMPLING = 4 };
+/* More than a sample of a shallow stack takes. */
+enum { USUAL_COST_NANOSECONDS = 50000 };
 
 static void (*glibc_handler)(int, siginfo_t *, void *);
 
@@ -86,12 +88,21 @@ static bool is_signal_pending(void) {
     return pending & SAMPLE_SIGNAL_BIT;
 }
 
+/* The wall clock also runs while another thread has the core. So a handler that seems far slower
+ * than those before it is believed only step by step. */
+static u64 cost_since(u64 began, struct sampling *sampling) {
+    u64 ended = read_clock(CLOCK_MONOTONIC), cost = ended > began ? ended - began : 0;
+    u64 most = USUAL_COST_NANOSECONDS + 2 * sampling->recent_cost;
+    if (cost > most) cost = most;
+    sampling->recent_cost = cost > sampling->recent_cost ? cost : (cost + sampling->recent_cost) / 2;
+    return cost;
+}
+
 static void on_clock(struct thread *thread, int code, const ucontext_t *context, u64 signal_return) {
     struct sampling *sampling = &thread->sampling;
-    u64 began = read_clock(CLOCK_THREAD_CPUTIME_ID);
-    struct weight weight = code == SI_TIMER
-                               ? weigh_tick(&thread->clocks, began)
-                               : weigh_precise_signal(&thread->clocks, began, code == POLL_HUP);
+    u64 began = read_clock(CLOCK_MONOTONIC);
+    struct weight weight = code == SI_TIMER ? weigh_tick(&thread->clocks)
+                                            : weigh_precise_signal(&thread->clocks, code == POLL_HUP);
     /* The clocks run on in this handler. What they measure of it is none of the program's time. */
     if (sampling->was_signalled_meanwhile || process.paused || control->closed)
         weight = (struct weight){0, 0};
@@ -107,7 +118,7 @@ static void on_clock(struct thread *thread, int code, const ucontext_t *context,
     sampling->skipped -= weight.user;
     int slot = weight.user || weight.kernel ? take_sample(thread, context, weight, signal_return) : 0;
 
-    u64 ended = read_clock(CLOCK_THREAD_CPUTIME_ID), cost = ended > began ? ended - began : 0;
+    u64 cost = cost_since(began, sampling);
     if (!process.paused) sampling->overhead += cost;
     /* A clock that was just renewed has not run in this handler. */
     if (code != SI_TIMER && code != POLL_HUP) sampling->last_cost = cost;
