@@ -11,6 +11,7 @@ import pages
 import recording
 import reporting
 import sampling
+import waiting
 from measure import Failed, describe_machine
 from programs import BUILDS, Setup, build_tool
 
@@ -18,6 +19,8 @@ PARTS = {
     "overhead": recording.overhead,
     "sampling": sampling.cost,
     "accuracy": sampling.accuracy,
+    "waits": waiting.cost,
+    "idle": waiting.idle,
     "growth": recording.growth,
     "snapshot": live.snapshot,
     "peers": recording.peers,

@@ -73,6 +73,9 @@ pub(super) fn mostly_waiting(evidence: &Evidence) -> Option<Finding> {
         false if evidence.is_from_glibc() => {
             format!("to see where with `--measure wait`, {}", evidence.use_recorder())
         }
+        false if facts.unseen_waits.is_empty() => {
+            "to see where with `--measure wait`, run it without `--no-waits`".to_owned()
+        }
         false => "`strace -f -w -c PROGRAM` shows what it waits for".to_owned(),
     };
     let finding = match is_whole_program {

@@ -44,6 +44,10 @@ pub struct RecordOptions {
     #[arg(long)]
     pub heap: bool,
 
+    /// Do not record where threads wait, which --measure wait and wall need
+    #[arg(long)]
+    pub no_waits: bool,
+
     /// Count every call in the hook, and leave the program's code in memory as it is
     #[arg(long)]
     pub no_fast_path: bool,

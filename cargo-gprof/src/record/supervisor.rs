@@ -29,6 +29,8 @@ const STRAGGLING: Duration = Duration::from_millis(300);
 /// How long profiled processes left behind may sit idle before the profile is taken without them.
 const IDLING: Duration = Duration::from_secs(3);
 const RAREST_CENSUS: Duration = Duration::from_millis(100);
+/// The status of a process takes the longer to read, the more threads it has.
+const MANY_THREADS: usize = 64;
 const LONGEST_NAP: Duration = Duration::from_millis(10);
 
 /// Runs a program one or more times, and keeps the facts of all the runs.
@@ -135,6 +137,9 @@ impl<'a> Supervisor<'a> {
                 last_census = now;
                 // On a machine with thousands of processes, looking must stay a small cost.
                 next_census = now + (now.elapsed() * 20).min(RAREST_CENSUS);
+                if alive.iter().any(|member| member.threads > MANY_THREADS) {
+                    next_census = now + RAREST_CENSUS;
+                }
                 let overdue = self.options.lifetime().is_some_and(|it| now - started >= it);
                 let mut stop = overdue;
                 if let Some(leftovers) = &mut leftovers {

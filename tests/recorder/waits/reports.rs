@@ -34,6 +34,10 @@ fn wall_time_is_cpu_time_and_waiting_in_every_format() {
             .sh(&format!("cargo-gprof report run --measure {measure} --format {format} -o -"))
             .prints("once");
     }
+    scratch.sh("cargo-gprof report run -o saved.json");
+    let [saved, run] = ["saved.json", "run"]
+        .map(|it| scratch.sh(&format!("cargo-gprof report {it} --top 0")).stdout);
+    assert_eq!(saved, run);
     let of_waits = scratch.sh("cargo-gprof report run --measure wait --threads").prints("(thread ");
     assert!(!of_waits.stdout.contains("few-samples"), "{}", of_waits.stdout);
 }
@@ -50,6 +54,10 @@ fn a_diff_shows_the_wait_that_grew() {
 #[test]
 fn a_run_without_waits_says_so_when_asked_for_them() {
     let scratch = scenes();
+    scratch
+        .sh("cargo-gprof exec --out off --no-waits -- ./scenes once")
+        .says("without `--no-waits`");
+    scratch.try_sh("cargo-gprof report off --measure wait").exits_with(1).says("no measure `wait`");
     let first = repository("tests/fixtures/run-format-1/run");
     scratch.sh(&format!("{RECORD} --runtime glibc -- ./scenes once")).says("--runtime builtin");
     for run in [first.to_str().unwrap(), "run"] {

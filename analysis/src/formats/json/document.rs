@@ -163,7 +163,7 @@ pub(super) struct ThreadFunctionRow {
 }
 
 impl<T> Measures<T> {
-    fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 }

@@ -3,6 +3,7 @@
 mod document;
 mod layout;
 mod read;
+mod rows_of;
 mod write;
 
 pub(crate) use document::{Amount, Amounts, Document, SCHEMA};

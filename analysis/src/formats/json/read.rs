@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::document::{Document, FunctionRow, LineRow, SCHEMA, SourceRow};
+use super::rows_of::RowsOf;
 use crate::costs::{Arc, Function, FunctionId, Line, LineCall, Profile, View};
 use crate::error::{Error, Fault};
 use crate::events::Sampling;
@@ -90,7 +91,9 @@ impl Document {
             _ => (self.cpu_seconds, self.samples),
         };
         let mut sources = Sources::of(&self.sources);
-        let functions = self.functions.iter().map(|row| row.function(measure, &mut sources));
+        let rows = RowsOf::new(self, measure);
+        let functions = self.functions.iter().filter(|row| rows.has_function(row.id));
+        let functions = functions.map(|row| row.function(measure, &mut sources));
         let mut functions: Vec<Function> = functions.collect::<Result<_, _>>()?;
         if !functions.iter().all(|function| function.home.is_known()) {
             find_homes(&mut functions, &sources.list);
@@ -103,7 +106,7 @@ impl Document {
         let counted_only = self.counted_only.iter().map(|row| row.function(measure, &mut sources));
         let counted_only = counted_only.collect::<Result<_, _>>()?;
 
-        let arcs = self.arcs.iter().map(|row| {
+        let arcs = self.arcs.iter().filter(|row| rows.has_arc(row)).map(|row| {
             let amount = sane(row.measures.get(row.seconds, measure))?;
             Ok(Arc {
                 caller: ids.get(row.caller)?,
@@ -114,7 +117,8 @@ impl Document {
         });
         let mut arcs: Vec<Arc> = arcs.collect::<Result<_, Fault>>()?;
         arcs.sort_by_key(|arc| (arc.caller, arc.callee));
-        let lines = self.lines.iter().map(|row| row.line(measure, &ids, &mut sources));
+        let lines = self.lines.iter().filter(|row| rows.has_line(row));
+        let lines = lines.map(|row| row.line(measure, &rows, &ids, &mut sources));
         let mut lines: Vec<Line> = lines.collect::<Result<_, _>>()?;
         lines.sort_by(|a, b| b.self_amount.total_cmp(&a.self_amount));
         let view = View::from_flags(&self.view).ok_or_else(|| corrupt("its view is unknown"))?;
@@ -199,9 +203,15 @@ impl FunctionRow {
 }
 
 impl LineRow {
-    fn line(&self, measure: Measure, ids: &Ids, sources: &mut Sources) -> Result<Line, Fault> {
+    fn line(
+        &self,
+        measure: Measure,
+        rows: &RowsOf,
+        ids: &Ids,
+        sources: &mut Sources,
+    ) -> Result<Line, Fault> {
         let [own, total] = self.measures.get([self.self_seconds, self.total_seconds], measure);
-        let calls = self.callees.iter().map(|row| {
+        let calls = self.callees.iter().filter(|row| rows.has_callee(row)).map(|row| {
             let amount = sane(row.measures.get(row.seconds, measure))?;
             Ok(LineCall { callee: ids.get(row.callee)?, calls: row.calls, amount })
         });

@@ -87,7 +87,7 @@ impl Recorder {
             stubs,
             files,
             samples: SampleReader::new(target.machine, clocks),
-            watcher: Watcher::new(target, started),
+            watcher: Watcher::new(!options.no_waits, target, started),
             started,
             tally: Tally::default(),
             heaps: options.heap.then(Heaps::default),

@@ -24,7 +24,8 @@ use crate::record::signals;
 
 pub struct Watcher {
     started: Instant,
-    /// Why no thread at all can be watched.
+    can_see: bool,
+    /// Why no thread at all can be watched, though that is wanted.
     blindness: Option<Obstacle>,
     /// For each program of which some cannot.
     obstacles: BTreeMap<usize, fn(String) -> Obstacle>,
@@ -38,15 +39,17 @@ pub struct Watcher {
 
 impl Watcher {
     /// Moments count from `started`.
-    pub fn new(target: Target, started: Instant) -> Self {
+    pub fn new(is_wanted: bool, target: Target, started: Instant) -> Self {
         let ours = fs::File::open("/proc/self/schedstat").and_then(|file| Counters::read(&file));
         let blindness = match ours {
+            _ if !is_wanted => None,
             _ if target.is_emulated => Some(Obstacle::Emulated),
             Ok(counters) if counters.turns > 0 => None,
             _ => Some(Obstacle::NoSchedulerSums),
         };
         Self {
             started,
+            can_see: is_wanted && blindness.is_none(),
             blindness,
             obstacles: BTreeMap::new(),
             pid_namespace: fs::metadata("/proc/self/ns/pid").ok().map(|it| it.ino()),
@@ -59,7 +62,7 @@ impl Watcher {
     }
 
     pub fn can_see(&self) -> bool {
-        self.blindness.is_none()
+        self.can_see
     }
 
     /// What kept waits from being seen in the programs that are wanted.
@@ -82,7 +85,7 @@ impl Watcher {
         files: &Files,
         tally: &mut Tally,
     ) {
-        for reference in references.into_iter().filter(|_| self.blindness.is_none()) {
+        for reference in references.into_iter().filter(|_| self.can_see) {
             let Some(record) = memory.block::<ProcessRecord>(reference) else { continue };
             let process = Process::new(reference, record, files);
             // 0 is a process without `/proc`, which is most likely still beside us.
@@ -128,7 +131,7 @@ impl Watcher {
             lives
         });
         self.last_round = now;
-        self.next_round = if self.can_see() { self.now() + round.pause() } else { f64::INFINITY };
+        self.next_round = if self.can_see { self.now() + round.pause() } else { f64::INFINITY };
     }
 
     fn now(&self) -> f64 {
