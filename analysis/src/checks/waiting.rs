@@ -114,6 +114,12 @@ fn cause_and_cure(obstacle: &Obstacle) -> (String, &'static str) {
             ),
             "keep it dumpable (no PR_SET_DUMPABLE 0, no change of user) with kernel.yama.ptrace_scope at 0 or 1, or give the command CAP_SYS_PTRACE",
         ),
+        Obstacle::Late(seconds) => (
+            format!(
+                "waits may be missing or too long, because we did not get to look for {seconds:.1} s"
+            ),
+            "run it for longer, or on a machine that is less busy",
+        ),
         Obstacle::OtherNamespace(program) => (
             format!(
                 "the waits of {} were not recorded, because it ran in a PID namespace of its own",

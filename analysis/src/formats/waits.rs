@@ -14,7 +14,7 @@ use crate::render::style::{FAINT, heat};
 use crate::render::table::{Cell, Kind, Table};
 use crate::render::waiters::Waiters;
 use crate::text::counted;
-use crate::waits::WaitKind;
+use crate::waits::{WaitKind, without_arguments};
 
 /// Where rows are limited, parked workers get no more than these.
 const PARKED_ROWS: usize = 3;
@@ -108,8 +108,17 @@ fn cells(profile: &Profile, row: &Row, share: Cell) -> [Cell; 8] {
         Cell::new(row.wait.map_or("running".to_owned(), |kind| kind.to_string())),
         name_cell(function),
         Cell::new(place).styled(FAINT),
-        Cell::new(row.callee.map_or("", |callee| &profile.functions[callee].name)).styled(FAINT),
+        Cell::new(row.callee.map_or_else(String::new, |it| brief(&profile.functions[it].name)))
+            .styled(FAINT),
     ]
+}
+
+/// `File::sync_all`.
+fn brief(name: &str) -> String {
+    let name = without_arguments(name);
+    let mut segments = Vec::from_iter(name.rsplit("::").filter(|it| !it.is_empty()).take(2));
+    segments.reverse();
+    segments.join("::")
 }
 
 fn is_parked(wait: Option<WaitKind>) -> bool {

@@ -9,6 +9,6 @@ mod obstacle;
 mod parked;
 
 pub use kind::WaitKind;
-pub(crate) use names::refined;
+pub(crate) use names::{refined, without_arguments};
 pub use obstacle::Obstacle;
 pub(crate) use parked::{Activity, parked};

@@ -61,7 +61,7 @@ pub(crate) fn refined<'a>(kind: WaitKind, library: impl Iterator<Item = &'a str>
 }
 
 /// `a::B::c` for `<a::B<T>>::c`. The types that a function is made for say nothing of what it does.
-fn without_arguments(name: &str) -> String {
+pub(crate) fn without_arguments(name: &str) -> String {
     let mut depth = 0_usize;
     let is_outside = |letter: &char| {
         let was_outside = depth == 0;

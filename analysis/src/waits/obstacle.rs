@@ -1,7 +1,7 @@
 //! Why waits could not be seen.
 
 /// What kept the waits of a run, or of one program in it, from being seen.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Obstacle {
     /// The program ran in an emulator.
@@ -12,4 +12,6 @@ pub enum Obstacle {
     Refused(String),
     /// This program ran where its threads have other ids.
     OtherNamespace(String),
+    /// For this many seconds, a large part of the run, we did not get to look.
+    Late(f64),
 }

@@ -24,6 +24,14 @@ fn an_emulated_program_has_no_measure_of_waits_and_the_error_says_why() {
 }
 
 #[test]
+fn a_wait_that_came_and_went_while_we_were_held_up_is_no_quiet_zero() {
+    let scratch = scenes();
+    let held_up = "kill -STOP $PPID; ./scenes thrice; kill -CONT $PPID";
+    scratch.sh(&format!("{RECORD} -- sh -c '{held_up}'"));
+    assert!(message(&scratch.report("run"), "waits-unseen").contains("did not get to look"));
+}
+
+#[test]
 fn a_program_in_another_pid_namespace_is_named() {
     let scratch = scenes();
     let as_root = if scratch.sh("id -u").stdout.trim() == "0" { "" } else { "--map-root-user" };

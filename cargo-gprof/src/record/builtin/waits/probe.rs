@@ -112,12 +112,16 @@ impl Probe {
             _ => match task.state()? {
                 'Z' | 'X' => return None,
                 'R' => (None, Effort::Glance),
-                _ => (
-                    Some(Wait { stack: reader.label(UNSEEN), kind: WaitKind::Other }),
-                    Effort::Refused,
-                ),
+                // A thread that is ending refuses too, and may be held up by a disk meanwhile.
+                state => {
+                    let wait = Wait { stack: reader.label(UNSEEN), kind: WaitKind::Other };
+                    (Some(wait), if state == 'D' { Effort::Glance } else { Effort::Refused })
+                }
             },
         };
+        if syscall_and_memory.is_err() {
+            self.close();
+        }
         Some(Seen { counters, wait, effort })
     }
 }

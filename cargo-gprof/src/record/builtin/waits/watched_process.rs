@@ -12,29 +12,22 @@ use super::sighting::StackReader;
 use super::task::Task;
 use super::watched_thread::WatchedThread;
 
-/// A thread that is ending refuses a look or two as well.
-const NOTABLE_REFUSALS: u32 = 8;
-
 pub struct WatchedProcess {
     pub process: Process,
     threads: Vec<WatchedThread>,
     /// How many threads had started when they were last listed.
     listed_at: Option<u64>,
-    refusals: u32,
+    /// Whether the kernel has kept some of its waits from us.
+    pub was_refused: bool,
 }
 
 impl WatchedProcess {
     pub fn new(process: Process) -> Self {
-        Self { process, threads: Vec::new(), listed_at: None, refusals: 0 }
+        Self { process, threads: Vec::new(), listed_at: None, was_refused: false }
     }
 
     pub fn threads(&self) -> usize {
         self.threads.len()
-    }
-
-    /// Whether the kernel has kept some of its waits from us.
-    pub fn was_refused(&self) -> bool {
-        self.refusals >= NOTABLE_REFUSALS
     }
 
     /// Gives whether it lives on. Moments count from `started`.
@@ -59,8 +52,7 @@ impl WatchedProcess {
             }
             let effort = thread.look(started.elapsed().as_secs_f64(), &self.process, reader);
             round.count_look(effort);
-            self.refusals =
-                self.refusals.saturating_add(u32::from(effort == Some(Effort::Refused)));
+            self.was_refused |= effort == Some(Effort::Refused);
             if effort.is_none() {
                 // One that had slept for long when the run ended most likely did so to the end.
                 let part = if round.is_full && thread.dormant_until.is_some() { 1.0 } else { 0.5 };
@@ -92,7 +84,7 @@ impl WatchedProcess {
         let (Process { pid, program, .. }, tids) = (&self.process, self.process.list_threads());
         // As when /proc is mounted with `hidepid`.
         if tids.is_empty() && self.process.exists() {
-            self.refusals = NOTABLE_REFUSALS;
+            self.was_refused = true;
         }
         let new = tids.difference(&self.process.tids).map(|&tid| Task { pid: *pid, tid });
         self.threads.extend(new.map(|task| WatchedThread::new(task, *program, round.previous)));

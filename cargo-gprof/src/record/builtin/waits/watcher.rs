@@ -22,6 +22,10 @@ use super::task::Counters;
 use super::watched_process::WatchedProcess;
 use crate::record::signals;
 
+/// A round that is this late may have missed whole waits, and this share of a run is worth a note.
+const LATE_SECONDS: f64 = 0.25;
+const NOTABLE_LATENESS: f64 = 0.25;
+
 pub struct Watcher {
     started: Instant,
     can_see: bool,
@@ -34,6 +38,7 @@ pub struct Watcher {
     frame_records: FrameRecords,
     last_round: f64,
     next_round: f64,
+    late_seconds: f64,
     suspensions: u32,
 }
 
@@ -57,6 +62,7 @@ impl Watcher {
             frame_records: FrameRecords::default(),
             last_round: 0.0,
             next_round: 0.0,
+            late_seconds: 0.0,
             suspensions: 0,
         }
     }
@@ -69,7 +75,9 @@ impl Watcher {
     pub fn obstacles(&self, files: &Files, is_wanted: impl Fn(usize) -> bool) -> Vec<Obstacle> {
         let wanted = self.obstacles.iter().filter(|(program, _)| is_wanted(**program));
         let of_programs = wanted.map(|(&program, obstacle)| obstacle(files.list[program].name()));
-        self.blindness.iter().cloned().chain(of_programs).collect()
+        let is_late = self.late_seconds > NOTABLE_LATENESS * self.last_round;
+        let late = is_late.then_some(Obstacle::Late(self.late_seconds));
+        self.blindness.iter().cloned().chain(of_programs).chain(late).collect()
     }
 
     pub fn until_next_round(&self) -> Duration {
@@ -116,6 +124,8 @@ impl Watcher {
         if std::mem::replace(&mut self.suspensions, suspensions) != suspensions {
             self.processes.values_mut().for_each(|it| it.let_go(self.last_round, tally));
             self.last_round = now;
+        } else if now - self.next_round > LATE_SECONDS && !self.processes.is_empty() {
+            self.late_seconds += now - self.next_round;
         }
         let threads = self.processes.values().map(WatchedProcess::threads).sum();
         let mut round = Round::new(self.last_round, now, threads, all);
@@ -125,13 +135,17 @@ impl Watcher {
             let record = memory.block(watched.process.reference);
             let lives =
                 record.is_some_and(|it| watched.look(it, &mut round, self.started, &mut reader));
-            if watched.was_refused() {
+            if watched.was_refused {
                 self.obstacles.insert(watched.process.program, Obstacle::Refused);
             }
             lives
         });
         self.last_round = now;
-        self.next_round = if self.can_see { self.now() + round.pause() } else { f64::INFINITY };
+        self.next_round = if self.can_see {
+            self.now().min(now + LATE_SECONDS) + round.pause()
+        } else {
+            f64::INFINITY
+        };
     }
 
     fn now(&self) -> f64 {
