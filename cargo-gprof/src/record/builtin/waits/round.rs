@@ -14,7 +14,7 @@ const PAUSE_FOR_A_LISTED_THREAD: f64 = 0.000_02;
 /// Among more threads than this, those that sleep on and on are looked at less and less often:
 /// down to once in so many seconds for each further thread.
 const THREADS_ALWAYS_LOOKED_AT: usize = 16;
-const REST_FOR_A_THREAD: f64 = 0.000_6;
+const REST_FOR_A_THREAD: f64 = 0.001;
 /// Each takes three descriptors.
 const MOST_HELD_OPEN: usize = 32;
 
