@@ -6,7 +6,8 @@
 
 use super::task::Counters;
 
-/// About how long a correction takes.
+/// Looks this far apart are corrected at once. Closer ones get far less, since a correction takes
+/// from a short wait beside a long one.
 const CORRECTION_SECONDS: f64 = 0.02;
 /// How far the bills may run ahead of the sums.
 const MOST_ADVANCED_SECONDS: f64 = 0.01;
@@ -44,7 +45,7 @@ impl Ledger {
         let has_left_queue = last.is_blocked && look.counters.turns != last.counters.turns;
         if look.is_blocked || has_left_queue {
             self.owed = self.owed.min(interval + MOST_OWED_SECONDS);
-            bill += (self.owed - bill) * (interval / CORRECTION_SECONDS).min(1.0);
+            bill += (self.owed - bill) * (interval / CORRECTION_SECONDS).min(1.0).powi(2);
         }
         let bill = bill.min(self.owed + MOST_ADVANCED_SECONDS).max(0.0);
         self.owed = (self.owed - bill).max(-MOST_ADVANCED_SECONDS);
@@ -58,7 +59,7 @@ mod tests {
 
     use super::*;
 
-    /// What is billed to each phase of a thread that repeats `phases` for a minute. A phase has a
+    /// What is billed to each phase of a thread that repeats `phases` for ten minutes. A phase has a
     /// length, and tells whether it is a wait.
     fn billed(phases: &[(f64, bool)]) -> Vec<f64> {
         let period: f64 = phases.iter().map(|phase| phase.0).sum();
@@ -79,7 +80,7 @@ mod tests {
         let (first, mut before) = look_at(0.0);
         let (mut ledger, mut bills) = (Ledger::opened_by(first), vec![0.0; phases.len()]);
         let random = |at: f64| BuildHasherDefault::<DefaultHasher>::new().hash_one(at.to_bits());
-        while ledger.last.moment < 60.0 {
+        while ledger.last.moment < 600.0 {
             let last = ledger.last.moment;
             let (look, now) = look_at(last + 0.005 * (0.5 + random(last) as f64 / u64::MAX as f64));
             let bill = ledger.settle(look);
@@ -95,7 +96,7 @@ mod tests {
         let period: f64 = phases.iter().map(|phase| phase.0).sum();
         let (bills, mut all) = (billed(phases), 0.0);
         for (&(length, is_wait), bill) in phases.iter().zip(&bills) {
-            let truth = f64::from(is_wait) * length / period * 60.0;
+            let truth = f64::from(is_wait) * length / period * 600.0;
             assert!((bill - truth).abs() <= 0.12 * truth, "{bills:?} for {phases:?}");
             all += truth;
         }
