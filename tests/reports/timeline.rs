@@ -25,9 +25,10 @@ fn every_measure_is_shown_and_narrowed(engine: Engine) {
 /// The cells of a function's row.
 #[track_caller]
 fn row(page: &mut Browser, name: &str) -> Vec<String> {
-    let rows = page.texts("#rows tr");
-    let mut rows = rows.iter().map(|row| Vec::from_iter(row.split(' ').map(str::to_owned)));
-    rows.find(|cells| cells.iter().any(|cell| cell == name)).unwrap_or_else(|| panic!("no {name}"))
+    let texts = page.texts("#rows tr");
+    let mut rows = texts.iter().map(|row| Vec::from_iter(row.split(' ').map(str::to_owned)));
+    rows.find(|cells| cells.iter().any(|cell| cell == name))
+        .unwrap_or_else(|| panic!("no {name}: {texts:?}"))
 }
 
 fn the_source_opens_at_its_hottest_own_line(page: &mut Browser) {
@@ -70,7 +71,11 @@ fn a_stretch_is_what_from_and_to_give(page: &mut Browser, scratch: &Scratch) {
     let flags = address.as_str().unwrap()[1..].split('&').take(2).map(|it| format!(" --{it}"));
     let json = scratch.report(&format!("run{}", flags.collect::<String>()));
     assert!(json.0["cpu_seconds"].as_f64() < scratch.report("run").0["cpu_seconds"].as_f64());
-    for function in json.list("functions").iter().filter(|it| it["file"] == "phases.c") {
+    // The report also lists the functions that only waited.
+    let own = json.list("functions").iter().filter(|it| it["file"] == "phases.c");
+    let running = Vec::from_iter(own.filter(|it| it["total_seconds"] != 0.0));
+    assert!(running.len() >= 2, "{running:?}");
+    for function in running {
         let cells = row(page, function["name"].as_str().unwrap());
         for (cell, field) in cells[1..].iter().zip(["self_seconds", "total_seconds"]) {
             let shown: f64 = cell.trim_end_matches('s').parse().unwrap();
