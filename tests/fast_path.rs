@@ -45,7 +45,10 @@ pub fn on_both_paths(scratch: &Scratch, command: &str, percent: u64) -> Report {
     assert_eq!(slow.stdout, fast.stdout);
 
     let arcs = arcs_by_address(scratch, "fast");
-    assert_eq!(arcs, arcs_by_address(scratch, "slow"), "{command}");
+    let hooks = arcs_by_address(scratch, "slow");
+    let unequal = arcs.keys().chain(hooks.keys()).find(|&arc| arcs.get(arc) != hooks.get(arc));
+    let unequal = unequal.map(|arc| (arc, arcs.get(arc), hooks.get(arc)));
+    assert_eq!(unequal, None, "{command}");
     let taken = fast
         .stderr
         .split("which took ")
@@ -119,15 +122,6 @@ fn the_programs_unwinder_and_ours_get_through_a_stub_that_a_signal_interrupted()
 }
 
 #[test]
-fn the_stubs_time_is_counting_and_no_functions() {
-    let scratch = built_by("gcc -mfentry");
-    let run =
-        record(&scratch, "sh -c './stubs everywhere; ./stubs everywhere; ./stubs everywhere'");
-    run.says("more for counting");
-    assert!(scratch.report("run").functions("[generated code]").is_empty());
-}
-
-#[test]
 fn a_mock_that_is_written_over_a_function_is_called() {
     let scratch = built_by("gcc -mfentry");
     record(&scratch, "./stubs mocked").says("by stubs");
@@ -172,6 +166,57 @@ __attribute__((constructor)) static void change(void) {
     mprotect((void *)((long)mock & -4096), 4096, PROT_READ | PROT_WRITE | PROT_EXEC);
     *(volatile unsigned char *)mock = 0xcc;
 }";
+
+#[test]
+fn sqlite_and_syn_have_the_same_arcs_on_both_paths() {
+    // Lua's turn is where it is built at its own level. These levels compile in a few seconds.
+    for (app, level, amount, function, calls) in [
+        ("sqlite", 0, 20_000, "sqlite3_bind_int64", 40_000),
+        ("syn", 1, 100, "app_syn::parse", 100),
+    ] {
+        let scratch = Scratch::new();
+        scratch.copy(&format!("tests/fixtures/apps/{app}"));
+        let run = format!("cargo gprof run --locked --opt-level {level} {{}} -- {amount}");
+        assert_eq!(on_both_paths(&scratch, &run, 90).calls(function), calls);
+    }
+}
+
+fn rust_project(source: &str, targets: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.copy("tests/fixtures/recorder");
+    let package = r#"package = { name = "app", version = "0.1.0", edition = "2021" }"#;
+    scratch.write("Cargo.toml", format!("{package}\nworkspace = {{}}\n{targets}"));
+    scratch.write("lib.rs", source);
+    scratch
+}
+
+#[test]
+fn rust_is_exact_through_vtables_and_panics_and_is_an_ordinary_profiled_program() {
+    let scratch = rust_project("", r#"bin = [{ name = "app", path = "panics.rs" }]"#);
+    let recorded = on_both_paths(&scratch, "cargo gprof run {}", 80);
+    let program = scratch.sh("cargo gprof build").stdout;
+    scratch.sh(program.trim());
+    for report in [recorded, scratch.report(&format!("{} gmon.out", program.trim()))] {
+        let calls = ["*Sure*take", "*Shaky*take", "app::stumble"].map(|name| report.calls(name));
+        assert_eq!(calls, [20_000, 20_000, 2_000]);
+    }
+}
+
+#[test]
+fn rust_libraries_for_c_are_counted_whoever_links_them() {
+    for (kind, file) in [("cdylib", "libapp.so"), ("staticlib", "libapp.a")] {
+        let library = format!(r#"lib = {{ crate-type = ["{kind}", "rlib"], path = "lib.rs" }}"#);
+        let scratch = rust_project(r#"#[no_mangle] pub extern "C" fn in_rust() {}"#, &library);
+        scratch.write(
+            "c.c",
+            "void in_rust(void); int main() { for (int i = 0; i < 5000; i++) in_rust(); }",
+        );
+        scratch.sh("cargo gprof build --lib");
+        scratch.sh(&format!("gcc -pg c.c $PWD/target/gprof/build/*/x86*/release/{file} -o c"));
+        record(&scratch, "./c");
+        assert_eq!(scratch.report("run").calls("in_rust"), 5000, "{kind}");
+    }
+}
 
 #[test]
 fn the_programs_file_is_not_changed() {

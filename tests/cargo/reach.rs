@@ -1,12 +1,16 @@
 //! Our flags reach all the code of the program, and nothing else.
 
 use super::{TWELVE_CALLS, mixed, rust_only, write_script};
+use crate::fast_path::on_both_paths;
 use crate::support::{Scratch, repository};
 
 #[test]
-fn lua_gives_its_known_counts_under_both_runtimes() {
+fn lua_gives_its_known_counts_under_both_runtimes_and_the_same_arcs_on_both_paths() {
     let scratch = Scratch::new();
     scratch.copy("tests/fixtures/apps/lua");
+    // Lua otherwise seeds its hashes and its sort from the time, and no two runs make the same calls.
+    let flags = "-Dluai_makeseed(L)=0 -Dl_randomizePivot()=0";
+    scratch.sh(&format!("mkdir .cargo; echo 'env.CFLAGS = \"{flags}\"' > .cargo/config.toml"));
     for runtime in ["builtin", "glibc"] {
         let run = scratch.sh(&format!("cargo gprof run --locked --runtime {runtime}"));
         assert_eq!(run.stdout, "3421674.904815\n");
@@ -17,6 +21,7 @@ fn lua_gives_its_known_counts_under_both_runtimes() {
             assert!(!report.warnings().contains(&code), "{code} under {runtime}");
         }
     }
+    on_both_paths(&scratch, "setarch -R cargo gprof run --locked {} -- 50000", 90);
 }
 
 #[test]
