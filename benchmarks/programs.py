@@ -1,5 +1,6 @@
 """Builds what the benchmark runs. The builds are kept, so only the first run waits for them."""
 
+import platform
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,9 +66,10 @@ def compile_c(source: Path, name: str, *flags: str) -> Path:
 
 def build_call_storm() -> Builds:
     source = REPOSITORY / "tests/cases/call_storm.c"
+    early_hook = ["-mfentry"] if platform.machine() == "x86_64" else []
     return Builds(
         compile_c(source, "call-storm", "-O2", "-pthread"),
-        compile_c(source, "call-storm-pg", "-O2", "-pthread", "-pg"),
+        compile_c(source, "call-storm-pg", "-O2", "-pthread", "-pg", *early_hook),
     )
 
 

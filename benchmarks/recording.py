@@ -23,6 +23,8 @@ def overhead(setup: Setup) -> None:
         return {
             "Plain build": stopwatch([builds.plain, *arguments]),
             "Recorder": setup.record(profiled),
+            "`--rate 250`": setup.record(profiled, flags=["--rate", "250"]),
+            "`--no-fast-path`": setup.record(profiled, flags=["--no-fast-path"]),
             "glibc": profiled,
         }
 
