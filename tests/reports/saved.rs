@@ -19,6 +19,19 @@ fn a_report_of_schema_1_opens_whole() {
     assert_holds(&read.0, &saved.0);
 }
 
+/// The fixture is `cases/waits.c` under `--heap`, and is never written again.
+#[test]
+fn a_run_of_format_2_opens_whole_with_every_measure_and_its_timeline() {
+    let (scratch, folder) = (Scratch::new(), repository("tests/fixtures/run-format-2"));
+    let saved = Report::parse(&std::fs::read_to_string(folder.join("report.json")).unwrap());
+    assert_eq!(saved.0["measures"].as_object().unwrap().len(), 8);
+    let run = format!("'{}'", folder.join("run").display());
+    assert_holds(&scratch.report(&run).0, &saved.0);
+    let end =
+        scratch.sh(&format!("cargo-gprof report {run} --from 0.7s --measure wait --format folded"));
+    assert!(!end.prints("read_reply").stdout.contains("holder"));
+}
+
 /// Later versions may add fields.
 #[track_caller]
 fn assert_holds(read: &Value, saved: &Value) {

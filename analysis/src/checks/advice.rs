@@ -72,7 +72,10 @@ impl Evidence<'_> {
         } else {
             &[]
         };
-        let flags = [runtime, flags].concat();
+        let wants_heap = self.facts().is_some_and(|facts| facts.wants_heap);
+        let heap: &[&str] =
+            if wants_heap && !flags.contains(&"--heap") { &["--heap"] } else { &[] };
+        let flags = [runtime, heap, flags].concat();
         match self.cargo() {
             Some(cargo) => {
                 let kept = cargo.build_flags.iter().map(String::as_str);

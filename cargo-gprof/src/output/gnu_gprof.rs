@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use object::{Architecture, Object};
 
-use super::options::GprofFlags;
+use super::gprof_flags::GprofFlags;
 use crate::failure::{Failure, OrFail, Result};
 
 /// The files that GNU gprof reads.

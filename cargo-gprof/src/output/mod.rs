@@ -3,6 +3,7 @@
 mod destination;
 mod format;
 pub mod gnu_gprof;
+mod gprof_flags;
 pub mod graphviz;
 mod options;
 mod sources;
@@ -27,7 +28,8 @@ use crate::failure::Result;
 pub use destination::{Destination, Stream};
 pub use format::Format;
 pub use gnu_gprof::GnuGprofInput;
-pub use options::{GprofFlags, ReportOptions};
+pub use gprof_flags::GprofFlags;
+pub use options::ReportOptions;
 
 /// Shows the first of `profiles` as `options` ask. Gives 0, or `GATE_TRIPPED` under `--deny-warnings`.
 pub fn present(

@@ -11,6 +11,7 @@ use gprof_analysis::run::Run;
 use regex::Regex;
 
 use super::format::Format;
+use super::gprof_flags::GprofFlags;
 use super::stretch::StretchOptions;
 use super::{gnu_gprof, graphviz};
 use crate::console;
@@ -76,27 +77,6 @@ pub struct ReportOptions {
     pub gprof_flags: GprofFlags,
 }
 
-/// GNU gprof's own letters. Only `report` takes them, since Cargo has a `-p` and a `-q` too.
-#[derive(Args, Clone, Copy, Debug, Default)]
-#[command(next_help_heading = "As in gprof")]
-pub struct GprofFlags {
-    /// The flat profile
-    #[arg(short = 'p', long)]
-    pub flat_profile: bool,
-    /// The call graph
-    #[arg(short = 'q', long)]
-    pub graph: bool,
-    /// Leave out the explanations of `--format gprof`
-    #[arg(short, long)]
-    pub brief: bool,
-    /// Line by line
-    #[arg(short, long)]
-    pub line: bool,
-    /// Annotated source
-    #[arg(short = 'A', long)]
-    pub annotated_source: bool,
-}
-
 fn measure_parser() -> impl TypedValueParser<Value = Measure> {
     let value = |it: &Measure| PossibleValue::new(it.to_string()).help(it.title());
     PossibleValuesParser::new(Measure::ALL.iter().map(value))
@@ -122,19 +102,6 @@ fn order_parser() -> impl TypedValueParser<Value = Order> {
         "total" => Order::TotalAmount,
         _ => Order::Calls,
     })
-}
-
-impl GprofFlags {
-    /// The parts that they ask for, in gprof's order.
-    pub fn parts(self) -> Vec<Format> {
-        let parts = [
-            (self.line && !self.annotated_source, Format::Lines),
-            (self.flat_profile && !self.line, Format::Flat),
-            (self.graph, Format::Graph),
-            (self.annotated_source, Format::Annotate),
-        ];
-        parts.into_iter().filter_map(|(asked, part)| asked.then_some(part)).collect()
-    }
 }
 
 impl ReportOptions {
