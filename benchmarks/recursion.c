@@ -2,7 +2,7 @@
  * Recurses through two call sites, so that hardly two samples have the same stack. */
 #include <stdlib.h>
 
-__attribute__((noipa)) static long fibonacci(int n) {
+__attribute__((noinline)) static long fibonacci(int n) {
     for (int i = 0; i < 20; i++) __asm__ volatile("");
     return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2);
 }
