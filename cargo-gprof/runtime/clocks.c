@@ -11,6 +11,7 @@
 #include <linux/perf_event.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #include "recorder.h"
@@ -31,6 +32,8 @@ enum {
     MOST_PRECISE_CLOCKS = 2048,
     /* After this many intervals in user code without a signal, a precise clock has stopped. */
     SILENT_INTERVALS = 100,
+    /* A thread that has not slept for this many ticks is past any burst. */
+    STEADY_TICKS = 8,
     /* Where `remove_on_exec` is, which kernels and headers before Linux 5.13 lack. */
     FLAGS_WORD = 5,
     REMOVE_ON_EXEC_BIT = 36,
@@ -156,7 +159,7 @@ void start_clocks(struct clocks *clocks) {
     clocks->precise = NULL;
     clocks->interval = control->interval_nanoseconds;
     clocks->accounted_user = read_clock(CLOCK_THREAD_CPUTIME_ID);
-    clocks->accounted_kernel = 0;
+    clocks->accounted_kernel = clocks->ticks_awake = 0;
     clocks->random = (ADD(control->clocks_started, 1) + read_clock(CLOCK_MONOTONIC)) * HASH_FACTOR;
     start_tick(clocks);
     /* At random, so that every moment of a thread is as likely to be sampled, however short it is. */
@@ -194,22 +197,44 @@ static struct weight ticks_since_last(struct clocks *clocks) {
     return ticks;
 }
 
+/* On a busy machine a thread can lose its core just before most ticks, in one phase and not in the
+ * next. While it does not sleep there are no bursts, so its exact time can mend that. */
+static struct weight stretched_if_steady(struct clocks *clocks, struct weight ticks) {
+    struct rusage usage;
+    u64 ticked = ticks.user + ticks.kernel;
+    if (!ticked || KERNEL(getrusage, RUSAGE_THREAD, &usage)) return ticks;
+    u64 used = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000000ull +
+               (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000ull;
+    u64 since = used - clocks->used;
+    clocks->ticks_awake = (u64)usage.ru_nvcsw == clocks->sleeps ? clocks->ticks_awake + 1 : 0;
+    clocks->used = used;
+    clocks->sleeps = usage.ru_nvcsw;
+    if (clocks->ticks_awake < STEADY_TICKS || !since) return ticks;
+    u64 kernel = since * (1024 * ticks.kernel / ticked) / 1024;
+    return (struct weight){since - kernel, kernel};
+}
+
+/* Ticks can find a thread in the kernel far too often, if it is in step with them, or far too seldom,
+ * on a busy machine. So its sum is held near the time that the precise clock has not seen. */
+static u64 held_near_unseen(struct clocks *clocks, u64 kernel) {
+    u64 now = read_clock(CLOCK_THREAD_CPUTIME_ID), slack = 2 * control->tick_nanoseconds;
+    if (!now) return kernel;
+    i64 unseen = now > clocks->accounted_user ? now - clocks->accounted_user : 0;
+    i64 owed = unseen - clocks->accounted_kernel;
+    /* The precise clock also loses a little of the time in user code, which is none of the kernel's. */
+    i64 least = owed - now / 32 - slack, most = owed + unseen / 4 + slack;
+    if ((i64)kernel < least) kernel = least;
+    if ((i64)kernel > most) kernel = most > 0 ? most : 0;
+    clocks->accounted_kernel += kernel;
+    return kernel;
+}
+
 struct weight weigh_tick(struct clocks *clocks) {
     struct weight ticks = ticks_since_last(clocks);
-    if (!clocks->precise) return ticks;
+    if (!clocks->precise) return stretched_if_steady(clocks, ticks);
     /* Its last signal, which renews it, may have gone to another handler. */
     clocks->ticks_of_silence += ticks.user > 0;
     if (clocks->ticks_of_silence * control->tick_nanoseconds > SILENT_INTERVALS * clocks->interval)
         renew_precise_clock(clocks);
-    if (!ticks.kernel) return (struct weight){0, 0};
-
-    /* A program in step with the tick could have every tick find it in the kernel. So the kernel
-     * gets little more than the time that the precise clock has not seen in user code. */
-    u64 now = read_clock(CLOCK_THREAD_CPUTIME_ID);
-    u64 unseen = now > clocks->accounted_user ? now - clocks->accounted_user : 0;
-    u64 most = unseen + unseen / 4 + 2 * control->tick_nanoseconds;
-    if (now && clocks->accounted_kernel + ticks.kernel > most)
-        ticks.kernel = most > clocks->accounted_kernel ? most - clocks->accounted_kernel : 0;
-    clocks->accounted_kernel += ticks.kernel;
-    return (struct weight){0, ticks.kernel};
+    return (struct weight){0, ticks.kernel ? held_near_unseen(clocks, ticks.kernel) : 0};
 }

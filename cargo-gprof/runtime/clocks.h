@@ -15,6 +15,10 @@ struct clocks {
     u64 first_due;
     /* The kernel's own accounts as of the last tick's signal. */
     u64 ticked_user, ticked_kernel;
+    /* Also as of then, where the tick serves alone: all its time, and how often it had slept. */
+    u64 used, sleeps;
+    /* The tick's signals since it last slept. */
+    u64 ticks_awake;
     /* Ticks in user code since the precise clock's last signal. */
     u32 ticks_of_silence;
     /* The CPU time that signals have accounted for, or that came before them. */

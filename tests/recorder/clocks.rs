@@ -103,6 +103,18 @@ fn the_kernels_time_is_marked_in_the_table_and_is_a_measure_of_its_own() {
 }
 
 #[test]
+fn a_thread_that_loses_its_core_between_ticks_keeps_its_time_in_the_kernel() {
+    let scratch = Scratch::with_cases();
+    scratch.sh("gcc -O1 -g -pg kernel_time.c -o p && gcc without-perf.c -o without-perf");
+    let core = "taskset -c $(taskset -pc $$ | sed 's/.*[ ,-]//')";
+    let rival = format!("{core} sh -c 'while :; do :; done' & trap \"kill $!\" EXIT");
+    for sandbox in ["", "./without-perf"] {
+        scratch.sh(&format!("{rival}; {sandbox} {RECORD} -- {core} ./p"));
+        whole_report(&scratch).assert_split("reader", "worker", 75.0);
+    }
+}
+
+#[test]
 fn runs_at_different_rates_compare_as_equal() {
     let scratch = built("worker");
     for rate in [100, 5000] {
