@@ -6,7 +6,7 @@
 use std::sync::LazyLock;
 
 use petgraph::graph::DiGraph;
-use regex::RegexSet;
+use regex::bytes::{RegexSet, RegexSetBuilder};
 use serde::{Deserialize, Serialize};
 
 use super::named::{Calls, FunctionId, Identity, Symbolized};
@@ -67,12 +67,16 @@ struct Source {
 
 impl Source {
     fn of(function: &Identity) -> Self {
-        static PATTERNS: LazyLock<RegexSet> =
-            LazyLock::new(|| RegexSet::new(SOURCES.map(|row| row.2)).expect("valid patterns"));
+        // Unicode's classes would take far longer to compile than to use.
+        static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
+            let patterns = RegexSetBuilder::new(SOURCES.map(|row| row.2)).unicode(false).build();
+            patterns.expect("valid patterns")
+        });
         if function.home.is_own() {
             return Self::default();
         }
-        let rows = Vec::from_iter(PATTERNS.matches(&function.name).iter().map(|row| SOURCES[row]));
+        let rows = PATTERNS.matches(function.name.as_bytes());
+        let rows = Vec::from_iter(rows.iter().map(|row| SOURCES[row]));
         Self {
             cause: rows.first().map(|row| row.0),
             for_own_code: rows.iter().find(|row| row.1).map(|row| row.0),
