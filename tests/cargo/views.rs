@@ -60,11 +60,11 @@ fn views_find_the_workspaces_own_code_and_each_crates_c() {
     let crates = scratch.report("run --by crate");
     assert_eq!(crates.calls("vendored"), 2);
     assert_eq!(crates.arc_calls("shop", "vendored"), 1);
-    for (group, function) in [("shop", "shop::main"), ("vendored", "vendored::mill")] {
-        let totals =
-            [crates.seconds(group, "total_seconds"), whole.seconds(function, "total_seconds")];
-        assert!((totals[0] - totals[1]).abs() < 1e-9, "{group}: {totals:?}");
-    }
+    let total = |report: &Report, name| report.seconds(name, "total_seconds");
+    assert!((total(&crates, "vendored") - total(&whole, "vendored::mill")).abs() < 1e-9);
+    // The crate also has the C `main` that starts Rust's, and counts each sample once.
+    let between = total(&whole, "shop::main") - 1e-9..total(&whole, "main") + 1e-9;
+    assert!(between.contains(&total(&crates, "shop")), "{between:?}");
     assert_eq!(scratch.report("run --by module").calls("shop::stock"), 1);
     assert_eq!(scratch.report("run --by file").calls("vendored/c/work.c"), 1);
 
