@@ -44,6 +44,15 @@ fn stacks_are_walked_through_libc_signal_handlers_and_generated_code() {
 }
 
 #[test]
+fn the_recorder_is_compiled_only_once() {
+    let scratch = built_by(GCC, "worker");
+    let record = format!("XDG_CACHE_HOME=$PWD/cache {RECORD} -- {QEMU} ./worker 5 0");
+    scratch.sh(&record);
+    scratch.sh(&format!("ln -s /bin/false {GCC} && PATH=$PWD:$PATH {record}"));
+    assert_eq!(whole_report(&scratch).calls("tick"), 5);
+}
+
+#[test]
 fn another_architecture_falls_back_to_glibc() {
     let scratch = built_by("arm-linux-gnueabihf-gcc", "worker");
     record(&scratch, "qemu-arm -L /usr/arm-linux-gnueabihf ./worker 5 100");

@@ -58,10 +58,14 @@ fn plain_alias(folder: &Path) -> Option<PathBuf> {
     if is_plain(folder) {
         return None;
     }
-    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")))?;
-    let alias = cache.join("cargo-gprof").join(fingerprint(folder));
+    let alias = cache_folder()?.join(fingerprint(folder));
     (is_plain(&alias) && put_link(&alias, folder).is_ok()).then_some(alias)
+}
+
+/// Ours among the user's caches, which may not exist yet.
+pub fn cache_folder() -> Option<PathBuf> {
+    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(cache.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("cargo-gprof"))
 }
 
 /// An unchanged file is left alone: build systems watch the times of their tools.

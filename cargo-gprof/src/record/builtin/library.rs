@@ -10,6 +10,7 @@ use gprof_analysis::observed::Fallback;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::machine::Machine;
+use crate::toolchain::{fingerprint, toolbox};
 
 /// Empty on a system that the recorder is not made for.
 const HOST_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/recorder.so"));
@@ -43,7 +44,7 @@ impl Library {
     ) -> Result<Self, Fallback> {
         let usual = [format!("{}-linux-gnu-gcc", machine.name()).into()];
         let compiler = if compiler.is_empty() { &usual } else { compiler };
-        let library = compile(machine, compiler, with_heap).map_err(|error| {
+        let library = compile_once(machine, compiler, with_heap).map_err(|error| {
             Fallback::NotBuilt { compiler: (&compiler[0]).into(), error: error.to_string() }
         })?;
         Self::holding(&library)
@@ -61,6 +62,20 @@ impl Library {
         };
         create().map_err(|error: io::Error| Fallback::NotUnpacked(error.to_string()))
     }
+}
+
+/// Compiling takes seconds, so the result is kept in the user's cache where that can be written.
+fn compile_once(machine: Machine, compiler: &[OsString], with_heap: bool) -> io::Result<Vec<u8>> {
+    let name = fingerprint((SOURCES, machine.name(), compiler, with_heap));
+    let kept = toolbox::cache_folder().map(|cache| cache.join(format!("recorder-{name}.so")));
+    if let Some(library) = kept.as_ref().and_then(|kept| fs::read(kept).ok()) {
+        return Ok(library);
+    }
+    let library = compile(machine, compiler, with_heap)?;
+    if let Some(kept) = kept {
+        let _ = toolbox::replace(&kept, |new| fs::write(new, &library));
+    }
+    Ok(library)
 }
 
 fn compile(machine: Machine, compiler: &[OsString], with_heap: bool) -> io::Result<Vec<u8>> {
