@@ -6,6 +6,7 @@ fn is_sampled(scenario: &str) -> Report {
     let report = profile(&built("clocks"), &format!("./clocks {scenario}"));
     assert!(report.samples("work") >= 10, "{:#?}", report.list("functions"));
     assert!(report.0["cpu_seconds"].as_f64() < Some(60.0));
+    assert_eq!(report.finding("counting-overhead"), None);
     report
 }
 

@@ -15,6 +15,7 @@ const AIMED_SAMPLES: f64 = 200.0;
 const MOST_REPEATS: f64 = 5_000.0;
 /// Less than this is the noise of starting a process.
 const NOTABLE_SECONDS: f64 = 0.1;
+const MOST_SECONDS_FOR_A_COUNT: f64 = 1e-6;
 const LARGE_SHARE: f64 = 0.25;
 /// The range of what glibc's `mcount` costs on current processors.
 const SECONDS_FOR_A_COUNT: [f64; 2] = [5e-9, 25e-9];
@@ -111,8 +112,9 @@ pub(super) fn counting_overhead(evidence: &Evidence) -> Option<Finding> {
     let is_measured = !evidence.is_from_glibc()
         || evidence.is_from_other_runtime()
         || sampling.recorder_seconds > 0.0;
-    let seconds =
-        if is_measured { sampling.recorder_seconds } else { calls * SECONDS_FOR_A_COUNT[0] };
+    // The recorder also spends time on starting threads and on samples, which bends no share.
+    let measured = sampling.recorder_seconds.min(calls * MOST_SECONDS_FOR_A_COUNT);
+    let seconds = if is_measured { measured } else { calls * SECONDS_FOR_A_COUNT[0] };
     let share = seconds / (seconds + evidence.seconds);
     let has_times = sampling.unit == Unit::Seconds && evidence.samples > 0;
     if !has_times || calls == 0.0 || seconds < NOTABLE_SECONDS / 2.0 || share < LARGE_SHARE {
