@@ -84,13 +84,18 @@ def ours(setup: Setup, record: Command) -> tuple[Counter[str], bool]:
     times: Counter[str] = Counter()
     for function in report["functions"]:
         in_kernel = function.get("measures", {}).get("kernel", {}).get("self", 0)
-        times[function["name"]] += round(1e6 * (function["self_seconds"] - in_kernel))
+        times[common_name(function["name"])] += round(1e6 * (function["self_seconds"] - in_kernel))
     return times, any(finding["code"] == "biased-samples" for finding in report["findings"])
 
 
 def perfs(setup: Setup, program: Path) -> Counter[str]:
-    """Samples in each function's own code. A compiler's clone counts as its function."""
+    """Samples in each function's own code."""
     run(["perf", "record", "--no-buildid-cache", "-e", "task-clock:u", program], setup.scratch)
     lines = run(["perf", "script", "--fields", "ip,sym"], setup.scratch).splitlines()
-    names = (line.split(maxsplit=1)[-1] for line in lines)
-    return Counter(re.sub(r"\.(isra|constprop|part|cold)\b.*", "", name) for name in names)
+    return Counter(common_name(line.split(maxsplit=1)[-1]) for line in lines)
+
+
+def common_name(symbol: str) -> str:
+    """A compiler's clone counts as its function. glibc's memcpy and memmove are one function."""
+    name = re.sub(r"(\.(isra|constprop|part|cold)\b|@).*", "", symbol)
+    return re.sub(r"^__mem(cpy|move)_.*", "memmove", name)
