@@ -272,6 +272,6 @@ fn merged(mut stacks: Vec<Stack>) -> Vec<Stack> {
         }
         is_same
     });
-    stacks.iter_mut().for_each(|stack| stack.weights = stack.weights.tidied(Some));
+    stacks.iter_mut().for_each(|stack| stack.weights = stack.weights.tidied());
     stacks
 }

@@ -1,5 +1,7 @@
 //! When something was spent: a weight for each slice of the run.
 
+use std::ops::Range;
+
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -51,10 +53,15 @@ impl Slices {
         let first = slice.min(MOST_SLICES - 1) as u16;
         match self.0.last_mut() {
             Some(last) if (last.first, last.length) == (first, 1) => last.weight += weight,
-            _ => {
-                self.close_last();
-                self.0.push(Span { first, length: 1, weight });
-            }
+            _ => self.push(Span { first, length: 1, weight }),
+        }
+    }
+
+    /// Adds `weight` to each of `slices`, in one step however many they are.
+    pub fn add_to_each(&mut self, slices: Range<u32>, weight: f32) {
+        let [first, end] = [slices.start, slices.end].map(|it| it.min(MOST_SLICES) as u16);
+        if first < end {
+            self.push(Span { first, length: end - first, weight });
         }
     }
 
@@ -62,8 +69,14 @@ impl Slices {
         self.0.extend(&other.0);
     }
 
-    /// In order and with each slice once, under the number that `renumber` gives it, if any.
-    pub fn tidied(&self, renumber: impl Fn(u32) -> Option<u32>) -> Self {
+    /// In order and with each slice once.
+    pub fn tidied(&self) -> Self {
+        let is_tidy = self.0.is_sorted_by(|one, next| one.end() <= next.first);
+        if is_tidy { self.reweighed(|weight| weight) } else { self.renumbered(Some) }
+    }
+
+    /// Tidied, with each slice under the number that `renumber` gives it, if any.
+    pub fn renumbered(&self, renumber: impl Fn(u32) -> Option<u32>) -> Self {
         let mut slices = Vec::from_iter(self.iter().filter_map(|it| Some((renumber(it.0)?, it.1))));
         slices.sort_by_key(|&(slice, _)| slice);
         slices.into_iter().collect()
@@ -71,8 +84,19 @@ impl Slices {
 
     /// Tidied, and with the whole weights that are stored.
     pub fn rounded(&self) -> Self {
-        let whole = |(slice, weight): (u32, f32)| (slice, weight.round().max(1.0));
-        self.tidied(Some).iter().map(whole).collect()
+        self.tidied().reweighed(|weight| weight.round().max(1.0))
+    }
+
+    fn reweighed(&self, weigh: impl Fn(f32) -> f32) -> Self {
+        let mut slices = Self(Vec::with_capacity(self.spans()));
+        self.0.iter().for_each(|&span| slices.push(Span { weight: weigh(span.weight), ..span }));
+        slices.close_last();
+        slices
+    }
+
+    fn push(&mut self, span: Span) {
+        self.close_last();
+        self.0.push(span);
     }
 
     /// Joins the last span to the one before it if their weights differ by rounding at most.

@@ -108,9 +108,12 @@ impl Sum {
         if !lasts || start >= end {
             return self.slices.add(end as u32, weight as f32);
         }
-        for slice in start as u32..(end.ceil() as u32).min(MOST_SLICES) {
-            let inside = end.min(f64::from(slice + 1)) - start.max(slice.into());
-            self.slices.add(slice, (weight * inside / (end - start)) as f32);
+        let part = |length: f64| (weight * length / (end - start)) as f32;
+        let (first, last) = (start.floor(), end.ceil() - 1.0);
+        self.slices.add(first as u32, part(end.min(first + 1.0) - start));
+        if first < last {
+            self.slices.add_to_each(first as u32 + 1..last as u32, part(1.0));
+            self.slices.add(last as u32, part(end - last));
         }
     }
 }
@@ -144,7 +147,7 @@ impl Sums {
             sum.slices.append(&old.slices);
         }
         new.sums.sort_unstable_keys();
-        new.rewrite_slices(|slices| slices.tidied(Some));
+        new.rewrite_slices(Slices::tidied);
         new.keep_within_bounds();
         new.rewrite_slices(Slices::rounded);
         new
@@ -162,7 +165,7 @@ impl Sums {
         // What rounding takes from one sum's samples goes to the next.
         let mut owed = OrderedMap::<Measure, f64>::default();
         let narrowed = self.sums.iter().filter_map(|(&key, sum)| {
-            let slices = sum.slices.tidied(|slice| slices.contains(&slice).then_some(slice));
+            let slices = sum.slices.renumbered(|slice| slices.contains(&slice).then_some(slice));
             let share = Some(slices.weight() / sum.slices.weight()).filter(|&share| share > 0.0)?;
             let owed = owed.entry(key.measure).or_default();
             *owed += sum.samples as f64 * share;
@@ -198,7 +201,7 @@ impl Sums {
     fn keep_within_bounds(&mut self) {
         while self.spans.0 > MOST_SPANS + MORE_SPANS_FOR_A_SUM * self.sums.len() {
             // Events that came out of order may be all that takes the room.
-            self.rewrite_slices(|slices| slices.tidied(Some));
+            self.rewrite_slices(Slices::tidied);
             if self.spans.0 > (MOST_SPANS + MORE_SPANS_FOR_A_SUM * self.sums.len()) * 3 / 4 {
                 self.double();
             }
@@ -207,7 +210,7 @@ impl Sums {
 
     fn double(&mut self) {
         self.doublings = self.doublings.saturating_add(1);
-        self.rewrite_slices(|slices| slices.tidied(|slice| Some(slice / 2)));
+        self.rewrite_slices(|slices| slices.renumbered(|slice| Some(slice / 2)));
     }
 
     fn rewrite_slices(&mut self, rewrite: impl Fn(&Slices) -> Slices) {

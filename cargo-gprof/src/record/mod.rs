@@ -1,6 +1,7 @@
 //! Runs a program under either runtime, and gives what the runtime saw.
 
 mod builtin;
+mod cpu_clock;
 mod delay;
 mod family;
 pub mod glibc;

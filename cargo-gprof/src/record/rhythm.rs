@@ -7,10 +7,12 @@ use std::time::Duration;
 use gprof_analysis::observed::Rhythm;
 use rustc_hash::FxHashMap;
 
+use super::cpu_clock::CpuClock;
+
 /// The CPU time of a stretch. Gaps that go both ways in one run do not cancel across stretches.
 const STRETCH_SECONDS: f64 = 0.25;
 
-/// Both of a process's CPU clocks, which count its ended threads too.
+/// Of both of a process's CPU clocks.
 #[derive(Clone, Copy, Default)]
 struct Reading {
     used: f64,
@@ -70,15 +72,6 @@ impl Process {
 
 impl Reading {
     fn of(pid: i32) -> Option<Self> {
-        // The kernel's ids for another process's clocks, as `clock_getcpuclockid` makes them.
-        let read = |kind: i32| {
-            // SAFETY: all zeros is a valid `timespec`, and the pointer is to a local.
-            let (result, time) = unsafe {
-                let mut time: libc::timespec = std::mem::zeroed();
-                (libc::clock_gettime(!pid << 3 | kind, &mut time), time)
-            };
-            (result == 0).then(|| time.tv_sec as f64 + time.tv_nsec as f64 / 1e9)
-        };
-        Some(Self { ticked: read(0)?, used: read(2)? })
+        Some(Self { ticked: CpuClock::Ticked.seconds(pid)?, used: CpuClock::Exact.seconds(pid)? })
     }
 }

@@ -22,7 +22,7 @@ use crate::live::{Answer, Listener, Question};
 const MOST_AT_ONCE: usize = 16;
 /// How long a caller may take to ask.
 const PATIENCE: Duration = Duration::from_secs(10);
-const LISTENING_INTERVAL: Duration = Duration::from_millis(5);
+const LISTENING_INTERVAL: Duration = Duration::from_millis(25);
 
 /// Dropping it waits for the answers that are under way.
 pub struct Snapshots<'a> {

@@ -31,6 +31,7 @@ const IDLING: Duration = Duration::from_secs(3);
 const RAREST_CENSUS: Duration = Duration::from_millis(100);
 /// The status of a process takes the longer to read, the more threads it has.
 const MANY_THREADS: usize = 64;
+const CENSUS_OF_A_CROWD: Duration = Duration::from_millis(250);
 const LONGEST_NAP: Duration = Duration::from_millis(10);
 
 /// Runs a program one or more times, and keeps the facts of all the runs.
@@ -128,19 +129,20 @@ impl<'a> Supervisor<'a> {
             last_census += suspended;
 
             let now = Instant::now();
-            if now >= next_census || leftovers.is_some() {
+            let overdue = self.options.lifetime().is_some_and(|it| now - started >= it);
+            if now >= next_census || leftovers.is_some() || overdue {
                 let alive = self.census(&mut family, root);
-                if alive.iter().any(Member::is_runnable) {
+                let is_crowd = alive.iter().any(|member| member.threads > MANY_THREADS);
+                let living_seconds = alive.iter().map(Member::cpu_seconds).sum();
+                let is_idle_crowd = is_crowd && living_seconds == self.living_seconds;
+                if !is_idle_crowd && alive.iter().any(Member::is_runnable) {
                     self.runnable += now - last_census;
                 }
-                self.living_seconds = alive.iter().map(Member::cpu_seconds).sum();
+                self.living_seconds = living_seconds;
                 last_census = now;
                 // On a machine with thousands of processes, looking must stay a small cost.
-                next_census = now + (now.elapsed() * 20).min(RAREST_CENSUS);
-                if alive.iter().any(|member| member.threads > MANY_THREADS) {
-                    next_census = now + RAREST_CENSUS;
-                }
-                let overdue = self.options.lifetime().is_some_and(|it| now - started >= it);
+                let pause = (now.elapsed() * 20).min(RAREST_CENSUS);
+                next_census = now + if is_crowd { CENSUS_OF_A_CROWD } else { pause };
                 let mut stop = overdue;
                 if let Some(leftovers) = &mut leftovers {
                     let patient = self.options.duration.is_some() || was_interrupted();

@@ -38,12 +38,16 @@ pub struct Heaps {
 
 impl Heaps {
     /// Lets go of the ledgers that are final, for [`Self::read`] and [`release`].
-    pub fn take_final(&mut self, memory: &Memory, is_final: impl Fn(u32, u64) -> bool) -> Vec<u64> {
+    pub fn take_final(
+        &mut self,
+        memory: &Memory,
+        mut is_final: impl FnMut(u32, u64) -> bool,
+    ) -> Vec<u64> {
         let new_ledgers = &memory.control().new_ledgers;
         self.ledgers.extend(memory.take_list(new_ledgers, |ledger: &HeapLedger| &ledger.next));
-        let is_final =
+        let mut is_final =
             |it: &HeapLedger| is_final(it.pid.load(Relaxed), it.pid_namespace.load(Relaxed));
-        self.ledgers.extract_if(.., |&mut it| memory.block(it).is_some_and(is_final)).collect()
+        self.ledgers.extract_if(.., |&mut it| memory.block(it).is_some_and(&mut is_final)).collect()
     }
 
     /// Adds a ledger as it is now to `tally`, but for its peak.

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use gprof_analysis::observed::Fallback;
+use rustc_hash::FxHashMap;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
@@ -124,7 +125,12 @@ impl Recorder {
         self.drain();
         if self.last_harvest.elapsed() >= HARVEST_INTERVAL {
             let namespace = fs::metadata("/proc/self/ns/pid").map(|namespace| namespace.ino()).ok();
-            self.harvest(|pid, its_namespace| Some(its_namespace) == namespace && has_ended(pid));
+            // A process has tables for each of its threads, and is asked after once.
+            let mut answers = FxHashMap::default();
+            self.harvest(|pid, its_namespace| {
+                Some(its_namespace) == namespace
+                    && *answers.entry(pid).or_insert_with(|| has_ended(pid))
+            });
         }
         let until = Instant::now() + longest;
         loop {
@@ -163,14 +169,14 @@ impl Recorder {
     }
 
     /// `has_ended` gets a process's id and that of its namespace.
-    fn harvest(&mut self, has_ended: impl Fn(u32, u64) -> bool) {
-        self.harvest_heaps(&has_ended);
+    fn harvest(&mut self, mut has_ended: impl FnMut(u32, u64) -> bool) {
+        self.harvest_heaps(&mut has_ended);
         let memory = &self.memory;
-        let is_final =
+        let mut is_final =
             |it: &ArcTable| has_ended(it.pid.load(Relaxed), it.pid_namespace.load(Relaxed));
         let new_tables = &memory.control().new_tables;
         self.tables.extend(memory.take_list(new_tables, |table: &ArcTable| &table.next));
-        let is_final = |reference: &mut u64| memory.block(*reference).is_some_and(is_final);
+        let is_final = |reference: &mut u64| memory.block(*reference).is_some_and(&mut is_final);
         let finished: Vec<_> = self.tables.extract_if(.., is_final).collect();
         take_modules(memory, &mut self.files, &mut self.stubs);
         for reference in finished {
@@ -189,7 +195,7 @@ impl Recorder {
         self.last_harvest = Instant::now();
     }
 
-    fn harvest_heaps(&mut self, has_ended: impl Fn(u32, u64) -> bool) {
+    fn harvest_heaps(&mut self, has_ended: impl FnMut(u32, u64) -> bool) {
         let Some(heaps) = &mut self.heaps else { return };
         for ledger in heaps.take_final(&self.memory, has_ended) {
             take_modules(&self.memory, &mut self.files, &mut self.stubs);

@@ -4,6 +4,7 @@
 //! time that it ran and was ready. So the looks say where the time went, and the sums how much it
 //! was. `docs/waiting.md` has the method and its limits.
 
+mod dormitory;
 mod frame_record;
 mod kind;
 mod ledger;

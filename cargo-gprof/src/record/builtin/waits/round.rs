@@ -14,7 +14,9 @@ const PAUSE_FOR_A_LISTED_THREAD: f64 = 0.000_02;
 /// Among more threads than this, those that sleep on and on are looked at less and less often:
 /// down to once in so many seconds for each further thread.
 const THREADS_ALWAYS_LOOKED_AT: usize = 16;
-const REST_FOR_A_THREAD: f64 = 0.001;
+const REST_FOR_A_THREAD: f64 = 0.002;
+/// Such threads are looked at together, in this many batches for the longest rest.
+const VISITS_IN_A_REST: f64 = 16.0;
 /// Each takes three descriptors.
 const MOST_HELD_OPEN: usize = 32;
 
@@ -49,6 +51,11 @@ impl Round {
     pub fn dormancy(&self, seconds_asleep: f64) -> Option<f64> {
         let rest = self.longest_rest.min(seconds_asleep);
         (rest > 2.0 * self.usual_pause()).then(|| self.moment + jittered(rest))
+    }
+
+    /// When to see again which dormant threads are due.
+    pub fn next_visit(&self) -> f64 {
+        self.moment + self.longest_rest / VISITS_IN_A_REST
     }
 
     /// Whether one more thread may keep its files open.

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use super::super::layout::ProcessRecord;
 use super::super::tally::Tally;
+use super::dormitory::Dormitory;
 use super::probe::Effort;
 use super::process::Process;
 use super::round::Round;
@@ -14,7 +15,9 @@ use super::watched_thread::WatchedThread;
 
 pub struct WatchedProcess {
     pub process: Process,
+    /// Those that every round looks at.
     threads: Vec<WatchedThread>,
+    dormitory: Dormitory,
     /// How many threads had started when they were last listed.
     listed_at: Option<u64>,
     /// Whether the kernel has kept some of its waits from us.
@@ -23,11 +26,12 @@ pub struct WatchedProcess {
 
 impl WatchedProcess {
     pub fn new(process: Process) -> Self {
-        Self { process, threads: Vec::new(), listed_at: None, was_refused: false }
+        let dormitory = Dormitory::default();
+        Self { process, threads: Vec::new(), dormitory, listed_at: None, was_refused: false }
     }
 
     pub fn threads(&self) -> usize {
-        self.threads.len()
+        self.threads.len() + self.dormitory.len()
     }
 
     /// Gives whether it lives on. Moments count from `started`.
@@ -46,36 +50,39 @@ impl WatchedProcess {
         if std::mem::replace(&mut self.listed_at, threads_started) != threads_started {
             self.find_threads(round);
         }
-        self.threads.retain_mut(|thread| {
-            if !round.is_full && thread.dormant_until.is_some_and(|until| round.moment < until) {
-                return true;
-            }
-            let effort = thread.look(started.elapsed().as_secs_f64(), &self.process, reader);
+        let (due, still_since) = self.dormitory.take_due(self.process.pid, round);
+        for mut thread in std::mem::take(&mut self.threads).into_iter().chain(due) {
+            let moment = started.elapsed().as_secs_f64();
+            let effort = thread.look(moment, still_since, &self.process, reader);
             round.count_look(effort);
             self.was_refused |= effort == Some(Effort::Refused);
             if effort.is_none() {
                 // One that had slept for long when the run ended most likely did so to the end.
                 let part = if round.is_full && thread.dormant_until.is_some() { 1.0 } else { 0.5 };
                 thread.finish(round.moment, part, reader.tally);
-                return false;
+                continue;
             }
             thread.dormant_until = round.dormancy(thread.seconds_asleep(round.moment));
             if thread.dormant_until.is_some() || !round.grant_descriptors() {
                 thread.probe.close();
             }
-            true
-        });
+            match thread.dormant_until {
+                Some(_) => self.dormitory.admit(thread),
+                None => self.threads.push(thread),
+            }
+        }
         // Its last thread may have started another, which has yet to say so.
-        if self.threads.is_empty() {
+        if self.threads() == 0 {
             self.find_threads(round);
         }
-        !self.threads.is_empty()
+        self.threads() > 0
     }
 
     /// Closes the accounts of its threads, whose waits ended at some time before `now`. The next
     /// look finds them anew.
     pub fn let_go(&mut self, now: f64, tally: &mut Tally) {
-        self.threads.drain(..).for_each(|mut thread| thread.finish(now, 0.5, tally));
+        let threads = self.threads.drain(..).chain(self.dormitory.take_all());
+        threads.for_each(|mut thread| thread.finish(now, 0.5, tally));
         self.process.tids.clear();
         self.listed_at = None;
     }

@@ -47,16 +47,20 @@ impl WatchedThread {
         now - self.last_active
     }
 
-    /// Looks at it at `moment`. `None` if it has ended.
+    /// Looks at it at `moment`. `None` if it has ended. Its whole process has not run after
+    /// `still_since`.
     pub fn look(
         &mut self,
         moment: f64,
+        still_since: f64,
         process: &Process,
         reader: &mut StackReader,
     ) -> Option<Effort> {
         let (last, places) = (self.accounts.as_ref().map(|&(_, seen)| seen), self.probe.places());
+        let is_still = self.accounts.as_ref().is_some_and(|it| it.0.last.moment >= still_since);
+        let has_not_run = |last: Seen| is_still || self.probe.still_has(last.counters);
         let seen = match last {
-            Some(last) if self.dormant_until.is_some() && self.probe.still_has(last.counters) => {
+            Some(last) if self.dormant_until.is_some() && has_not_run(last) => {
                 Seen { effort: Effort::Glance, ..last }
             }
             _ => self.probe.look(last, process, reader)?,
