@@ -26,8 +26,9 @@ enum {
     SHORTEST_INTERVAL = 10000,
     /* How late a precise clock's signal can be, in a virtual machine. */
     LATENESS = 50000,
-    /* With one thread, nobody can see a descriptor come and go, so intervals change often. */
-    SIGNALS_WHEN_ALONE = 64,
+    /* With one thread, nobody can see a descriptor come and go, so intervals change often. A change
+     * can take a millisecond in a virtual machine. */
+    SIGNALS_WHEN_ALONE = 256,
     /* Each takes one of the mappings that a process may have. */
     MOST_PRECISE_CLOCKS = 2048,
     /* After this many intervals in user code without a signal, a precise clock has stopped. */
