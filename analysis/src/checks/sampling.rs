@@ -53,7 +53,9 @@ pub(super) fn few_samples(evidence: &Evidence) -> Option<Finding> {
         Some(facts) if facts.snapshot.is_some() => "put the program under load, and take a longer stretch with `--for`".to_owned(),
         Some(facts) if facts.timed_out => "give the program more work, or a longer `--duration`".to_owned(),
         Some(facts) => {
-            let expected = facts.cpu_seconds * f64::from(evidence.run.sampling.rate) / 2.0;
+            // The run's CPU time may be that of programs which are left out.
+            let rate = f64::from(evidence.run.sampling.rate);
+            let expected = (facts.cpu_seconds * rate / 2.0).min(5.0);
             let samples = if evidence.samples >= 5 { worth_in_equal_samples(evidence) } else { expected };
             let repeats = (AIMED_SAMPLES / samples * f64::from(facts.repeats.max(1))).min(MOST_REPEATS);
             let step = 10_f64.powf(repeats.log10().floor());
