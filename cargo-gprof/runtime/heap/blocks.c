@@ -34,8 +34,12 @@ static __attribute__((noinline)) void await_heap(void) {
         if (spins % SPINS == 0) KERNEL(nanosleep, &nap);
 }
 
-static void lock_heap(void) {
-    if (!try_lock_heap()) await_heap();
+/* From glibc 2.32 on. Only a lone thread can change it, and none does so while it holds the lock. */
+extern char __libc_single_threaded __attribute__((weak));
+
+static inline void lock_heap(void) {
+    bool is_alone = &__libc_single_threaded && __libc_single_threaded;
+    if (!is_alone && !try_lock_heap()) await_heap();
 }
 
 static void unlock_heap(void) {
@@ -44,7 +48,7 @@ static void unlock_heap(void) {
 
 /* A site's share of the peak is written down only when the site first changes after that peak. So
  * a new peak costs nothing, however many sites there are. */
-static void change_live(u32 number, i64 bytes) {
+static inline void change_live(u32 number, i64 bytes) {
     struct site *site = &sites[number];
     struct heap_ledger *ledger = own->ledger;
     site->live += bytes;
@@ -59,11 +63,11 @@ static void change_live(u32 number, i64 bytes) {
     __atomic_store_n(&shared->live, site->live, __ATOMIC_RELEASE);
 }
 
-static void hand_in(receipt old) {
+static inline void hand_in(receipt old) {
     if (old) change_live(old & ((1 << SITE_BITS) - 1), -(old >> SITE_BITS));
 }
 
-static bool file_receipt(void *block, receipt new) {
+static inline bool file_receipt(void *block, receipt new) {
     struct map_entry *entry = map_entry(&blocks, (u64)block);
     if (!entry) return false;
     /* It was freed by some other way than through us. */

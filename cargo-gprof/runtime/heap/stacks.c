@@ -6,10 +6,14 @@
 
 #if defined(__x86_64__)
 #define ADDRESS_MASK (~0ull)
+#define RECORDS_LOSE_SP false
 #else
 /* Above these bits there may be a pointer authentication code. */
 #define ADDRESS_MASK ((1ull << 48) - 1)
+/* A frame record may lie anywhere in its frame, so it does not tell where that ends. */
+#define RECORDS_LOSE_SP true
 #endif
+#define LIKELY(condition) __builtin_expect(condition, true)
 #define INLINE static inline __attribute__((always_inline))
 
 /* Only a damaged stack, which might go round in a circle, has more. */
@@ -20,12 +24,24 @@ enum { MOST_SIGNAL_FRAMES = 64 };
 static struct map *rules = &empty_map;
 static u64 unloads_seen;
 
-/* Most of the return addresses whose rule is a frame record. Neighbours share a cache line. */
-enum { PLAIN_PLACES = 1 << 15 };
-static u64 plain_addresses[PLAIN_PLACES];
+/* Most of the return addresses that have one of the usual rules, each with that rule in its upper
+ * bits. They are all 0 for a frame record. Neighbours share a cache line. */
+enum { BRIEF_PLACES = 1 << 15, END_SHIFT = 48, END_BITS = 10, FP_SHIFT = END_SHIFT + END_BITS };
+#define BRIEF_ROOT (1ull << FP_SHIFT)
+static u64 briefs[BRIEF_PLACES];
 
-INLINE u64 *plain_place(u64 return_address) {
-    return &plain_addresses[return_address / 8 % PLAIN_PLACES];
+INLINE u64 *brief_place(u64 return_address) {
+    return (u64 *)((char *)briefs + (return_address & (sizeof briefs - sizeof *briefs)));
+}
+
+static void note_brief(u64 return_address, union rule rule) {
+    bool is_usual = rule.kind == RULE_FROM_SP && rule.return_address == -1 && !RECORDS_LOSE_SP &&
+                    0 < rule.end && rule.end < 1 << END_BITS && 0 <= -rule.fp && -rule.fp <= rule.end &&
+                    -rule.fp < 1 << (64 - FP_SHIFT);
+    u64 brief = is_usual ? (u64)rule.end << END_SHIFT | (u64)-rule.fp << FP_SHIFT : 0;
+    if (rule.kind == RULE_ROOT) brief = BRIEF_ROOT;
+    if ((brief || rule.kind == RULE_FRAME_RECORD) && !(return_address >> END_SHIFT))
+        __atomic_store_n(brief_place(return_address), return_address | brief, __ATOMIC_RELAXED);
 }
 
 struct walk {
@@ -41,7 +57,7 @@ static __attribute__((noinline)) void forget_rules(void) {
     u64 mask = enter();
     for (u64 i = 0; unloads_seen != modules_unloaded && i <= rules->mask; i++) {
         __atomic_store_n(&rules->entries[i].value, 0, __ATOMIC_RELAXED);
-        __atomic_store_n(plain_place(rules->entries[i].key), 0, __ATOMIC_RELAXED);
+        __atomic_store_n(brief_place(rules->entries[i].key), 0, __ATOMIC_RELAXED);
     }
     unloads_seen = modules_unloaded;
     leave(mask);
@@ -58,8 +74,7 @@ static __attribute__((noinline)) union rule learn_rule(u64 return_address) {
         __atomic_store_n(&entry->key, return_address, __ATOMIC_RELAXED);
         __atomic_store_n(&entry->value, rule.bits, __ATOMIC_RELEASE);
         __atomic_store_n(&rules, map, __ATOMIC_RELEASE);
-        if (rule.kind == RULE_FRAME_RECORD)
-            __atomic_store_n(plain_place(return_address), return_address, __ATOMIC_RELAXED);
+        note_brief(return_address, rule);
     }
     leave(mask);
     return rule;
@@ -70,7 +85,7 @@ INLINE union rule rule_at(u64 return_address) {
     union rule rule = {.bits = __atomic_load_n(&entry->value, __ATOMIC_ACQUIRE)};
     /* An empty entry may just have been filled for another address. */
     bool is_known = rule.bits && __atomic_load_n(&entry->key, __ATOMIC_RELAXED) == return_address;
-    return __builtin_expect(is_known, true) ? rule : learn_rule(return_address);
+    return LIKELY(is_known) ? rule : learn_rule(return_address);
 }
 
 INLINE struct walk start_walk(const struct registers *start) {
@@ -85,7 +100,7 @@ INLINE struct walk start_walk(const struct registers *start) {
 /* 0 if it is not there. Off the thread's own stack, each page costs a system call. */
 INLINE u64 word_at(struct walk *walk, u64 address) {
     address &= -8ull;
-    if (__builtin_expect(address - walk->readable >= walk->readable_bytes, false)) {
+    if (!LIKELY(address - walk->readable < walk->readable_bytes)) {
         if (!is_readable(address)) return 0;
         walk->readable = address & -(u64)PAGE_BYTES;
         walk->readable_bytes = PAGE_BYTES;
@@ -111,12 +126,9 @@ INLINE bool step(struct walk *walk) {
     struct registers *at = &walk->at;
     union rule rule = rule_at(at->pc);
     u64 end, fp = at->fp;
-#if defined(__aarch64__)
-    /* A frame record may lie anywhere in its frame, so it does not tell where that ends. */
     if (walk->is_sp_lost && rule.kind == RULE_FROM_SP) rule.kind = RULE_FRAME_RECORD;
-    walk->is_sp_lost = rule.kind == RULE_FRAME_RECORD;
-#endif
-    if (__builtin_expect(rule.kind == RULE_FRAME_RECORD, true) || rule.kind == RULE_REALIGNED) {
+    walk->is_sp_lost = RECORDS_LOSE_SP && rule.kind == RULE_FRAME_RECORD;
+    if (LIKELY(rule.kind == RULE_FRAME_RECORD) || rule.kind == RULE_REALIGNED) {
         end = rule.kind == RULE_REALIGNED ? word_at(walk, fp + 8 * rule.end) : fp + 16;
         at->fp = word_at(walk, fp);
         at->pc = word_at(walk, fp + 8);
@@ -136,28 +148,50 @@ INLINE bool step(struct walk *walk) {
     return goes_up && at->pc;
 }
 
-/* What `step` does, for as long as frames are plain ones in memory that is known to be there. */
-INLINE u64 hash_plain_frames(struct walk *walk, u64 hash) {
+/* What `step` does, for as long as frames have briefs and lie in memory that is known to be there. */
+INLINE u64 hash_usual_frames(struct walk *walk, u64 hash) {
     struct registers at = walk->at;
     if (at.sp < walk->readable) return hash;
-    u64 last_record = walk->readable + walk->readable_bytes - 16;
-    while (__builtin_expect(at.sp <= at.fp, true) && __builtin_expect(at.fp <= last_record, true) &&
-           __atomic_load_n(plain_place(at.pc), __ATOMIC_RELAXED) == at.pc) {
-        const u64 *record = (const u64 *)at.fp;
-        at = (struct registers){record[1] & ADDRESS_MASK, at.fp + 16, record[0]};
-        hash = mix(hash, at.pc);
-        walk->is_sp_lost = true;
+    u64 limit = walk->readable + walk->readable_bytes;
+    for (;;) {
+        u64 brief = __atomic_load_n(brief_place(at.pc), __ATOMIC_RELAXED) ^ at.pc;
+        if (!brief) {
+            if (at.fp < at.sp || at.fp > limit - 16) break;
+            const u64 *record;
+            do {
+                record = (const u64 *)at.fp;
+                at.fp = record[0];
+                at.pc = record[1] & ADDRESS_MASK;
+                hash = mix(hash, at.pc);
+            } while (LIKELY(at.fp > (u64)record) && LIKELY(at.fp <= limit - 16) &&
+                     LIKELY(__atomic_load_n(brief_place(at.pc), __ATOMIC_RELAXED) == at.pc));
+            at.sp = (u64)(record + 2);
+            walk->is_sp_lost = RECORDS_LOSE_SP;
+        } else if (brief == BRIEF_ROOT) {
+            at.pc = 0;
+            break;
+        } else {
+            const u64 *end = (const u64 *)at.sp + (brief >> END_SHIFT) % (1 << END_BITS);
+            if (brief << (64 - END_SHIFT) || (u64)end > limit || (u64)end == at.sp) break;
+            at = (struct registers){end[-1], (u64)end, brief >> FP_SHIFT ? *(end - (brief >> FP_SHIFT)) : at.fp};
+            hash = mix(hash, at.pc);
+        }
     }
     walk->at = at;
     return hash;
 }
 
+static __attribute__((noinline)) u64 hash_other_frames(struct walk *walk, u64 hash) {
+    while (walk->at.pc && step(walk)) hash = hash_usual_frames(walk, mix(hash, walk->at.pc));
+    return hash;
+}
+
 u64 hash_stack(const struct registers *start) {
     struct walk walk = start_walk(start);
-    for (u64 hash = 0;; hash = mix(hash, walk.at.pc)) {
-        hash = hash_plain_frames(&walk, hash);
-        if (!walk.at.pc || !step(&walk)) return hash;
-    }
+    u64 hash = hash_usual_frames(&walk, 0);
+    if (!walk.at.pc) return hash;
+    struct walk rest = walk;
+    return hash_other_frames(&rest, hash);
 }
 
 bool list_whole_stack(const struct registers *start, struct frames *frames) {
