@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::support::{Output, Report, Scratch};
 
 const FLAGS: &str = "-O2 -g -pg -pthread -Wall -Wextra -Werror";
-const HOT: u64 = 5000;
+const HOT: u64 = 20_000;
 
 fn built_by(compiler: &str) -> Scratch {
     let scratch = Scratch::new();
@@ -35,6 +35,11 @@ fn arcs_by_address(scratch: &Scratch, run: &str) -> BTreeMap<[u8; 16], u64> {
     arcs
 }
 
+fn taken_by_stubs(output: &Output) -> u64 {
+    let number = |rest: &str| rest.split(' ').next().unwrap().replace(',', "").parse::<u64>();
+    output.stderr.split("which took ").skip(1).map(|rest| number(rest).unwrap()).sum()
+}
+
 /// Records `command` by each path, and sees that they agree on every arc and that stubs took at
 /// least `percent` of the calls. `{}` in it stands for our flags. Gives the fast path's report.
 #[track_caller]
@@ -49,12 +54,7 @@ pub fn on_both_paths(scratch: &Scratch, command: &str, percent: u64) -> Report {
     let unequal = arcs.keys().chain(hooks.keys()).find(|&arc| arcs.get(arc) != hooks.get(arc));
     let unequal = unequal.map(|arc| (arc, arcs.get(arc), hooks.get(arc)));
     assert_eq!(unequal, None, "{command}");
-    let taken = fast
-        .stderr
-        .split("which took ")
-        .skip(1)
-        .map(|rest| rest.split(' ').next().unwrap().replace(',', "").parse::<u64>().unwrap());
-    let (taken, made): (u64, u64) = (taken.sum(), arcs.values().sum());
+    let (taken, made): (u64, u64) = (taken_by_stubs(&fast), arcs.values().sum());
     assert!(made > 0 && taken * 100 >= made * percent, "stubs took {taken} of {made} calls");
     scratch.report("fast")
 }
@@ -72,10 +72,47 @@ fn every_kind_of_call_is_exact_in_threads_forks_and_pauses_with_every_compiler()
         let report =
             on_both_paths(&built_by(compiler), "cargo-gprof exec {} ./stubs everywhere", 80);
         for callee in ["direct", "pointed_to", "jumps", "jumped_to"] {
-            assert_eq!(report.arc_calls("each_kind", callee), 1102 * HOT, "{compiler}: {callee}");
+            assert_eq!(report.arc_calls("each_kind", callee), 322 * HOT, "{compiler}: {callee}");
         }
-        assert_eq!(report.arc_calls("crowd", "pointed_to"), 300 * HOT, "{compiler}");
+        assert_eq!(report.arc_calls("crowd", "pointed_to"), 30 * HOT, "{compiler}");
     }
+}
+
+#[test]
+fn code_is_changed_again_and_again_beneath_a_running_thread() {
+    let scratch = built_by("gcc -mfentry");
+    let output = record(&scratch, "./stubs phases");
+    let (rounds, report) = (output.stdout.parse::<u64>().unwrap(), scratch.report("run"));
+    let calls = ["direct", "pointed_to", "jumped_to"].map(|name| report.calls(name));
+    assert_eq!(calls, [rounds + 50 * HOT, rounds + 50 * HOT, rounds]);
+    assert!(taken_by_stubs(&output) > 50 * HOT, "{}", output.stderr);
+}
+
+#[test]
+fn a_program_whose_file_is_gone_still_gets_stubs() {
+    let scratch = built_by("gcc -mfentry");
+    scratch.sh("cp stubs other");
+    assert!(taken_by_stubs(&record(&scratch, "./other deleted")) > 35 * HOT);
+    assert_eq!(scratch.report("run").calls("direct"), 10 * HOT);
+}
+
+#[test]
+fn a_program_that_forbids_itself_new_code_is_not_killed_for_ours() {
+    let scratch = built_by("gcc -mfentry");
+    assert_eq!(taken_by_stubs(&record(&scratch, "./stubs sandboxed")), 0);
+    assert_eq!(scratch.report("run").calls("direct"), HOT);
+}
+
+#[test]
+fn the_time_in_stubs_is_billed_as_counting() {
+    let scratch = built_by("gcc -mfentry");
+    assert!(taken_by_stubs(&record(&scratch, "./stubs storm")) > 7990 * HOT);
+    let report = scratch.report("run");
+    let [counting, own] =
+        ["recorder_seconds", "cpu_seconds"].map(|it| report.0[it].as_f64().unwrap());
+    // The functions are empty, so most of the instructions that run are the stubs'.
+    assert!(counting > own / 5.0, "{counting} s beside {own} s");
+    assert!(report.functions("*generated*").is_empty());
 }
 
 #[test]
@@ -136,6 +173,14 @@ fn data_among_the_code_is_left_as_it_is() {
 }
 
 #[test]
+fn a_call_through_a_pointer_that_ends_like_a_direct_one_is_left_as_it_is() {
+    let report =
+        on_both_paths(&built_by("gcc -mfentry"), "cargo-gprof exec {} ./stubs look_alike", 50);
+    let calls = ["direct", "pointed_to"].map(|callee| report.arc_calls("look_alike", callee));
+    assert_eq!(calls, [HOT; 2]);
+}
+
+#[test]
 fn where_stubs_are_not_certainly_safe_the_hook_counts_and_we_say_why() {
     let scratch = built_by("gcc -mfentry");
     scratch.write("change.c", CHANGES_THE_PROGRAM);
@@ -172,7 +217,7 @@ fn sqlite_and_syn_have_the_same_arcs_on_both_paths() {
     // Lua's turn is where it is built at its own level. These levels compile in a few seconds.
     for (app, level, amount, function, calls) in [
         ("sqlite", 0, 20_000, "sqlite3_bind_int64", 40_000),
-        ("syn", 1, 100, "app_syn::parse", 100),
+        ("syn", 1, 400, "app_syn::parse", 400),
     ] {
         let scratch = Scratch::new();
         scratch.copy(&format!("tests/fixtures/apps/{app}"));
@@ -198,7 +243,7 @@ fn rust_is_exact_through_vtables_and_panics_and_is_an_ordinary_profiled_program(
     scratch.sh(program.trim());
     for report in [recorded, scratch.report(&format!("{} gmon.out", program.trim()))] {
         let calls = ["*Sure*take", "*Shaky*take", "app::stumble"].map(|name| report.calls(name));
-        assert_eq!(calls, [20_000, 20_000, 2_000]);
+        assert_eq!(calls, [40_000, 40_000, 4_000]);
     }
 }
 

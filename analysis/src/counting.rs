@@ -10,9 +10,9 @@ use crate::text::counted;
 pub enum CountedBy {
     /// The fast path.
     Stubs {
-        /// The call sites that have a stub of their own.
+        /// The call sites that got hot, and a stub of their own.
         sites: u64,
-        /// The functions whose call of the hook has one.
+        /// The functions whose calls stubs can count.
         functions: u64,
         /// How many of those call `mcount`, so that no site's stub can lead to them.
         late_hooks: u64,
@@ -50,10 +50,11 @@ impl fmt::Display for CountedBy {
         match *self {
             Self::Hook(obstacle) => write!(to, "by the hook alone, as {obstacle}"),
             Self::Stubs { sites, functions, late_hooks, calls } => {
-                let (sites, all) = (counted(sites, "call site"), counted(functions, "function"));
+                let (sites, all) =
+                    (counted(sites, "hot call site"), counted(functions, "function"));
                 write!(
                     to,
-                    "by stubs for {sites} and {all}, which took {}",
+                    "by stubs for {all} and {sites}, which took {}",
                     counted(calls, "call")
                 )?;
                 match late_hooks {

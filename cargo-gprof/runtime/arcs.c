@@ -32,8 +32,8 @@ static u64 capacity(const struct arc_table *table) {
     return table->mask / ARC_SIZE + 1;
 }
 
-struct arc_table *new_table(u64 length, u64 extra_bytes, u64 *reference) {
-    struct arc_table *table = allocate_shared(TABLE_ARCS + length * ARC_SIZE + extra_bytes, reference);
+struct arc_table *new_table(u64 length, u64 *reference) {
+    struct arc_table *table = allocate_shared(TABLE_ARCS + length * ARC_SIZE, reference);
     if (!table) return NULL;
     table->pid = process.pid;
     table->pid_namespace = process.pid_namespace;
@@ -46,7 +46,7 @@ struct arc_table *new_table(u64 length, u64 extra_bytes, u64 *reference) {
  * a signal handler may have brought us here while the hook beneath it holds a pointer to an arc. */
 static struct arc_table *grow(struct thread *thread) {
     u64 places = thread->table ? capacity(thread->table) * GROWTH : FIRST_CAPACITY, reference;
-    struct arc_table *table = new_table(places + OVERHANG, 0, &reference);
+    struct arc_table *table = new_table(places + OVERHANG, &reference);
     if (!table) return NULL;
     table->mask = (places - 1) * ARC_SIZE;
     publish(&control->new_tables, table, reference);
@@ -73,7 +73,7 @@ static bool count(u64 caller, u64 callee) {
     refresh_modules();
     await_announced_modules();
     const struct module_record *entered = first_entered(callee - 1);
-    if (entered) reroute_calls(entered);
+    if (entered) prepare_stubs(entered);
     struct arc wanted = {caller, callee, 0, module_at(caller - 1), module_at(callee - 1)};
     struct arc *arc = thread->table ? find(thread->table, &wanted) : NULL;
     if (!arc && grow(thread)) arc = find(thread->table, &wanted);

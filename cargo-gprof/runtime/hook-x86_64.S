@@ -31,12 +31,6 @@
     /* In the red zone, which signals spare. */
     mov %rax, -8(%rsp)
     mov %rcx, -16(%rsp)
-.ifc \callee, %r11
-    /* Where the stub's last jump leads, which ends 6 bytes before our return address. */
-    mov (%rsp), %r11
-    movslq -10(%r11), %rax
-    lea -6(%r11, %rax), %r11
-.endif
 .Lsaved_\name:
     mov wiped_on_fork + GATE_TABLE_OFFSET(%rip), %rcx
     test %rcx, %rcx
@@ -54,10 +48,8 @@
     cmp %rcx, TABLE_ARCS + ARC_CALLEE(%rax)
     jne 3f
     addq $1, TABLE_ARCS + ARC_CALLS(%rax)
-.ifc \callee, %r11
-    cmpq $HOT_CALLS, TABLE_ARCS + ARC_CALLS(%rax)
+    cmpb $0, TABLE_ARCS + ARC_CALLS(%rax)
     je 5f
-.endif
 2:  mov -8(%rsp), %rax
     mov -16(%rsp), %rcx
     ret
@@ -75,12 +67,9 @@
     mov \callee, %rcx
     call_c count_slowly
     jmp 2b
-.ifc \callee, %r11
 5:  add $TABLE_ARCS, %rax
-    mov (%rsp), %rcx
-    call_c hand_arc_to_stubs
+    call_c note_warm_arc
     jmp 2b
-.endif
     .cfi_endproc
     .size \name, . - \name
 .endm
@@ -91,7 +80,7 @@
     hook __fentry__, 8(%rsp), nested_fentry
     hook nested_fentry, 16(%rsp)
 
-/* What an entry stub calls when it cannot count. */
+/* What an entry stub calls when it cannot count, with what stands for the callee in %r11. */
     .globl missed_mcount, missed_fentry
     .hidden missed_mcount, missed_fentry
     hook missed_mcount, 8(%rbp), callee=%r11
@@ -142,7 +131,7 @@ call_\function:
 .endm
 
     keeping_registers count_slowly
-    keeping_registers hand_arc_to_stubs
+    keeping_registers note_warm_arc
 
 #endif
 

@@ -18,8 +18,8 @@
 #define ARC_SIZE 32
 /* An arc's place comes from the upper half of caller * callee * HASH_FACTOR. */
 #define HASH_FACTOR 0x61c88647
-/* After this many calls along an arc, the thread's stubs take it over. */
-#define HOT_CALLS 1024
+/* An arc is warm when the lowest byte of its count is 0 again, and from then on waits for a stub. */
+#define WARM_CALLS 256
 
 /* What they know of `wiped_on_fork`, which they may read before the loader has relocated us. */
 #define GATE_TABLE_OFFSET 0
@@ -54,6 +54,7 @@ enum {
     STACK_WORDS = 8192,
     MOST_LINKS = 264,
     MOST_OUTER = 2048,
+    MOST_PLANNED_MEBIBYTES = 64,
 };
 
 enum { SLOT_FREE, SLOT_WRITING, SLOT_READY };
@@ -165,7 +166,7 @@ struct arc {
 };
 
 /* What one thread at a time counts into. The hooks' is a hash table, whose last arc stays empty and
- * ends every probe. That of a module's stubs has a u64 for each call site after its arcs. */
+ * ends every probe. That of a module's stubs is a list, of which the first `used` are filled in. */
 struct arc_table {
     u64 next;
     u64 pid_namespace;
@@ -176,32 +177,42 @@ struct arc_table {
     /* Turns a hash into a byte offset in `arcs`. */
     u64 mask;
     /* 0 in a table of the hooks. */
-    u32 stubbed_module;
-    u32 spare[3];
+    u32 stubbed_module, spare;
+    /* All ones in a table of stubs, where it stands for an arc that matches no call. */
+    u64 no_caller;
     struct arc arcs[];
 };
 
 /* A call instruction of five or six bytes. Places are offsets from the start of the planned code. */
 struct planned_call {
     u32 start, end;
-    /* The start of the function that it counts, and where to go on once it is counted. */
-    u32 callee;
-    i32 onward;
+};
+
+struct planned_function {
+    u32 start;
+    struct planned_call hook;
+    /* Whether the hook is called after the prologue. */
+    u32 has_frame;
+    /* What is left to do once a call is counted. */
     u32 returns_at_once;
+    i32 onward;
+    /* The link-time address of a pointer that always leads here, or 0. */
+    u64 pointer;
 };
 
 enum { REFUSED_NOTHING, REFUSED_BY_SYSTEM, REFUSED_CHANGED_CODE, REFUSED_NO_ROOM };
 
-/* The calls in one file that are to go through stubs. Each plan is a segment of its own. */
+/* The functions in one file whose calls may go through stubs. Each plan is a segment of its own. */
 struct stub_plan {
     /* Whole pages, from a link-time address. */
     u64 code_start, code_bytes, file_offset;
-    /* What `calls` holds, in this order. */
-    u32 site_count, fentry_count, mcount_count;
-    /* The recorder's answers: how often it followed the plan, and why it last did not. */
-    u32 uses, refusal;
+    u32 function_count, framed_count;
+    /* The recorder's answers: how often it followed the plan, why it last did not, and the most call
+     * sites that a process has given stubs. */
+    u32 uses, refusal, most_sites;
     u32 spare;
-    struct planned_call calls[];
+    /* In the order of their addresses. */
+    struct planned_function functions[];
 };
 
 /* A frame record that lies beyond the copied part of a stack. */

@@ -104,7 +104,7 @@ static void add_module(const struct link_map *map) {
 static void remove_module(u64 index) {
     if (modules[index].record) {
         retire_arcs(modules[index].number);
-        retire_stub_arcs(modules[index].number);
+        retire_stubs(modules[index].number);
         remember_unloaded(modules[index].record);
     }
     modules_unloaded++;

@@ -97,13 +97,13 @@ long table_offset(void);
 struct arc_table *use_table(struct arc_table *table);
 void count_early_calls(void);
 void retire_arcs(u32 module);
-/* An empty table of this process, with `extra_bytes` after its arcs. It is yet to be published. */
-struct arc_table *new_table(u64 length, u64 extra_bytes, u64 *reference);
+/* An empty table of this process. It is yet to be published. */
+struct arc_table *new_table(u64 length, u64 *reference);
 
-/* rerouting.c. These want the lock. */
+/* stub_memory.c. These want the lock. */
 
-/* Sends the module's calls through stubs, if the command has a plan for it and the system agrees. */
-void reroute_calls(const struct module_record *record);
+/* Lets the module's arcs get stubs, if the command has a plan for it and the system agrees. */
+void prepare_stubs(const struct module_record *record);
 void open_stubs(bool is_open);
 /* Gives how many it put in `numbers`. */
 u64 list_stubs(u32 *numbers, u64 room);
@@ -113,7 +113,11 @@ u64 list_stubs(u32 *numbers, u64 room);
 /* Points the stubs at the tables that `this_thread` has. */
 void use_stub_tables(void);
 void forget_stub_tables(void);
-void retire_stub_arcs(u32 module);
+
+/* hot_arcs.c. It wants the lock. */
+
+/* For a module that is gone: its own stubs, and its calls in those of others. */
+void retire_stubs(u32 module);
 
 /* modules.c. These want the lock. */
 

@@ -4,120 +4,207 @@
  * flags and %r11, which the ABI lets anything on the way to a function do. */
 #include "stubs.h"
 
-#define PUT(at, text) put(at, text, sizeof text - 1)
+#define PUT(pen, text) put(pen, text, sizeof text - 1)
 /* An instruction whose last four bytes are a number, or the distance to an address. */
-#define WITH(at, text, number) put_number(PUT(at, text), number)
-#define TOWARDS(at, text, address) put_distance(PUT(at, text), (u64)(address))
+#define WITH(pen, text, number) (PUT(pen, text), put_number(pen, number))
+#define TOWARDS(pen, text, address) (PUT(pen, text), put_distance(pen, (u64)(address)))
+
+enum {
+    /* Processors fetch such blocks, and some are slow with a branch that lies across two. */
+    BLOCK_BYTES = 32,
+    /* More than a stub takes for each of its callers, and than it takes beside them. */
+    PART_BYTES = 3 * BLOCK_BYTES,
+};
+
+enum condition { EQUAL = 4, UNEQUAL = 5 };
 
 /* In hook-x86_64.S. No other architecture gets a plan. */
 extern const char missed_fentry[] __attribute__((weak, visibility("hidden")));
 extern const char missed_mcount[] __attribute__((weak, visibility("hidden")));
 
-static u8 *put(u8 *at, const char *bytes, size_t count) {
-    while (count--) *at++ = *bytes++;
-    return at;
+/* Writes at `copy` what is to be at `address`. */
+struct pen {
+    u8 *copy;
+    u64 address;
+};
+
+static void put_byte(struct pen *pen, u8 byte) {
+    *pen->copy++ = byte;
+    pen->address++;
 }
 
-static u8 *put_number(u8 *at, u32 number) {
-    __builtin_memcpy(at, &number, 4);
-    return at + 4;
+static void put(struct pen *pen, const char *bytes, size_t count) {
+    while (count--) put_byte(pen, *bytes++);
 }
 
-static u8 *put_distance(u8 *at, u64 address) {
-    return put_number(at, address - (u64)(at + 4));
+static void put_number(struct pen *pen, u32 number) {
+    put(pen, (const char *)&number, sizeof number);
 }
 
-/* If the stub may count, this sets the carry flag and leaves the thread's counters in %r11. */
-static u8 *find_counters(u8 *at, const u64 *gate) {
-    at = TOWARDS(at, "\x4c\x8b\x1d", gate); /* mov gate(%rip), %r11 */
-    return PUT(at, "\x64\x4d\x03\x1b");     /* add %fs:(%r11), %r11 */
+static void put_distance(struct pen *pen, u64 address) {
+    put_number(pen, address - (pen->address + 4));
+}
+
+static void jump_if(struct pen *pen, enum condition condition, u64 address) {
+    i64 distance = address - (pen->address + 2);
+    bool is_short = distance == (int8_t)distance;
+    if (!is_short) put_byte(pen, 0x0f);
+    put_byte(pen, (is_short ? 0x70 : 0x80) + condition);
+    is_short ? put_byte(pen, distance) : put_distance(pen, address);
+}
+
+static u64 start_block(struct pen *pen) {
+    while (pen->address % BLOCK_BYTES) PUT(pen, "\xcc"); /* int3 */
+    return pen->address;
+}
+
+/* Leaves it in %r11. */
+static void find_table(struct pen *pen, const struct stubs *stubs, bool is_near, u64 otherwise) {
+    TOWARDS(pen, "\x4c\x8b\x1d", stubs->gate);                      /* mov gate(%rip), %r11 */
+    WITH(pen, "\x64\x4c\x23\x1c\x25", table_place(stubs, is_near)); /* and %fs:table, %r11 */
+    jump_if(pen, EQUAL, otherwise);
+}
+
+/* The processor holds some of the program's loads back until it knows where an earlier store goes.
+ * So a counter at a fixed address bends the program's times least. */
+static void count_and_go_on(struct pen *pen, const struct stubs *stubs, const struct hot_arc *arc,
+                            u64 otherwise) {
+    find_table(pen, stubs, !stubs->has_several_tables, otherwise);
+    do {
+        const u64 *calls = &stubs->near_table->arcs[arc - stubs->arcs].calls;
+        u32 offset = (const u8 *)calls - (const u8 *)stubs->near_table;
+        if (stubs->has_several_tables) WITH(pen, "\x49\x83\x83", offset), put_byte(pen, 1); /* addq $1, calls(%r11) */
+        else TOWARDS(pen, "\x48\xff\x05", calls);                                           /* incq calls(%rip) */
+    } while (++arc < stubs->arcs + stubs->arc_count && arc->way == WITH_THE_ARC_BEFORE);
+    const struct planned_function *last = &stubs->plan->functions[arc[-1].callee];
+    if (last->returns_at_once) PUT(pen, "\xc3");                 /* ret */
+    else TOWARDS(pen, "\xe9", stubs->code_start + last->onward); /* jmp onward */
+}
+
+static bool take_pen(struct pen *pen, const struct arena *arena, struct draft *arenas, u64 bytes) {
+    if (arena->end - arena->unused < bytes) return false;
+    *pen = (struct pen){edit_draft(arenas, arena->unused, bytes), arena->unused};
+    return true;
 }
 
 /* Called in place of the callee. */
-static void write_site(u8 *at, const struct stubs *stubs, u32 site, const struct planned_call *call) {
-    at = find_counters(at, &stubs->gates->site_calls);
-    at = TOWARDS(at, "\x0f\x83", stubs->code_start + call->callee); /* jnc callee */
-    at = WITH(at, "\x49\xff\x83", site * sizeof(u64));              /* incq site(%r11) */
-    if (call->returns_at_once) PUT(at, "\xc3");                     /* ret */
-    else TOWARDS(at, "\xe9", stubs->code_start + call->onward);     /* jmp onward */
+u64 write_site_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc *arc) {
+    struct arena *arena = &stubs->arenas[false];
+    struct pen pen;
+    if (!take_pen(&pen, arena, arenas, PART_BYTES)) return 0;
+    u64 to_callee = pen.address;
+    TOWARDS(&pen, "\xe9", stubs->code_start + stubs->plan->functions[arc->callee].start); /* jmp callee */
+    u64 stub = start_block(&pen);
+    count_and_go_on(&pen, stubs, arc, to_callee);
+    arena->unused = pen.address;
+    return stub;
 }
 
-/* Jumped to in place of the call of the hook. The hook that it calls reads its `jmp onward`. */
-static void write_entry(u8 *at, const struct stubs *stubs, u32 entry, const struct planned_call *call) {
-    bool has_frame = at >= stubs->mcounts;
-    const void *missed = has_frame ? &stubs->header->missed_mcount : &stubs->header->missed_fentry;
-    u32 window = window_of(stubs, entry) * ARC_SIZE;
-    at = find_counters(at, &stubs->gates->windows);
-    at = PUT(at, "\x73\x2a");                                   /*    jnc 2f */
-    at = PUT(at, "\x4c\x89\x54\x24\xf8");                       /*    mov %r10, -8(%rsp) */
-    at = has_frame ? PUT(at, "\x4c\x8b\x55\x08")                /*    mov 8(%rbp), %r10 */
-                   : PUT(at, "\x4c\x8b\x14\x24");               /* or mov (%rsp), %r10 */
-    at = PUT(at, "\x45\x88\xd3");                               /*    mov %r10b, %r11b */
-    at = PUT(at, "\x49\xc1\xe3\x05");                           /*    shl $ARC_SHIFT, %r11 */
-    at = WITH(at, "\x4d\x39\x93", window + ARC_CALLER);         /*    cmp %r10, caller(%r11) */
-    at = PUT(at, "\x4c\x8b\x54\x24\xf8");                       /*    mov -8(%rsp), %r10 */
-    at = PUT(at, "\x75\x0c");                                   /*    jne 2f */
-    at = WITH(at, "\x49\xff\x83", window + ARC_CALLS);          /*    incq calls(%r11) */
-    at = TOWARDS(at, "\xe9", stubs->code_start + call->onward); /* 1: jmp onward */
-    at = TOWARDS(at, "\xff\x15", missed);                       /* 2: call *missed(%rip) */
-    PUT(at, "\xeb\xf3");                                        /*    jmp 1b */
+static void load_caller(struct pen *pen, const struct planned_function *callee) {
+    if (callee->has_frame) PUT(pen, "\x4c\x8b\x5d\x08"); /* mov 8(%rbp), %r11 */
+    else PUT(pen, "\x4c\x8b\x1c\x24");                   /* mov (%rsp), %r11 */
+}
+
+static void compare_caller(struct pen *pen, const struct hot_arc *arc, enum condition condition, u64 then) {
+    TOWARDS(pen, "\x4c\x3b\x1d", &arc->caller); /* cmp caller(%rip), %r11 */
+    jump_if(pen, condition, then);
+}
+
+static u64 write_call_of_hook(struct pen *pen, const struct stubs *stubs, const struct planned_function *callee) {
+    u64 start = pen->address, body = stubs->code_start + callee->hook.end;
+    const void *missed = callee->has_frame ? &stubs->header->missed_mcount : &stubs->header->missed_fentry;
+    TOWARDS(pen, "\x4c\x8d\x1d", body); /* lea body(%rip), %r11 */
+    TOWARDS(pen, "\xff\x15", missed);   /* call *missed(%rip) */
+    TOWARDS(pen, "\xe9", body);         /* jmp body */
+    return start;
+}
+
+/* Jumped to in place of the call of the hook. It is written from its end, so that every branch goes
+ * to a known place, and the likeliest caller takes none. */
+u64 write_entry_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc **arcs, u32 count) {
+    u64 counting[FEW_CALLERS];
+    const struct hot_arc *likeliest = arcs[--count];
+    const struct planned_function *callee = &stubs->plan->functions[likeliest->callee];
+    struct arena *arena = &stubs->arenas[callee->has_frame];
+    struct pen pen;
+    if (!take_pen(&pen, arena, arenas, (count + 2) * PART_BYTES)) return 0;
+
+    u64 to_hook = write_call_of_hook(&pen, stubs, callee);
+    for (u32 i = 0; i < count; i++) {
+        counting[i] = start_block(&pen);
+        count_and_go_on(&pen, stubs, arcs[i], to_hook);
+    }
+    u64 others = count ? pen.address : to_hook;
+    for (u32 i = count; i--;) compare_caller(&pen, arcs[i], EQUAL, counting[i]);
+    if (count) to_hook = write_call_of_hook(&pen, stubs, callee);
+
+    u64 stub = start_block(&pen);
+    load_caller(&pen, callee);
+    compare_caller(&pen, likeliest, UNEQUAL, others);
+    count_and_go_on(&pen, stubs, likeliest, to_hook);
+    arena->unused = pen.address;
+    return stub;
+}
+
+/* As an entry stub, for the callers in a function's window. It keeps %r10 in the red zone. */
+u64 write_window_stub(struct stubs *stubs, struct draft *arenas, u32 index) {
+    const struct planned_function *callee = &stubs->plan->functions[index];
+    struct arena *arena = &stubs->arenas[callee->has_frame];
+    struct pen pen;
+    if (!take_pen(&pen, arena, arenas, 2 * PART_BYTES)) return 0;
+
+    u64 restore = pen.address;
+    PUT(&pen, "\x4c\x8b\x54\x24\xf8"); /* mov -8(%rsp), %r10 */
+    write_call_of_hook(&pen, stubs, callee);
+    u64 stub = start_block(&pen);
+    PUT(&pen, "\x4c\x89\x54\x24\xf8"); /* mov %r10, -8(%rsp) */
+    if (callee->has_frame) PUT(&pen, "\x44\x0f\xb6\x55\x08"); /* movzbl 8(%rbp), %r10d */
+    else PUT(&pen, "\x44\x0f\xb6\x14\x24");                   /* movzbl (%rsp), %r10d */
+    TOWARDS(&pen, "\x4c\x8d\x1d", stubs->functions[index].window); /* lea window(%rip), %r11 */
+    PUT(&pen, "\x47\x8b\x14\x93");                                 /* mov (%r11,%r10,4), %r10d */
+    find_table(&pen, stubs, false, restore);
+    PUT(&pen, "\x4d\x01\xda"); /* add %r11, %r10 */
+    load_caller(&pen, callee);
+    PUT(&pen, "\x4d\x39\x5a"), put_byte(&pen, NO_CALLER + ARC_CALLER); /* cmp %r11, caller(%r10) */
+    jump_if(&pen, UNEQUAL, restore);
+    PUT(&pen, "\x49\xff\x42"), put_byte(&pen, NO_CALLER + ARC_CALLS); /* incq calls(%r10) */
+    PUT(&pen, "\x4c\x8b\x54\x24\xf8");                                /* mov -8(%rsp), %r10 */
+    TOWARDS(&pen, "\xe9", stubs->code_start + callee->hook.end);       /* jmp body */
+    arena->unused = pen.address;
+    return stub;
 }
 
 /* The new instruction fills the same five or six bytes, so a thread that is inside the old call
  * returns to the right place. */
-static void reroute(u8 *copy, const struct stubs *stubs, const struct planned_call *call, u8 opcode,
-                    const u8 *stub) {
-    u8 *end = copy + call->end;
-    if (call->end - call->start == 6) end[-6] = 0x67; /* addr32, as linkers pad a call */
-    end[-5] = opcode;
-    put_number(end - 4, (u64)stub - (stubs->code_start + call->end));
+void reroute(struct draft *code, struct planned_call call, enum branch branch, u64 stub) {
+    u64 start = code->start + call.start;
+    struct pen pen = {edit_draft(code, start, call.end - call.start), start};
+    if (call.end - call.start == 6) PUT(&pen, "\x67"); /* addr32, as linkers pad a call */
+    put_byte(&pen, branch);
+    put_distance(&pen, stub);
 }
 
-static u8 *write_frame_rules(u8 *at, const u8 *common, const u8 *start, const u8 *end) {
-    at = put_number(at, 20);
-    at = put_number(at, at - common);
-    at = put_number(at, start - at);
-    at = put_number(at, end - start);
-    return PUT(at, "\0");
+static void write_frame_rules(struct pen *pen, u64 common, const struct arena *arena) {
+    put_number(pen, 20);
+    put_number(pen, pen->address - common);
+    put_number(pen, arena->start - pen->address);
+    put_number(pen, arena->end - arena->start);
+    PUT(pen, "\0");
 }
 
-/* An .eh_frame_hdr without a table, and the .eh_frame that it points to. */
-static void write_unwind_rules(const struct stubs *stubs) {
-    u8 *common = WITH(stubs->header->unwind_rules, "\x01\x1b\xff\xff", 4);
+void write_header(const struct stubs *stubs) {
+    struct stub_header *header = stubs->header;
+    header->missed_fentry = missed_fentry;
+    header->missed_mcount = missed_mcount;
+    /* An .eh_frame_hdr without a table, and the .eh_frame that it points to. */
+    struct pen pen = {header->unwind_rules, (u64)header->unwind_rules};
+    WITH(&pen, "\x01\x1b\xff\xff", 4);
+    u64 common = pen.address;
     /* The frame begins at %rsp + 8, below which is the return address. */
-    u8 *at = PUT(common, "\x14\0\0\0\0\0\0\0\x01zR\0\x01\x78\x10\x01\x1b\x0c\x07\x08\x90\x01\0\0");
-    at = write_frame_rules(at, common, stubs->sites, stubs->mcounts);
-    at = PUT(at, "\0\0\0\0\0\0\0");
-    at = write_frame_rules(at, common, stubs->mcounts, stubs->end);
+    PUT(&pen, "\x14\0\0\0\0\0\0\0\x01zR\0\x01\x78\x10\x01\x1b\x0c\x07\x08\x90\x01\0\0");
+    write_frame_rules(&pen, common, &stubs->arenas[false]);
+    PUT(&pen, "\0\0\0\0\0\0\0");
+    write_frame_rules(&pen, common, &stubs->arenas[true]);
     /* After a prologue it begins at %rbp + 16, and holds the caller's %rbp. */
-    PUT(at, "\x0c\x06\x10\x86\x02\0\0");
-}
-
-void lay_out_stubs(struct stubs *stubs, const struct stub_plan *plan, u8 *start) {
-    stubs->site_count = plan->site_count;
-    stubs->entry_count = plan->fentry_count + plan->mcount_count;
-    stubs->gates = (struct counters *)start;
-    stubs->header = (struct stub_header *)(start + PAGE_BYTES);
-    stubs->sites = (u8 *)(stubs->header + 1);
-    stubs->fentries = stubs->sites + (((u64)plan->site_count * SITE_STUB_BYTES + 63) & -64);
-    stubs->mcounts = stubs->fentries + (u64)plan->fentry_count * ENTRY_STUB_BYTES;
-    stubs->end = stubs->mcounts + (u64)plan->mcount_count * ENTRY_STUB_BYTES;
-}
-
-void write_stubs(const struct stubs *stubs, const struct stub_plan *plan, u8 *copy) {
-    enum { CALL = 0xe8, JUMP = 0xe9 };
-    stubs->header->missed_fentry = missed_fentry;
-    stubs->header->missed_mcount = missed_mcount;
-    write_unwind_rules(stubs);
-    const struct planned_call *call = plan->calls;
-    for (u32 site = 0; site < stubs->site_count; site++, call++) {
-        u8 *stub = stubs->sites + (u64)site * SITE_STUB_BYTES;
-        write_site(stub, stubs, site, call);
-        reroute(copy, stubs, call, CALL, stub);
-    }
-    for (u32 entry = 0; entry < stubs->entry_count; entry++, call++) {
-        u8 *stub = stubs->fentries + (u64)entry * ENTRY_STUB_BYTES;
-        write_entry(stub, stubs, entry, call);
-        reroute(copy, stubs, call, JUMP, stub);
-    }
+    PUT(&pen, "\x0c\x06\x10\x86\x02\0\0");
 }

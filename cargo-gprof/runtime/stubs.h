@@ -1,25 +1,47 @@
 /* What the files of the fast path share. docs/counting.md tells how it works.
  *
- * The stubs of one module are one mapping, near its code:
- *   a page with the gates | the header | site stubs | entry stubs for __fentry__ | and for mcount */
+ * All that one module's stubs need is one mapping, near its code:
+ *   the gate's page | the near table | the hot arcs | the functions | windows | the header | two arenas */
 #pragma once
 
 #include "recorder.h"
 
 #pragma GCC visibility push(hidden)
 
-/* No stub crosses a cache line. */
-enum { SITE_STUB_BYTES = 32, ENTRY_STUB_BYTES = 64 };
+enum {
+    /* An entry stub compares the caller with each that it knows. Branches among more than a few
+     * mispredict, so then it looks the caller up in a window, by the lowest byte of its address. */
+    FEW_CALLERS = 4,
+    WINDOW_PLACES = 256,
+    NO_CALLER = offsetof(struct arc_table, no_caller),
+    /* How many arcs one stub counts, where functions only jump on to others. */
+    MOST_ARCS_IN_A_STUB = 4,
+};
 
-/* An entry stub finds a caller in its function's window of arcs, by the caller's lowest byte. */
-enum { WINDOW = 256, ARC_SHIFT = 5 };
+/* An arc that stubs count, or are about to. Its index is its place in each thread's table. */
+struct hot_arc {
+    /* Entry stubs compare with it, so they stop once it has ARC_RETIRED. */
+    u64 caller;
+    u32 caller_module;
+    /* An index into the plan. */
+    u32 callee;
+    /* One more than the index of the callee's hot arc before this one, or 0. */
+    u32 earlier;
+    enum { BY_SITE_STUB, BY_ENTRY_STUB, WITH_THE_ARC_BEFORE } way : 8;
+    /* The length of the call that a site stub stands in for. */
+    u8 site_bytes;
+};
 
-/* Where one module's stubs find a thread's counters. A stub adds the thread's value to the gate's,
- * and counts only if that carries. A gate is 0 or just below it, so it carries unless one is 0. */
-struct counters {
-    u64 site_calls;
-    /* For the address of the first window, shifted right by ARC_SHIFT. */
-    u64 windows;
+/* Distances from a table's `no_caller` to its arcs, so an empty place matches no call. */
+struct window {
+    u32 places[WINDOW_PLACES];
+};
+
+struct hot_function {
+    /* As `earlier`, for the latest of its hot arcs. */
+    u32 latest_arc;
+    /* NULL while it has few callers. */
+    struct window *window;
 };
 
 struct stub_header {
@@ -27,38 +49,119 @@ struct stub_header {
     u8 unwind_rules[112];
 };
 
-struct stubs {
-    u32 module;
-    u32 site_count, entry_count;
-    /* The code that leads here. */
-    u64 code_start, code_end;
-    bool is_bypassed;
-    /* While the stubs may count: where, from the thread pointer, each of their `counters` is.
-     * Otherwise 0, which the kernel also sets in a forked child. */
-    struct counters *gates;
-    struct stub_header *header;
-    u8 *sites, *fentries, *mcounts, *end;
-    /* The module numbers that samples know the two kinds of frame by. */
-    u32 numbers[2];
+/* Stubs lie side by side in the order in which they got hot, so they take few cache lines. */
+struct arena {
+    u64 start, unused, end;
+    /* The module number that samples know it by. */
+    u32 number;
 };
 
-/* stub_code.c */
+struct stubs {
+    const struct module_record *record;
+    struct stub_plan *plan;
+    /* The code that leads here. */
+    u64 code_start, code_end;
+    /* They count no more; or there can be no more of them. */
+    bool is_bypassed, is_frozen;
+    int seccomp_mode;
+    /* All ones while the stubs may count. Otherwise 0, which the kernel also sets in a forked child. */
+    u64 *gate;
+    /* The process's first table is mapped again at `near_table`, where code can name its counters.
+     * Once there is another, all stubs are written anew, to ask the thread for its own. */
+    struct arc_table *first_table, *near_table;
+    bool has_several_tables;
+    /* Those from `stubbed_count` on are waiting for their stubs. */
+    struct hot_arc *arcs;
+    u32 stubbed_count, arc_count, arc_capacity;
+    u32 site_count;
+    /* One for each in the plan. */
+    struct hot_function *functions;
+    struct window *unused_windows;
+    struct stub_header *header;
+    /* By whether their stubs run after the callee's prologue. */
+    struct arena arenas[2];
+};
 
-/* Sets the sizes and places in `stubs`, for a mapping at `start`. */
-void lay_out_stubs(struct stubs *stubs, const struct stub_plan *plan, u8 *start);
-/* Fills in the stubs, and leads the calls in `copy` to them. */
-void write_stubs(const struct stubs *stubs, const struct stub_plan *plan, u8 *copy);
+#define EACH_ARC_INTO(arc, callee, stubs)                                                     \
+    for (const struct hot_arc *arc = hot_arc(stubs, stubs->functions[callee].latest_arc); arc; \
+         arc = hot_arc(stubs, arc->earlier))
 
-/* stub_tables.c */
+static inline const struct hot_arc *hot_arc(const struct stubs *stubs, u32 number) {
+    return number ? &stubs->arcs[number - 1] : NULL;
+}
+
+static inline bool wants_entry_stub(const struct hot_arc *arc) {
+    return arc->way == BY_ENTRY_STUB && !(arc->caller & ARC_RETIRED);
+}
+
+static inline u32 *place_in_window(struct window *window, const struct hot_arc *arc) {
+    return &window->places[arc->caller % WINDOW_PLACES];
+}
+
+static inline u32 distance_to_arc(const struct stubs *stubs, const struct hot_arc *arc) {
+    return TABLE_ARCS - NO_CALLER + (arc - stubs->arcs) * ARC_SIZE;
+}
+
+/* batches.c */
+
+/* False if the system refuses. */
+bool stub_waiting_arcs(struct stubs *stubs);
+
+/* stub_memory.c */
 
 /* Only ever appended to, even if a module is unloaded. */
 extern struct stubs all_stubs[MOST_STUBBED_MODULES];
 extern u32 stubs_count;
 
-/* The values that open the gates of the stubs with this index. */
-struct counters open_gates(u32 index);
-/* Where the window of an entry stub begins. No two begin at one place, so the caller alone tells
- * whose an arc is. */
-u32 window_of(const struct stubs *stubs, u32 entry);
+/* A private, writable mapping of the planned code in the module's file, or NULL. */
+u8 *map_planned_code(const struct module_record *record, const struct stub_plan *plan);
+
+/* drafts.c */
+
+enum { MOST_DRAFT_PAGES = MOST_PLANNED_MEBIBYTES * 256 + 2 };
+
+/* Changes to executable memory that are yet to take effect. */
+struct draft {
+    u64 start, pages;
+    u8 *copy;
+    bool is_edited[MOST_DRAFT_PAGES];
+};
+
+/* Takes over `copy`, a writable mapping as long as the span, or else makes one. */
+bool open_draft(struct draft *draft, u64 start, u64 end, u8 *copy);
+/* Where to write what is to be at `address`. */
+u8 *edit_draft(struct draft *draft, u64 address, u64 bytes);
+/* Puts the changes into effect, if they are wanted. Gives whether all of them are. */
+bool close_draft(struct draft *draft, bool is_wanted);
+
+/* call_sites.c */
+
+/* The length of the call that has just returned to `caller`, if it can lead to nothing but `callee`
+ * and a stub can go past that one's hook. Otherwise 0. */
+u8 certain_call_bytes(const struct stubs *stubs, u64 caller, const struct planned_function *callee);
+
+/* stub_code.c */
+
+void write_header(const struct stubs *stubs);
+/* Each of these gives the address of the stub that it has written, or 0 if the arena is full. */
+u64 write_site_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc *arc);
+/* The arcs have one callee, and the likeliest comes last. */
+u64 write_entry_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc **arcs, u32 count);
+u64 write_window_stub(struct stubs *stubs, struct draft *arenas, u32 callee);
+
+enum branch { CALL = 0xe8, JUMP = 0xe9 };
+
+void reroute(struct draft *code, struct planned_call call, enum branch branch, u64 stub);
+
+/* stub_tables.c */
+
+/* Where, from the thread pointer, a stub finds the thread's table or NULL. One that counts at a fixed
+ * address finds NULL in all threads but the near table's. */
+long table_place(const struct stubs *stubs, bool is_near);
+bool has_room_for_stub_tables(void);
+/* For this thread, which has none. */
+void provide_stub_table(struct stubs *stubs);
+/* Puts all the hot arcs into the table of each thread that has one. */
+void extend_stub_tables(const struct stubs *stubs);
 
 #pragma GCC visibility pop

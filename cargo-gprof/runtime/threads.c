@@ -114,10 +114,10 @@ void forget_other_threads(void) {
     forget_precise_clocks();
     first_thread = NULL;
     use_table(NULL);
+    forget_stub_tables();
     if (!this_thread) return;
     enqueue(this_thread);
     this_thread->table = NULL;
-    forget_stub_tables();
     this_thread->tid = KERNEL(gettid);
     start_sampling(this_thread);
 }

@@ -3,8 +3,8 @@
 //! `docs/counting.md` tells how the parts fit together. Whatever is not recognised with certainty
 //! is left as it is.
 
-mod calls;
 pub mod entry_nops;
+mod hook_calls;
 mod image;
 
-pub use calls::{Call, Calls, Onward, imports_hook};
+pub use hook_calls::{HookCalls, Onward, imports_hook};

@@ -140,8 +140,9 @@ impl<'a> Supervisor<'a> {
                 }
                 self.living_seconds = living_seconds;
                 last_census = now;
-                // On a machine with thousands of processes, looking must stay a small cost.
-                let pause = (now.elapsed() * 20).min(RAREST_CENSUS);
+                // On a machine with thousands of processes, looking must stay a small cost. And the
+                // longer the run, the less one look adds to what is known of it.
+                let pause = (now.elapsed() * 20).max((now - started) / 50).min(RAREST_CENSUS);
                 next_census = now + if is_crowd { CENSUS_OF_A_CROWD } else { pause };
                 let mut stop = overdue;
                 if let Some(leftovers) = &mut leftovers {

@@ -9,7 +9,6 @@ use rustc_hash::FxHashSet;
 
 use super::files::{Files, RECORDER};
 use super::layout::{Arc, ArcTable};
-use super::stubs::Sites;
 use super::timeline::Timeline;
 use super::totals::{Totals, counted_arcs};
 
@@ -96,18 +95,12 @@ impl Tally {
     }
 
     /// Gives the number of calls in it.
-    pub fn add_table(
-        &mut self,
-        table: &ArcTable,
-        arcs: &[Arc],
-        sites: &Sites,
-        files: &Files,
-    ) -> u64 {
+    pub fn add_table(&mut self, table: &ArcTable, arcs: &[Arc], files: &Files) -> u64 {
         let program = files.program(table.program_module.load(Relaxed));
         let pid = self.programs.entry(program).or_default().process(table.pid.load(Relaxed));
         let program = self.totals.programs.entry(program).or_default();
         let mut all: u64 = 0;
-        for (caller, callee, calls) in counted_arcs(arcs, files).chain(sites.arcs()) {
+        for (caller, callee, calls) in counted_arcs(arcs, files) {
             let caller = Some(caller).filter(|caller| caller.module != RECORDER);
             let sum = program.arcs.entry((pid, caller, callee)).or_default();
             *sum = sum.saturating_add(calls);

@@ -17,7 +17,7 @@ use rustix::process::{Pid, test_kill_process};
 use super::clock::Clocks;
 use super::files::Files;
 use super::heap::{self, Heaps};
-use super::layout::{ArcTable, CONTROL_VARIABLE, ModuleRecord, ProcessRecord};
+use super::layout::{Arc, ArcTable, CONTROL_VARIABLE, ModuleRecord, ProcessRecord};
 use super::library::Library;
 use super::machine::{Machine, Target};
 use super::memory::{self, Memory};
@@ -180,17 +180,15 @@ impl Recorder {
         let finished: Vec<_> = self.tables.extract_if(.., is_final).collect();
         take_modules(memory, &mut self.files, &mut self.stubs);
         for reference in finished {
-            let Some(table) = memory.block::<ArcTable>(reference) else { continue };
-            let arcs = memory.tail::<ArcTable, _>(reference, table.length.load(Relaxed));
-            let sites = self.stubs.site_counters(reference, memory, &self.files);
-            let calls = self.tally.add_table(table, arcs, &sites, &self.files);
+            let Some((table, arcs)) = read_table(memory, reference) else { continue };
+            let calls = self.tally.add_table(table, arcs, &self.files);
+            self.stubs.credit(table, calls, &self.files);
             // A process that is left running goes on using its table, which stubs may find empty.
             if memory.control().closed.load(Relaxed) == 0 || table.stubbed_module.load(Relaxed) != 0
             {
-                let bytes = size_of::<ArcTable>() + size_of_val(arcs) + size_of_val(sites.counters);
-                memory.release(reference, bytes);
+                let all = memory.tail::<ArcTable, Arc>(reference, table.length.load(Relaxed));
+                memory.release(reference, size_of::<ArcTable>() + size_of_val(all));
             }
-            self.stubs.credit(sites.file, calls);
         }
         self.last_harvest = Instant::now();
     }
@@ -235,6 +233,13 @@ fn take_modules(memory: &Memory, files: &mut Files, stubs: &mut Stubs) {
         stubs.offer(record, files);
         memory::raise_flag(&record.taken);
     }
+}
+
+/// A table, and its arcs that may have calls. Reading the others would make them take memory.
+fn read_table(memory: &Memory, reference: u64) -> Option<(&ArcTable, &[Arc])> {
+    let table = memory.block::<ArcTable>(reference)?;
+    let filled = if table.stubbed_module.load(Relaxed) == 0 { &table.length } else { &table.used };
+    Some((table, memory.tail::<ArcTable, _>(reference, filled.load(Acquire))))
 }
 
 fn has_ended(pid: u32) -> bool {

@@ -9,11 +9,10 @@ use gprof_analysis::events::{Recording, TotalTimes};
 use gprof_analysis::measure::Measure;
 use gprof_analysis::observed::{Facts, Loss, SharedLimit};
 
-use super::Recorder;
+use super::{Recorder, read_table};
 use crate::console;
 use crate::record::builtin::assembly::Reading;
 use crate::record::builtin::heap::Heaps;
-use crate::record::builtin::layout::ArcTable;
 use crate::record::builtin::timeline::Stretch;
 use crate::record::builtin::totals::Totals;
 
@@ -119,12 +118,10 @@ impl Recorder {
             self.drain();
             self.harvest(|_, _| false);
         }
-        let Self { memory, files, stubs, tally, .. } = self;
+        let Self { memory, files, tally, .. } = self;
         let settled = tally.totals.clone();
-        for &reference in &self.tables {
-            let Some(table) = memory.block::<ArcTable>(reference) else { continue };
-            let arcs = memory.tail::<ArcTable, _>(reference, table.length.load(Relaxed));
-            tally.add_table(table, arcs, &stubs.site_counters(reference, memory, files), files);
+        for (table, arcs) in self.tables.iter().filter_map(|&it| read_table(memory, it)) {
+            tally.add_table(table, arcs, files);
         }
         let heaps = self.heaps.clone().map(|heaps| heaps.finished(memory, files, tally));
         (std::mem::replace(&mut tally.totals, settled), heaps)

@@ -1,26 +1,28 @@
-//! Finds each function's call of the counting hook, and the calls whose callee is certain.
+//! Finds each function's call of the counting hook.
 
 use std::ops::Range;
 
 use gprof_analysis::counting::Obstacle;
-use iced_x86::{Code as Opcode, Decoder, DecoderOptions, Instruction, OpKind};
+use iced_x86::{Code as Opcode, Decoder, DecoderOptions, Instruction};
 use object::{Object, ObjectSymbol, ReadRef};
 use rustc_hash::FxHashMap;
 
 use super::image::{Code, Image, Pointer};
 
-/// The program waits while its code is read, and each process gets a copy of it.
-const MOST_CODE_MEBIBYTES: u64 = 64;
 /// `push %rbp; mov %rsp, %rbp; pop %rbp`
 const EMPTY_FRAME: [u8; 5] = [0x55, 0x48, 0x89, 0xe5, 0x5d];
 const SANITIZERS: [&[u8]; 5] = [b"__asan_", b"__dfsan_", b"__hwasan_", b"__msan_", b"__tsan_"];
 
-/// A call instruction. All addresses are link-time ones.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Call {
+/// A function that calls the hook. All addresses are link-time ones.
+#[derive(Debug)]
+pub struct Function {
     pub span: Range<u64>,
-    /// From the start of the function that it counts, to the end of that one's call of the hook.
-    pub entry: Range<u64>,
+    /// Its entry in the global offset table, if that can lead nowhere else.
+    pub pointer: Option<u64>,
+    /// Its call of the hook.
+    pub hook: Range<u64>,
+    /// Whether that is `mcount`, which follows the prologue. `__fentry__` comes first of all.
+    pub has_frame: bool,
     pub onward: Onward,
 }
 
@@ -31,17 +33,12 @@ pub enum Onward {
     Return,
 }
 
-/// The calls in one executable segment.
-#[derive(Debug, Default)]
-pub struct Calls {
+/// The functions in one executable segment that call the hook, in the order of their addresses.
+#[derive(Debug)]
+pub struct HookCalls {
     /// A link-time address, less this, is an offset in the file.
     pub file_shift: u64,
-    /// Of `__fentry__`, as the first thing that a function does.
-    pub fentries: Vec<Call>,
-    /// Of `mcount`, which follows the prologue.
-    pub mcounts: Vec<Call>,
-    /// Of a function in `fentries`.
-    pub sites: Vec<Call>,
+    pub functions: Vec<Function>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,8 +66,8 @@ pub fn imports_hook<'a>(file: impl ReadRef<'a>) -> bool {
     })
 }
 
-impl Calls {
-    pub fn find<'a>(file: impl ReadRef<'a>) -> Result<Self, Obstacle> {
+impl HookCalls {
+    pub fn find<'a>(file: impl ReadRef<'a>, most_mebibytes: u64) -> Result<Self, Obstacle> {
         let image = Image::parse(file).ok_or(Obstacle::Architecture)?;
         let names: Vec<_> = image.dynamic_names().collect();
         if names.iter().any(|name| SANITIZERS.iter().any(|prefix| name.starts_with(prefix))) {
@@ -78,15 +75,14 @@ impl Calls {
         }
         let code = image.code().max_by_key(|code| code.bytes.len());
         let code = code.ok_or(Obstacle::NothingRecognised)?;
-        if code.bytes.len() as u64 > MOST_CODE_MEBIBYTES << 20 {
-            return Err(Obstacle::TooMuchCode(MOST_CODE_MEBIBYTES));
+        if code.bytes.len() as u64 > most_mebibytes << 20 {
+            return Err(Obstacle::TooMuchCode(most_mebibytes));
         }
         let linkage = [".plt", ".plt.sec", ".plt.got"].map(|name| image.section(name));
         let reader = Reader { code, pointers: image.pointers(), linkage };
         let has_mcount = names.iter().any(|name| Callee::named(name) == Some(Callee::Mcount));
         let calls = reader.survey(&image.functions(), has_mcount);
-        let is_empty = calls.fentries.is_empty() && calls.mcounts.is_empty();
-        if is_empty { Err(Obstacle::NothingRecognised) } else { Ok(calls) }
+        if calls.functions.is_empty() { Err(Obstacle::NothingRecognised) } else { Ok(calls) }
     }
 }
 
@@ -98,68 +94,44 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// Only functions that call a hook are read, since those come from a compiler.
-    fn survey(&self, functions: &[Range<u64>], has_mcount: bool) -> Calls {
-        let file_shift = self.code.start.wrapping_sub(self.code.file_offset);
-        let mut calls = Calls { file_shift, ..Calls::default() };
-        let mut direct = Vec::new();
-        for function in without_overlaps(functions) {
-            let first = self.instruction_at(self.code.past_landing_mark(function.start));
-            let has_fentry = first.is_some_and(|first| self.callee(&first) == Some(Callee::Fentry));
-            let Some(found) = (has_fentry || has_mcount).then(|| self.calls_in(function)).flatten()
-            else {
-                continue;
-            };
-            let (hooks, hook) = match has_fentry {
-                true => (&mut calls.fentries, Callee::Fentry),
-                false => (&mut calls.mcounts, Callee::Mcount),
-            };
-            let Some((span, _)) = found.iter().find(|(_, callee)| *callee == hook) else {
-                continue;
-            };
-            hooks.push(Call {
-                span: span.clone(),
-                entry: function.start..span.end,
-                onward: Onward::To(span.end),
-            });
-            direct.extend(found);
-        }
-        let entry =
-            |hook: &Call| (hook.entry.start, (hook.entry.clone(), self.shortcut(hook.span.end)));
-        let entries: FxHashMap<_, _> = calls.fentries.iter().map(entry).collect();
-        let site = |(span, callee)| match callee {
-            Callee::At(start) => {
-                entries.get(&start).cloned().map(|(entry, onward)| Call { span, entry, onward })
-            }
+    fn survey(&self, spans: &[Range<u64>], has_mcount: bool) -> HookCalls {
+        let own = |(&address, pointer): (&u64, &Pointer)| match *pointer {
+            Pointer::Own(target) => Some((target, address)),
             _ => None,
         };
-        calls.sites = direct.into_iter().filter_map(site).collect();
-        calls
+        let pointers: FxHashMap<_, _> = self.pointers.iter().filter_map(own).collect();
+        let read = |span: &Range<u64>| {
+            let fentry = self.fentry_call(span);
+            let onward = fentry.as_ref().map(|hook| self.shortcut(hook.end));
+            let hook = fentry.or_else(|| has_mcount.then(|| self.mcount_call(span))?)?;
+            Some(Function {
+                span: span.clone(),
+                pointer: pointers.get(&span.start).copied(),
+                has_frame: onward.is_none(),
+                onward: onward.unwrap_or(Onward::To(hook.end)),
+                hook,
+            })
+        };
+        let functions =
+            without_overlaps(spans).filter(|&span| self.code.at(span.clone()).is_some());
+        let file_shift = self.code.start.wrapping_sub(self.code.file_offset);
+        HookCalls { file_shift, functions: functions.filter_map(read).collect() }
     }
 
-    /// `None` unless the function is whole instructions from end to end, and every branch within
-    /// it lands on one. Data among the code, from inline assembly, fails that.
-    fn calls_in(&self, function: &Range<u64>) -> Option<Vec<(Range<u64>, Callee)>> {
+    fn fentry_call(&self, function: &Range<u64>) -> Option<Range<u64>> {
+        let first = self.instruction_at(self.code.past_landing_mark(function.start))?;
+        let is_hook =
+            self.callee(&first) == Some(Callee::Fentry) && first.next_ip() <= function.end;
+        is_hook.then(|| first.ip()..first.next_ip())
+    }
+
+    /// Data among the code could pass for one, but the recorder changes only calls that have run.
+    fn mcount_call(&self, function: &Range<u64>) -> Option<Range<u64>> {
         let bytes = self.code.at(function.clone())?;
-        let mut decoder = Decoder::with_ip(64, bytes, function.start, DecoderOptions::NONE);
-        let mut is_start = vec![false; bytes.len()];
-        let (mut landings, mut calls) = (Vec::new(), Vec::new());
-        let mut instruction = Instruction::default();
-        while decoder.can_decode() {
-            is_start[decoder.position()] = true;
-            decoder.decode_out(&mut instruction);
-            if instruction.is_invalid() {
-                return None;
-            }
-            if instruction.op0_kind() == OpKind::NearBranch64 {
-                landings.push(instruction.near_branch64().wrapping_sub(function.start));
-            }
-            if let Some(callee) = self.callee(&instruction) {
-                calls.push((instruction.ip()..instruction.next_ip(), callee));
-            }
-        }
-        let lands_well = |offset: u64| is_start.get(offset as usize) != Some(&false);
-        landings.into_iter().all(lands_well).then_some(calls)
+        let decoder = Decoder::with_ip(64, bytes, function.start, DecoderOptions::NONE);
+        let mut instructions = decoder.into_iter().take_while(|it| !it.is_invalid());
+        let call = instructions.find(|it| self.callee(it) == Some(Callee::Mcount))?;
+        Some(call.ip()..call.next_ip())
     }
 
     /// Goes past a function that only returns or jumps on, such as Rust's allocator shims.
