@@ -100,14 +100,18 @@ u64 write_site_stub(struct stubs *stubs, struct draft *arenas, const struct hot_
     return stub;
 }
 
-static void load_caller(struct pen *pen, const struct planned_function *callee) {
-    if (callee->has_frame) PUT(pen, "\x4c\x8b\x5d\x08"); /* mov 8(%rbp), %r11 */
-    else PUT(pen, "\x4c\x8b\x1c\x24");                   /* mov (%rsp), %r11 */
+/* Compares the callee's return address with %r11. */
+static void compare_caller(struct pen *pen, const struct planned_function *callee) {
+    if (callee->has_frame) PUT(pen, "\x4c\x39\x5d\x08"); /* cmp %r11, 8(%rbp) */
+    else PUT(pen, "\x4c\x39\x1c\x24");                   /* cmp %r11, (%rsp) */
 }
 
-static void compare_caller(struct pen *pen, const struct hot_arc *arc, enum condition condition, u64 then) {
-    TOWARDS(pen, "\x4c\x3b\x1d", &arc->caller); /* cmp caller(%rip), %r11 */
-    jump_if(pen, condition, then);
+/* A caller in the same module is never retired, so it can be part of the code. */
+static void test_arc(struct pen *pen, const struct stubs *stubs, const struct hot_arc *arc) {
+    bool is_within = arc->caller - stubs->code_start < stubs->code_end - stubs->code_start;
+    if (is_within) TOWARDS(pen, "\x4c\x8d\x1d", arc->caller); /* lea caller(%rip), %r11 */
+    else TOWARDS(pen, "\x4c\x8b\x1d", &arc->caller);          /* mov caller(%rip), %r11 */
+    compare_caller(pen, &stubs->plan->functions[arc->callee]);
 }
 
 static u64 write_call_of_hook(struct pen *pen, const struct stubs *stubs, const struct planned_function *callee) {
@@ -135,12 +139,15 @@ u64 write_entry_stub(struct stubs *stubs, struct draft *arenas, const struct hot
         count_and_go_on(&pen, stubs, arcs[i], to_hook);
     }
     u64 others = count ? pen.address : to_hook;
-    for (u32 i = count; i--;) compare_caller(&pen, arcs[i], EQUAL, counting[i]);
+    for (u32 i = count; i--;) {
+        test_arc(&pen, stubs, arcs[i]);
+        jump_if(&pen, EQUAL, counting[i]);
+    }
     if (count) to_hook = write_call_of_hook(&pen, stubs, callee);
 
     u64 stub = start_block(&pen);
-    load_caller(&pen, callee);
-    compare_caller(&pen, likeliest, UNEQUAL, others);
+    test_arc(&pen, stubs, likeliest);
+    jump_if(&pen, UNEQUAL, others);
     count_and_go_on(&pen, stubs, likeliest, to_hook);
     arena->unused = pen.address;
     return stub;
@@ -164,8 +171,8 @@ u64 write_window_stub(struct stubs *stubs, struct draft *arenas, u32 index) {
     PUT(&pen, "\x47\x8b\x14\x93");                                 /* mov (%r11,%r10,4), %r10d */
     find_table(&pen, stubs, false, restore);
     PUT(&pen, "\x4d\x01\xda"); /* add %r11, %r10 */
-    load_caller(&pen, callee);
-    PUT(&pen, "\x4d\x39\x5a"), put_byte(&pen, NO_CALLER + ARC_CALLER); /* cmp %r11, caller(%r10) */
+    PUT(&pen, "\x4d\x8b\x5a"), put_byte(&pen, NO_CALLER + ARC_CALLER); /* mov caller(%r10), %r11 */
+    compare_caller(&pen, callee);
     jump_if(&pen, UNEQUAL, restore);
     PUT(&pen, "\x49\xff\x42"), put_byte(&pen, NO_CALLER + ARC_CALLS); /* incq calls(%r10) */
     PUT(&pen, "\x4c\x8b\x54\x24\xf8");                                /* mov -8(%rsp), %r10 */

@@ -15,10 +15,12 @@ long table_place(const struct stubs *stubs, bool is_near) {
     return (u64)(is_near ? &tables[index].first : &tables[index].own) - thread_pointer();
 }
 
+/* Always by one address: AMD's processors miss their cache when a line is used by two in turn. */
 void use_stub_tables(void) {
     for (u32 i = 0; i < stubs_count; i++) {
-        tables[i].own = this_thread->stub_tables[i];
-        tables[i].first = tables[i].own == all_stubs[i].first_table ? tables[i].own : NULL;
+        const struct arc_table *table = this_thread->stub_tables[i];
+        tables[i].first = table && table == all_stubs[i].first_table ? all_stubs[i].near_table : NULL;
+        tables[i].own = tables[i].first ? tables[i].first : table;
     }
 }
 
