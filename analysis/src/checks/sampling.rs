@@ -12,6 +12,8 @@ use crate::text::{counted, grouped};
 pub(super) const ENOUGH_SAMPLES: u64 = 50;
 /// What a suggested `--repeat` aims for, with room for runs that differ.
 const AIMED_SAMPLES: f64 = 200.0;
+/// Fewer say too little about how many a run gets.
+const TELLING_SAMPLES: u64 = 5;
 const MOST_REPEATS: f64 = 5_000.0;
 /// Less than this is the noise of starting a process.
 const NOTABLE_SECONDS: f64 = 0.1;
@@ -55,8 +57,9 @@ pub(super) fn few_samples(evidence: &Evidence) -> Option<Finding> {
         Some(facts) => {
             // The run's CPU time may be that of programs which are left out.
             let rate = f64::from(evidence.run.sampling.rate);
-            let expected = (facts.cpu_seconds * rate / 2.0).min(5.0);
-            let samples = if evidence.samples >= 5 { worth_in_equal_samples(evidence) } else { expected };
+            let expected = (facts.cpu_seconds * rate / 2.0).min(TELLING_SAMPLES as f64);
+            let is_telling = evidence.samples >= TELLING_SAMPLES;
+            let samples = if is_telling { worth_in_equal_samples(evidence) } else { expected };
             let repeats = (AIMED_SAMPLES / samples * f64::from(facts.repeats.max(1))).min(MOST_REPEATS);
             let step = 10_f64.powf(repeats.log10().floor());
             let round = format!("{}", (repeats / step).ceil() * step);
