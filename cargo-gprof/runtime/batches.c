@@ -13,7 +13,8 @@ static void stub_site(struct stubs *stubs, const struct hot_arc *arc) {
 
 static void put_in_window(const struct stubs *stubs, const struct hot_arc *arc) {
     u32 *place = place_in_window(stubs->functions[arc->callee].window, arc);
-    if (wants_entry_stub(arc) && !*place) __atomic_store_n(place, distance_to_arc(stubs, arc), __ATOMIC_RELEASE);
+    if (!wants_entry_stub(arc) || *place) return;
+    __atomic_store_n(place, distance_to_arc(stubs, arc), __ATOMIC_RELEASE);
 }
 
 /* Once in a batch for each function, at the latest of its arcs. Its old stub stays, for threads in it. */

@@ -22,5 +22,6 @@ u8 certain_call_bytes(const struct stubs *stubs, u64 caller, const struct planne
     __builtin_memcpy(&distance, end - 4, sizeof distance);
     if (end[-5] == CALL) return caller + distance == stubs->code_start + callee->start ? 5 : 0;
     bool is_through_pointer = end[-6] == 0xff && end[-5] == 0x15; /* call *distance(%rip) */
-    return is_through_pointer && callee->pointer && caller + distance == stubs->record->bias + callee->pointer ? 6 : 0;
+    bool is_callees = callee->pointer && caller + distance == stubs->record->bias + callee->pointer;
+    return is_through_pointer && is_callees ? 6 : 0;
 }

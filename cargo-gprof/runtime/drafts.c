@@ -30,7 +30,8 @@ u8 *edit_draft(struct draft *draft, u64 address, u64 bytes) {
 /* Run by run, since the program may at once map something of its own where pages have left.
  * From the end, so that a new stub is there before an older one is made to lead to it. */
 bool close_draft(struct draft *draft, bool is_wanted) {
-    bool is_well = is_wanted && !KERNEL(mprotect, draft->copy, draft->pages * PAGE_BYTES, PROT_READ | PROT_EXEC);
+    int access = PROT_READ | PROT_EXEC;
+    bool is_well = is_wanted && !KERNEL(mprotect, draft->copy, draft->pages * PAGE_BYTES, access);
     for (u64 end = draft->pages, first = end; end; end = first) {
         while (first && draft->is_edited[first - 1] == draft->is_edited[end - 1]) first--;
         u8 *run = draft->copy + first * PAGE_BYTES;

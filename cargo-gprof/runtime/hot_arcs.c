@@ -98,7 +98,8 @@ static void retire(const struct stubs *stubs, struct hot_arc *arc) {
 void retire_stubs(u32 module) {
     for (struct stubs *stubs = all_stubs; stubs < all_stubs + stubs_count; stubs++) {
         stubs->is_bypassed |= stubs->record->number == module;
-        for (struct hot_arc *arc = stubs->arcs; !stubs->is_bypassed && arc < stubs->arcs + stubs->arc_count; arc++)
+        if (stubs->is_bypassed) continue;
+        for (struct hot_arc *arc = stubs->arcs; arc < stubs->arcs + stubs->arc_count; arc++)
             if (arc->caller_module == module) retire(stubs, arc);
     }
 }

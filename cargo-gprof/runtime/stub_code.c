@@ -65,20 +65,25 @@ static void find_table(struct pen *pen, const struct stubs *stubs, bool is_near,
     jump_if(pen, EQUAL, otherwise);
 }
 
+static void go_on(struct pen *pen, const struct stubs *stubs, u32 index) {
+    const struct planned_function *callee = &stubs->plan->functions[index];
+    if (callee->returns_at_once) PUT(pen, "\xc3");                 /* ret */
+    else TOWARDS(pen, "\xe9", stubs->code_start + callee->onward); /* jmp onward */
+}
+
 /* The processor holds some of the program's loads back until it knows where an earlier store goes.
  * So a counter at a fixed address bends the program's times least. */
 static void count_and_go_on(struct pen *pen, const struct stubs *stubs, const struct hot_arc *arc,
                             u64 otherwise) {
-    find_table(pen, stubs, !stubs->has_several_tables, otherwise);
+    bool is_near = !stubs->has_several_tables;
+    find_table(pen, stubs, is_near, otherwise);
     do {
         const u64 *calls = &stubs->near_table->arcs[arc - stubs->arcs].calls;
         u32 offset = (const u8 *)calls - (const u8 *)stubs->near_table;
-        if (stubs->has_several_tables) WITH(pen, "\x49\x83\x83", offset), put_byte(pen, 1); /* addq $1, calls(%r11) */
-        else TOWARDS(pen, "\x48\xff\x05", calls);                                           /* incq calls(%rip) */
+        if (is_near) TOWARDS(pen, "\x48\xff\x05", calls);         /* incq calls(%rip) */
+        else WITH(pen, "\x49\x83\x83", offset), put_byte(pen, 1); /* addq $1, calls(%r11) */
     } while (++arc < stubs->arcs + stubs->arc_count && arc->way == WITH_THE_ARC_BEFORE);
-    const struct planned_function *last = &stubs->plan->functions[arc[-1].callee];
-    if (last->returns_at_once) PUT(pen, "\xc3");                 /* ret */
-    else TOWARDS(pen, "\xe9", stubs->code_start + last->onward); /* jmp onward */
+    go_on(pen, stubs, arc[-1].callee);
 }
 
 static bool take_pen(struct pen *pen, const struct arena *arena, struct draft *arenas, u64 bytes) {
@@ -106,7 +111,7 @@ static void compare_caller(struct pen *pen, const struct planned_function *calle
     else PUT(pen, "\x4c\x39\x1c\x24");                   /* cmp %r11, (%rsp) */
 }
 
-/* A caller in the same module is never retired, so it can be part of the code. */
+/* A caller in the same module is not retired before its stub, so it can be part of the code. */
 static void test_arc(struct pen *pen, const struct stubs *stubs, const struct hot_arc *arc) {
     bool is_within = arc->caller - stubs->code_start < stubs->code_end - stubs->code_start;
     if (is_within) TOWARDS(pen, "\x4c\x8d\x1d", arc->caller); /* lea caller(%rip), %r11 */
@@ -114,7 +119,8 @@ static void test_arc(struct pen *pen, const struct stubs *stubs, const struct ho
     compare_caller(pen, &stubs->plan->functions[arc->callee]);
 }
 
-static u64 write_call_of_hook(struct pen *pen, const struct stubs *stubs, const struct planned_function *callee) {
+static u64 write_call_of_hook(struct pen *pen, const struct stubs *stubs,
+                              const struct planned_function *callee) {
     u64 start = pen->address, body = stubs->code_start + callee->hook.end;
     const void *missed = callee->has_frame ? &stubs->header->missed_mcount : &stubs->header->missed_fentry;
     TOWARDS(pen, "\x4c\x8d\x1d", body); /* lea body(%rip), %r11 */
@@ -126,29 +132,19 @@ static u64 write_call_of_hook(struct pen *pen, const struct stubs *stubs, const 
 /* Jumped to in place of the call of the hook. It is written from its end, so that every branch goes
  * to a known place, and the likeliest caller takes none. */
 u64 write_entry_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc **arcs, u32 count) {
-    u64 counting[FEW_CALLERS];
-    const struct hot_arc *likeliest = arcs[--count];
-    const struct planned_function *callee = &stubs->plan->functions[likeliest->callee];
+    const struct planned_function *callee = &stubs->plan->functions[arcs[0]->callee];
     struct arena *arena = &stubs->arenas[callee->has_frame];
     struct pen pen;
-    if (!take_pen(&pen, arena, arenas, (count + 2) * PART_BYTES)) return 0;
+    if (!take_pen(&pen, arena, arenas, (count + 1) * PART_BYTES)) return 0;
 
-    u64 to_hook = write_call_of_hook(&pen, stubs, callee);
+    u64 to_hook = write_call_of_hook(&pen, stubs, callee), stub = to_hook;
     for (u32 i = 0; i < count; i++) {
-        counting[i] = start_block(&pen);
+        u64 others = stub;
+        stub = start_block(&pen);
+        test_arc(&pen, stubs, arcs[i]);
+        jump_if(&pen, UNEQUAL, others);
         count_and_go_on(&pen, stubs, arcs[i], to_hook);
     }
-    u64 others = count ? pen.address : to_hook;
-    for (u32 i = count; i--;) {
-        test_arc(&pen, stubs, arcs[i]);
-        jump_if(&pen, EQUAL, counting[i]);
-    }
-    if (count) to_hook = write_call_of_hook(&pen, stubs, callee);
-
-    u64 stub = start_block(&pen);
-    test_arc(&pen, stubs, likeliest);
-    jump_if(&pen, UNEQUAL, others);
-    count_and_go_on(&pen, stubs, likeliest, to_hook);
     arena->unused = pen.address;
     return stub;
 }
@@ -164,19 +160,19 @@ u64 write_window_stub(struct stubs *stubs, struct draft *arenas, u32 index) {
     PUT(&pen, "\x4c\x8b\x54\x24\xf8"); /* mov -8(%rsp), %r10 */
     write_call_of_hook(&pen, stubs, callee);
     u64 stub = start_block(&pen);
-    PUT(&pen, "\x4c\x89\x54\x24\xf8"); /* mov %r10, -8(%rsp) */
-    if (callee->has_frame) PUT(&pen, "\x44\x0f\xb6\x55\x08"); /* movzbl 8(%rbp), %r10d */
-    else PUT(&pen, "\x44\x0f\xb6\x14\x24");                   /* movzbl (%rsp), %r10d */
+    PUT(&pen, "\x4c\x89\x54\x24\xf8");                             /* mov %r10, -8(%rsp) */
+    if (callee->has_frame) PUT(&pen, "\x44\x0f\xb6\x55\x08");      /* movzbl 8(%rbp), %r10d */
+    else PUT(&pen, "\x44\x0f\xb6\x14\x24");                        /* movzbl (%rsp), %r10d */
     TOWARDS(&pen, "\x4c\x8d\x1d", stubs->functions[index].window); /* lea window(%rip), %r11 */
     PUT(&pen, "\x47\x8b\x14\x93");                                 /* mov (%r11,%r10,4), %r10d */
     find_table(&pen, stubs, false, restore);
-    PUT(&pen, "\x4d\x01\xda"); /* add %r11, %r10 */
+    PUT(&pen, "\x4d\x01\xda");                                         /* add %r11, %r10 */
     PUT(&pen, "\x4d\x8b\x5a"), put_byte(&pen, NO_CALLER + ARC_CALLER); /* mov caller(%r10), %r11 */
     compare_caller(&pen, callee);
     jump_if(&pen, UNEQUAL, restore);
     PUT(&pen, "\x49\xff\x42"), put_byte(&pen, NO_CALLER + ARC_CALLS); /* incq calls(%r10) */
-    PUT(&pen, "\x4c\x8b\x54\x24\xf8");                                /* mov -8(%rsp), %r10 */
-    TOWARDS(&pen, "\xe9", stubs->code_start + callee->hook.end);       /* jmp body */
+    PUT(&pen, "\x4c\x8b\x54\x24\xf8");                               /* mov -8(%rsp), %r10 */
+    go_on(&pen, stubs, index);
     arena->unused = pen.address;
     return stub;
 }

@@ -30,7 +30,8 @@ u8 *map_planned_code(const struct module_record *record, const struct stub_plan 
     bool is_same = !KERNEL(fstat, file, &status) && status.st_ino == record->identity.inode &&
                    (u64)status.st_size > plan->file_offset + plan->code_bytes - PAGE_BYTES;
     int access = PROT_READ | PROT_WRITE;
-    long copy = is_same ? KERNEL(mmap, NULL, plan->code_bytes, access, MAP_PRIVATE, file, plan->file_offset) : -1;
+    long copy = -1;
+    if (is_same) copy = KERNEL(mmap, NULL, plan->code_bytes, access, MAP_PRIVATE, file, plan->file_offset);
     KERNEL(close, file);
     return failed(copy) ? NULL : (u8 *)copy;
 }

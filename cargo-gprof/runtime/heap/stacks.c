@@ -173,7 +173,8 @@ INLINE u64 hash_usual_frames(struct walk *walk, u64 hash) {
         } else {
             const u64 *end = (const u64 *)at.sp + (brief >> END_SHIFT) % (1 << END_BITS);
             if (brief << (64 - END_SHIFT) || (u64)end > limit || (u64)end == at.sp) break;
-            at = (struct registers){end[-1], (u64)end, brief >> FP_SHIFT ? *(end - (brief >> FP_SHIFT)) : at.fp};
+            u64 fp = brief >> FP_SHIFT ? *(end - (brief >> FP_SHIFT)) : at.fp;
+            at = (struct registers){end[-1], (u64)end, fp};
             hash = mix(hash, at.pc);
         }
     }
