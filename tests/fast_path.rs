@@ -181,6 +181,20 @@ fn a_call_through_a_pointer_that_ends_like_a_direct_one_is_left_as_it_is() {
 }
 
 #[test]
+fn a_call_from_prebuilt_code_pages_after_the_last_counted_function_gets_a_stub() {
+    let scratch = Scratch::new();
+    scratch.write("own.c", "void tick(void) {} void library(void); int main(void) { library(); }");
+    scratch.write("gap.s", ".skip 8192");
+    scratch.write(
+        "library.c",
+        "void tick(void); void library(void) { for (int i = 0; i < 20000; i++) tick(); }",
+    );
+    scratch.sh("gcc -c library.c && gcc -pg -mfentry -z noexecstack own.c gap.s library.o -o app");
+    record(&scratch, "./app").says("and 1 hot call site,");
+    assert_eq!(scratch.report("run").calls("tick"), 20_000);
+}
+
+#[test]
 fn where_stubs_are_not_certainly_safe_the_hook_counts_and_we_say_why() {
     let scratch = built_by("gcc -mfentry");
     scratch.write("change.c", CHANGES_THE_PROGRAM);

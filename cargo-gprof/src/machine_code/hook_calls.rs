@@ -36,6 +36,8 @@ pub enum Onward {
 /// The functions in one executable segment that call the hook, in the order of their addresses.
 #[derive(Debug)]
 pub struct HookCalls {
+    /// All of it, since prebuilt code such as Rust's standard library calls those functions too.
+    pub segment: Range<u64>,
     /// A link-time address, less this, is an offset in the file.
     pub file_shift: u64,
     pub functions: Vec<Function>,
@@ -115,7 +117,8 @@ impl Reader<'_> {
         let functions =
             without_overlaps(spans).filter(|&span| self.code.at(span.clone()).is_some());
         let file_shift = self.code.start.wrapping_sub(self.code.file_offset);
-        HookCalls { file_shift, functions: functions.filter_map(read).collect() }
+        let segment = self.code.start..self.code.start + self.code.bytes.len() as u64;
+        HookCalls { segment, file_shift, functions: functions.filter_map(read).collect() }
     }
 
     fn fentry_call(&self, function: &Range<u64>) -> Option<Range<u64>> {

@@ -86,9 +86,11 @@ impl Stubs {
 }
 
 impl Plan {
-    fn new(HookCalls { file_shift, functions }: &HookCalls) -> Result<Self, Obstacle> {
-        let start = functions.first().map_or(0, |it| it.span.start) / PAGE_BYTES * PAGE_BYTES;
-        let end = functions.last().map_or(0, |it| it.span.end).next_multiple_of(PAGE_BYTES);
+    fn new(
+        HookCalls { segment: code, file_shift, functions }: &HookCalls,
+    ) -> Result<Self, Obstacle> {
+        let start = code.start / PAGE_BYTES * PAGE_BYTES;
+        let end = code.end.checked_next_multiple_of(PAGE_BYTES).ok_or(Obstacle::NoRoom)?;
         let segment =
             Segment::create(size_of::<StubPlan>() + functions.len() * size_of::<PlannedFunction>());
         let segment = segment.map_err(|_| Obstacle::NoRoom)?;
