@@ -79,6 +79,13 @@ fn every_kind_of_call_is_exact_in_threads_forks_and_pauses_with_every_compiler()
 }
 
 #[test]
+fn stubs_count_both_halves_of_a_function_that_many_call_and_that_only_jumps_on() {
+    let report =
+        on_both_paths(&built_by("gcc -mfentry"), "cargo-gprof exec {} ./stubs forwarded", 90);
+    assert_eq!(["jumps", "jumped_to"].map(|name| report.calls(name)), [100 * HOT; 2]);
+}
+
+#[test]
 fn code_is_changed_again_and_again_beneath_a_running_thread() {
     let scratch = built_by("gcc -mfentry");
     let output = record(&scratch, "./stubs phases");

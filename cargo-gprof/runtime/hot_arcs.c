@@ -25,13 +25,20 @@ static const struct planned_function *successor(const struct stub_plan *plan,
     return is_jumped_to && !next->has_frame ? next : NULL;
 }
 
+/* A window's stub counts the first arc alone, so those after it need stubs of their own. */
+static bool is_left_behind(const struct stubs *stubs, const struct hot_arc *arc) {
+    const struct hot_arc *first = arc;
+    while (first->way == WITH_THE_ARC_BEFORE) first--;
+    return first != arc && first->way == BY_ENTRY_STUB && stubs->functions[first->callee].window;
+}
+
 static void add_arc(struct stubs *stubs, const struct arc *warm) {
     const struct stub_plan *plan = stubs->plan;
     const struct planned_function *function = function_from(plan, warm->callee - stubs->code_start);
     if (!function || stubs->code_start + function->hook.end != warm->callee) return;
     u32 callee = function - plan->functions, callers = 0;
     EACH_ARC_INTO(arc, callee, stubs) {
-        if (arc->caller == warm->caller) return;
+        if (arc->caller == warm->caller && !is_left_behind(stubs, arc)) return;
         callers += wants_entry_stub(arc);
     }
     u8 site_bytes = certain_call_bytes(stubs, warm->caller, function);
