@@ -47,6 +47,17 @@ fn every_format_speaks_of_bytes_and_not_of_time() {
 }
 
 #[test]
+fn pictures_name_the_measure_of_what_they_do_not_show() {
+    let scratch = recorded();
+    let report = "cargo-gprof report run --measure peak -o -";
+    scratch.sh(&format!("{report} --format dot --top 1")).prints("of the self bytes");
+    scratch.sh("echo 'int main(void) {}' | gcc -pg -g -xc - -o idle");
+    scratch
+        .sh("cargo-gprof exec --heap --measure leaked --format flamegraph -o - -- ./idle")
+        .prints("holds no bytes");
+}
+
+#[test]
 fn pprof_has_its_usual_sample_types() {
     let scratch = recorded();
     let kinds = ["alloc_objects", "alloc_space", "inuse_space", "inuse_space"];

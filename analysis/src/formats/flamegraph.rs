@@ -107,7 +107,8 @@ fn colours(profile: &Profile, names: &[String]) -> PaletteMap {
 
 /// A picture that says why there are no flames.
 fn notice(report: &Report) -> String {
-    let mut lines = vec![format!("{}: no time was sampled", summary::title(report.profile))];
+    let (title, noun) = (summary::title(report.profile), report.profile.measure.noun());
+    let mut lines = vec![format!("{title}: this profile holds no {noun}")];
     for finding in report.findings {
         lines.extend([findings::headline(finding), format!("help: {}", finding.help)]);
     }

@@ -65,9 +65,10 @@ fn caption(report: &Report, drawing: &Drawing) -> String {
     if functions + arcs > 0 {
         let drawn: f64 = drawing.nodes.iter().map(|&id| profile.functions[id].self_amount).sum();
         lines.push(format!(
-            "Left out: {} with {} of the self time, and {}. --top N sets how many are drawn.",
+            "Left out: {} with {} of the self {}, and {}. --top N sets how many are drawn.",
             counted(functions as u64, "function"),
             percent(profile.share(profile.amount - drawn).max(0.0)),
+            profile.measure.noun(),
             counted(arcs as u64, "arc"),
         ));
     }
