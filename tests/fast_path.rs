@@ -206,7 +206,7 @@ fn where_stubs_are_not_certainly_safe_the_hook_counts_and_we_say_why() {
     let scratch = built_by("gcc -mfentry");
     scratch.write("change.c", CHANGES_THE_PROGRAM);
     for (build, command, reason) in [
-        ("cp stubs other", "./stubs confined", "this system does not let a program make code"),
+        ("cp stubs other", "./stubs confined", "this system refuses executable mappings (W^X)"),
         (
             "gcc -pg -mfentry -fsanitize=address stubs.c -o other",
             "./other briefly",

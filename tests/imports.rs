@@ -27,7 +27,7 @@ fn imports(sources: &str) -> BTreeMap<String, BTreeSet<String>> {
 
 #[test]
 fn no_top_level_modules_import_each_other_in_a_circle() {
-    for sources in ["analysis/src", "cargo-gprof/src"] {
+    for sources in ["analysis/src", "cargo-gprof/src", "recorder/src"] {
         let mut left = imports(sources);
         assert!(left.values().any(|named| named.len() > 2), "no imports found in {sources}");
         while let Some((leaf, _)) =

@@ -45,8 +45,9 @@ fn a_user_who_is_not_root_can_profile() {
 #[test]
 fn a_build_for_another_system_stops_with_one_plain_error() {
     // Only the host's standard library is sure to be there, so the script is run as Cargo would.
-    let builds = Path::new(env!("OUT_DIR")).ancestors().nth(2).unwrap().display();
-    let script = format!("\"$(ls -t '{builds}'/cargo-gprof-*/build-script-main | head -n 1)\"");
+    let builds = Path::new(TOOL).with_file_name("build");
+    let builds = builds.display();
+    let script = format!("\"$(ls -t '{builds}'/gprof-recorder-*/build-script-main | head -n 1)\"");
     for (target, os) in [("aarch64-apple-darwin", "macos"), ("x86_64-pc-windows-msvc", "windows")] {
         let run = Scratch::new().sh(&format!("TARGET={target} CARGO_CFG_TARGET_OS={os} {script}"));
         let said = run.prints("cargo::error=cargo-gprof works on Linux only").prints(target).stdout;

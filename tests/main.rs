@@ -1,11 +1,11 @@
 //! End-to-end tests: the built command, with real compilers and build systems.
 
 mod analysis;
-mod any_build;
 mod bad_input;
 mod cargo;
 mod cases;
 mod doctor;
+mod external_builds;
 mod fast_path;
 mod findings;
 mod foreign;

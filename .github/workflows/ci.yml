@@ -23,9 +23,6 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
-        with:
-          # scripts/check-api compiles the released commit.
-          fetch-depth: 0
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: echo 2 > /proc/sys/kernel/perf_event_paranoid
       - run: rustup component add clippy rustfmt

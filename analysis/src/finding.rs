@@ -34,7 +34,6 @@ pub enum Level {
 /// The kinds of finding. `docs/findings.md` explains each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Code {
     /// Much of the time is in functions that lost their counts to inlining.
     Inlined,

@@ -1,6 +1,6 @@
 //! Turns what a profiling run recorded into profiles, findings and reports.
 //!
-//! This is the half of `cargo gprof` that thinks. It starts no process and prints nothing, and it
+//! This is the analysis half of `cargo gprof`. It starts no process and prints nothing, and it
 //! trusts no file: what cannot be used is an [`Error`] that names the file and the next step.
 //!
 //! Data flows one way, as plain values, and each step can be taken without the next:
@@ -12,6 +12,9 @@
 //! | Store | [`run::folder`] | A run on disk, which every later release can open |
 //! | View | [`costs::Profile`] | One [measure](measure::Measure) under one [view](costs::View) |
 //! | Show | [`formats`], [`compare`], [`levels`] | Text, pages and exports, the same for every measure |
+//!
+//! What this page names and shows is the interface, and keeps working from release to release.
+//! The rest is internal: it is public for the command's sake, and may change at any time.
 //!
 //! # Example
 //!
@@ -45,32 +48,17 @@
 //! ```
 #![deny(missing_docs)]
 
-pub mod checks;
 pub mod compare;
 pub mod costs;
-pub mod counting;
-mod deprecated;
-mod error;
 pub mod events;
 mod file;
 pub mod finding;
 pub mod formats;
 pub mod gmon;
-mod item_path;
-mod layout;
 pub mod levels;
 pub mod measure;
-pub mod observed;
-mod ordered;
-mod owner;
 pub mod render;
 pub mod run;
-pub mod source;
-mod symbolized;
 pub mod symbols;
-pub mod text;
-pub mod waits;
 
-#[allow(deprecated)]
-pub use deprecated::{diff, facts, findings, profile, recording, report, run_folder, sweep};
-pub use error::{Error, Fault};
+pub use file::error::{Error, Fault};

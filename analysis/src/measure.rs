@@ -10,18 +10,17 @@ use serde::{Deserialize, Serialize};
     Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
 )]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Measure {
     /// Time on a core, the kernel's part included.
     #[default]
     Cpu,
     /// The part of [`Self::Cpu`] that was spent in the kernel.
     Kernel,
-    /// Time blocked.
+    /// Off-CPU time: blocked.
     Wait,
     /// [`Self::Cpu`] and [`Self::Wait`] together.
     Wall,
-    /// Time ready to run, but without a core. It is known for each thread, and has no stacks.
+    /// Run-queue time: ready to run, but without a core. It is known only for each thread.
     Ready,
     /// How many blocks were taken from the heap.
     Allocations,
@@ -36,7 +35,6 @@ pub enum Measure {
 /// What the amounts of a profile count.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Unit {
     /// Of time.
     #[default]
@@ -74,7 +72,7 @@ impl Measure {
             Self::Kernel => "Kernel time",
             Self::Wait => "Waiting time",
             Self::Wall => "CPU and waiting time",
-            Self::Ready => "Time ready without a core",
+            Self::Ready => "Run-queue time",
             Self::Allocations => "Allocations",
             Self::Bytes => "Bytes allocated",
             Self::Peak => "Bytes at the peak",
@@ -89,7 +87,7 @@ impl Measure {
             Self::Kernel => "in the kernel",
             Self::Wait => "waiting",
             Self::Wall => "running or waiting",
-            Self::Ready => "ready without a core",
+            Self::Ready => "in the run queue",
             Self::Allocations => "allocations",
             Self::Bytes => "allocated",
             Self::Peak => "at the peak",
@@ -114,6 +112,31 @@ impl Measure {
     /// Whether it is one of [`Self::HEAP`].
     pub fn is_heap(self) -> bool {
         Self::HEAP.contains(&self)
+    }
+
+    /// Whether it is off-CPU time: an event of it lasts, where one of CPU time is a sample.
+    pub fn is_off_cpu(self) -> bool {
+        matches!(self, Self::Wait | Self::Ready)
+    }
+
+    /// Whether it is how much is held at one moment, so that parts of a run do not add up to it.
+    pub fn is_level(self) -> bool {
+        matches!(self, Self::Peak | Self::Leaked)
+    }
+
+    /// Whether each of its samples is one signal of the run's clock.
+    pub(crate) fn is_clocked(self) -> bool {
+        self == Self::Cpu
+    }
+
+    /// Whether it is known by stack, and not only by thread.
+    pub(crate) fn has_stacks(self) -> bool {
+        self != Self::Ready
+    }
+
+    /// Whether every amount of it is spent on some kind of wait.
+    pub(crate) fn is_all_waiting(self) -> bool {
+        self == Self::Wait
     }
 
     /// What a share of it is a share of: "of the time".

@@ -4,8 +4,9 @@ use std::ffi::OsString;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::commands;
+use crate::defaults;
 use crate::failure::Result;
-use crate::{commands, defaults};
 
 const EXAMPLES: &str = "\
 Examples:

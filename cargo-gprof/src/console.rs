@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 use std::io::Write;
+use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
-use gprof_analysis::text::printable;
+use gprof_analysis::render::text::printable;
 
 use crate::failure::Failure;
 
@@ -25,6 +26,11 @@ pub fn note(text: impl Display) {
 
 pub fn warning(text: impl Display) {
     labelled(WARNING, "warning", text);
+}
+
+/// A path as the user would type it.
+pub fn from_here(path: &Path) -> &Path {
+    std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path)
 }
 
 /// The one place where errors are printed.

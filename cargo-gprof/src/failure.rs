@@ -69,3 +69,12 @@ impl From<gprof_analysis::Error> for Failure {
         Self { code: error.fault.code(), ..Self::new(&error).help(error.fault.help()) }
     }
 }
+
+impl From<gprof_recorder::Error> for Failure {
+    fn from(error: gprof_recorder::Error) -> Self {
+        match error {
+            gprof_recorder::Error::Analysis(error) => error.into(),
+            error => Self { help: error.help(), ..Self::new(&error) },
+        }
+    }
+}

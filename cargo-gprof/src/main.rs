@@ -1,7 +1,6 @@
 //! `cargo gprof`: builds a program for profiling, runs it, and says where its time went.
 
-mod any_build;
-mod cargo;
+mod build;
 mod cli;
 mod commands;
 mod console;
@@ -9,24 +8,17 @@ mod defaults;
 mod doctor;
 mod failure;
 mod init;
-mod launch;
-mod live;
-mod machine_code;
 mod output;
-mod record;
 mod runs;
-mod second_run;
 mod session;
-mod suite;
 mod sweep;
 mod times;
-mod toolchain;
 
 use std::process::ExitCode;
 
 use clap::CommandFactory;
 
-use cargo::Verb;
+use build::cargo::Verb;
 use cli::{Cli, Command};
 use failure::Result;
 
@@ -37,9 +29,10 @@ fn main() -> ExitCode {
     unsafe {
         libc::mallopt(libc::M_MXFAST, 0)
     };
-    record::survive_file_size_limit();
-    let as_hook = cargo::hooks::intercept().or_else(any_build::hook::intercept);
-    let outcome = as_hook.unwrap_or_else(|| dispatch(cli::parse()?.command));
+    gprof_recorder::survive_file_size_limit();
+    let as_wrapper =
+        build::cargo::wrappers::intercept().or_else(build::external::wrapper::intercept);
+    let outcome = as_wrapper.unwrap_or_else(|| dispatch(cli::parse()?.command));
     ExitCode::from(outcome.unwrap_or_else(|failure| {
         console::failure(&failure);
         failure.status

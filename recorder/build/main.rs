@@ -15,9 +15,9 @@ fn main() {
              install it in a Linux container, a virtual machine or WSL 2"
         );
     }
-    println!("cargo::rerun-if-changed=../recorder/runtime");
+    println!("cargo::rerun-if-changed=runtime");
     let out = PathBuf::from(env::var_os("OUT_DIR").unwrap());
-    let runtime = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap()).join("../recorder/runtime");
+    let runtime = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap()).join("runtime");
     let plain = files_in(&runtime, "");
     // Last, since constructors run in the order of the link.
     let names = [plain.clone(), files_in(&runtime, "heap/")].concat();

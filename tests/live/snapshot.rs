@@ -49,8 +49,8 @@ fn snapshot(scratch: &Scratch, arguments: &str) -> Report {
     Report::parse(&scratch.sh(&format!("cargo-gprof snapshot --format json {arguments}")).stdout)
 }
 
-/// Returns once the stretch has begun.
-fn begin_stretch(scratch: &Scratch, length: &str, out: &str) -> Running {
+/// Returns once the time range has begun.
+fn begin_time_range(scratch: &Scratch, length: &str, out: &str) -> Running {
     let mut command = scratch.command(TOOL);
     command.args(["snapshot", "--for", length, "--out", out]);
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
@@ -61,7 +61,7 @@ fn begin_stretch(scratch: &Scratch, length: &str, out: &str) -> Running {
 }
 
 #[test]
-fn so_far_and_a_stretch_are_exact_and_leave_the_final_run_whole() {
+fn so_far_and_a_time_range_are_exact_and_leave_the_final_run_whole() {
     for flags in ["--out run", "--out run --no-fast-path"] {
         let scratch = built();
         let mut service = Service::start(&scratch, flags);
@@ -72,17 +72,17 @@ fn so_far_and_a_stretch_are_exact_and_leave_the_final_run_whole() {
         assert_eq!(scratch.report("first").0, first.0);
         scratch.sh("cargo-gprof report first --format gprof -b -p").prints("15960");
 
-        let mut stretch = begin_stretch(&scratch, "1h", "stretch");
+        let mut time_range = begin_time_range(&scratch, "1h", "time_range");
         service.does("requests=7000 thread=1 child=10 serve=100");
         assert_eq!(snapshot(&scratch, "run").calls("handle"), 12331);
         service.stop();
-        assert!(stretch.0.wait().unwrap().success());
-        let stretch = scratch.report("stretch");
-        assert_eq!((stretch.calls("handle"), stretch.calls("parse")), (7011, 21033));
-        assert!(stretch.functions("warm").is_empty());
-        assert!(stretch.seconds("serve", "total_seconds") > 0.0);
-        scratch.sh("cargo-gprof report stretch").prints("until the program ended");
-        scratch.sh("cargo-gprof diff first stretch").prints("handle");
+        assert!(time_range.0.wait().unwrap().success());
+        let time_range = scratch.report("time_range");
+        assert_eq!((time_range.calls("handle"), time_range.calls("parse")), (7011, 21033));
+        assert!(time_range.functions("warm").is_empty());
+        assert!(time_range.seconds("serve", "total_seconds") > 0.0);
+        scratch.sh("cargo-gprof report time_range").prints("until the program ended");
+        scratch.sh("cargo-gprof diff first time_range").prints("handle");
 
         let whole = scratch.report("run");
         assert_eq!((whole.calls("handle"), whole.finding("partial-run")), (12331, None));
@@ -91,36 +91,36 @@ fn so_far_and_a_stretch_are_exact_and_leave_the_final_run_whole() {
 }
 
 #[test]
-fn a_stretch_of_a_busy_program_ends_on_time_with_counts_that_agree() {
+fn a_time_range_of_a_busy_program_ends_on_time_with_counts_that_agree() {
     let scratch = built();
     let mut service = Service::start(&scratch, "");
     service.does("flood=2000 doze=500");
-    let report = snapshot(&scratch, "--for 300ms --out stretch");
+    let report = snapshot(&scratch, "--for 300ms --out time_range");
     let [rounds, handled, parsed] = ["requests", "handle", "parse"].map(|name| report.calls(name));
     // The program goes on while its counters are read, one after the other.
     assert!(rounds > 0 && handled.abs_diff(rounds * 2000) < handled / 4 + 4000);
     assert!(parsed.abs_diff(handled * 3) < parsed / 4 + 4000);
     let wall = report.0["wall_seconds"].as_f64().unwrap();
-    let waited = scratch.folded("stretch --measure wait", "main") / 1e6;
+    let waited = scratch.folded("time_range --measure wait", "main") / 1e6;
     assert!(wall >= 0.25 && (waited - wall).abs() < wall / 2.0, "{waited} of {wall}");
 }
 
 #[test]
-fn the_heap_is_shown_as_it_is_now_and_a_stretch_has_its_own_allocations() {
+fn the_heap_is_shown_as_it_is_now_and_a_time_range_has_its_own_allocations() {
     let scratch = built();
     let mut service = Service::start(&scratch, "--heap");
     service.does("keep=30");
     scratch.sh("cargo-gprof snapshot --out first");
-    let mut stretch = begin_stretch(&scratch, "1h", "stretch");
+    let mut time_range = begin_time_range(&scratch, "1h", "time_range");
     service.does("keep=7");
     service.stop();
-    assert!(stretch.0.wait().unwrap().success());
+    assert!(time_range.0.wait().unwrap().success());
     for (what, amount) in [
         ("first --measure leaked", 3000.0),
         ("first --measure peak", 3000.0),
-        ("stretch --measure allocations", 7.0),
-        ("stretch --measure bytes", 700.0),
-        ("stretch --measure leaked", 3700.0),
+        ("time_range --measure allocations", 7.0),
+        ("time_range --measure bytes", 700.0),
+        ("time_range --measure leaked", 3700.0),
         ("--measure allocations", 37.0),
     ] {
         assert_eq!(scratch.folded(what, "keep"), amount, "{what}");
@@ -132,8 +132,8 @@ fn one_that_is_killed_or_stalls_or_talks_nonsense_harms_nothing() {
     let scratch = built();
     let mut service = Service::start(&scratch, "--out run");
     // More than are served at once.
-    (0..20).for_each(|_| drop(begin_stretch(&scratch, "1h", "killed")));
-    let stalled = begin_stretch(&scratch, "1h", "stalled");
+    (0..20).for_each(|_| drop(begin_time_range(&scratch, "1h", "killed")));
+    let stalled = begin_time_range(&scratch, "1h", "stalled");
     scratch.sh(&format!("kill -STOP {}", stalled.0.id()));
     let connect = || UnixStream::connect(scratch.path("run/cargo-gprof.socket")).unwrap();
     let (_silent, mut garbled) = (connect(), connect());

@@ -11,7 +11,7 @@ fn three_phases() -> Scratch {
 }
 
 #[test]
-fn a_stretch_has_its_own_time_and_no_counts() {
+fn a_time_range_has_its_own_time_and_no_counts() {
     let scratch = three_phases();
     let [early, middle, late, whole] = ["--to 1s", "--from 1s --to 2", "--from 2s", ""]
         .map(|flags| scratch.report(&format!("run {flags}")));
@@ -29,7 +29,7 @@ fn a_stretch_has_its_own_time_and_no_counts() {
     scratch.sh("cargo-gprof report run --from 1001ms --to 2s").prints("It shows 1.000s to 2.000s");
     scratch
         .sh("cargo-gprof report run --from 1.25 --to 1.75")
-        .prints("in this stretch, the shares");
+        .prints("in this time range, the shares");
     scratch.sh("cargo-gprof report run --from 2s --format folded").says("It shows 2.000s to ");
     let compared = scratch.sh("cargo-gprof diff run run --from 2s --format json").prints("serve");
     assert!(!compared.stdout.contains("warm\""), "{}", compared.stdout);
@@ -43,7 +43,7 @@ fn a_stretch_has_its_own_time_and_no_counts() {
 }
 
 #[test]
-fn a_profile_without_moments_refuses_a_stretch() {
+fn a_profile_without_moments_refuses_a_time_range() {
     let scratch = built();
     scratch.copy("tests/fixtures");
     scratch.sh(

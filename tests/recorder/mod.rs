@@ -8,10 +8,10 @@ mod endings;
 mod job_control;
 mod limits;
 mod manners;
+mod off_cpu;
 mod plugins;
 mod stacks;
 mod surroundings;
-mod waits;
 
 use crate::support::{Output, Report, Scratch, TOOL};
 

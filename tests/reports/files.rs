@@ -60,7 +60,9 @@ fn after_a_run_stdout_stays_the_programs() {
 #[test]
 fn open_hands_the_page_to_the_browser() {
     let scratch = with_saved_report();
-    scratch.sh("BROWSER='cp -t seen' && mkdir seen && export BROWSER && cargo-gprof report schema-1.json --open");
+    scratch.write("browser", "#!/bin/sh\ncp -t seen \"$1\"\n");
+    scratch.sh("mkdir seen && chmod +x browser");
+    scratch.sh("BROWSER=./browser cargo-gprof report schema-1.json --open");
     scratch.sh("until cmp work-profile.html seen/work-profile.html; do sleep 0.1; done");
     scratch
         .sh("BROWSER=no-such-browser cargo-gprof report schema-1.json --open")

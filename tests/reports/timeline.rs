@@ -16,7 +16,7 @@ fn every_measure_is_shown_and_narrowed(engine: Engine) {
 
     the_source_opens_at_its_hottest_own_line(&mut page);
     measures_are_switched(&mut page);
-    a_stretch_is_what_from_and_to_give(&mut page, &scratch);
+    a_time_range_is_what_from_and_to_give(&mut page, &scratch);
     the_timeline_is_driven_with_the_keyboard(&mut page);
     parked_workers_are_left_out_until_asked_for(&mut page, &scratch);
     page.finish();
@@ -64,7 +64,7 @@ fn measures_are_switched(page: &mut Browser) {
     assert_eq!(page.texts("#refusals"), ["This profile has no measure “nosuch”."]);
 }
 
-fn a_stretch_is_what_from_and_to_give(page: &mut Browser, scratch: &Scratch) {
+fn a_time_range_is_what_from_and_to_give(page: &mut Browser, scratch: &Scratch) {
     page.open("page.html#function=main");
     page.drag("#track", 0.2, 0.8);
     let address = page.value("location.hash");

@@ -91,7 +91,7 @@ fn assert_profile_target_prints(example: &str, commands: [&str; 2], function: &s
     assert_ne!(scratch.try_sh(ordinary).says("this build is not profiled").status, 0);
 
     let ours = scratch.sh(profiled).says(function);
-    ours.says(&gprof_analysis::text::grouped(calls));
+    ours.says(&gprof_analysis::render::text::grouped(calls));
 
     let without_rust = scratch.sh(&format!("PATH=/usr/bin:/bin; {profiled}"));
     without_rust.prints("Flat profile").prints(function).prints(&calls.to_string());

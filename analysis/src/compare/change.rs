@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::measure::Measure;
-use crate::owner::Owner;
 use crate::render::figures::known_sum;
-use crate::symbolized::Chance;
+use crate::symbols::owner::Owner;
+use crate::symbols::symbolized::Chance;
 
 /// A function's inlined copies count as part of it.
 #[derive(Clone, Debug, Default)]

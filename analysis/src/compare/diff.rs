@@ -3,15 +3,15 @@
 use std::cmp::Reverse;
 
 use super::change::{Change, Figure};
-use super::{matching, noise};
+use super::matching;
+use super::noise;
 use crate::costs::{Order, Profile};
 use crate::finding::Finding;
 use crate::measure::Measure;
-use crate::text::printable;
+use crate::render::text::printable;
 
 /// One run of one program.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Side {
     /// What the user calls it: the path of its run folder or report.
     pub label: String,
@@ -45,7 +45,7 @@ pub(super) struct Program<'a> {
 
 /// What a table or a gate is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Subject {
+pub(super) enum Quantity {
     Calls,
     Amount(Figure),
 }
@@ -177,10 +177,10 @@ impl<'a> Diff<'a> {
         self.programs[change.program].new.program.as_deref()
     }
 
-    /// The functions in which `subject` changed, the largest change first. Noise comes last.
-    pub(super) fn ranked(&self, subject: Subject) -> Vec<&Change> {
+    /// The functions in which `quantity` changed, the largest change first. Noise comes last.
+    pub(super) fn ranked(&self, quantity: Quantity) -> Vec<&Change> {
         let mut changes: Vec<&Change> = self.changes.iter().collect();
-        if let Subject::Amount(figure) = subject {
+        if let Quantity::Amount(figure) = quantity {
             let size = |change: &Change| change.more_amount(figure).abs();
             changes.retain(|change| size(change) > 0.0);
             changes.sort_by(|one, other| size(other).total_cmp(&size(one)));

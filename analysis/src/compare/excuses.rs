@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::change::Change;
 use crate::costs::Profile;
-use crate::owner::Owner;
-use crate::symbolized::Cause;
+use crate::symbols::owner::Owner;
+use crate::symbols::symbolized::Cause;
 
 /// Counts that chance decides scatter as a Poisson variable does. 30 calls against 60 is beyond this.
 const DEVIATIONS: f64 = 3.0;

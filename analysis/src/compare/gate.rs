@@ -6,16 +6,15 @@ use std::str::FromStr;
 use serde::Serialize;
 
 use super::change::{Change, Figure};
-use super::diff::{Diff, Subject};
+use super::diff::{Diff, Quantity};
 use super::excuses::{Allowance, Luck, Reason};
 use crate::measure::Measure;
 use crate::render::figures::amount_with_unit;
 use crate::render::names::{LONGEST, shortened};
-use crate::text::{grouped, printable};
+use crate::render::text::{grouped, printable};
 
 /// The most that a measure may grow, in one function or in the whole program.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Gate {
     /// What is limited.
     #[serde(rename = "measure")]
@@ -27,7 +26,6 @@ pub struct Gate {
 /// What a gate looks at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Gauge {
     /// Exact counts of calls.
     Calls,
@@ -41,7 +39,6 @@ pub enum Gauge {
 
 /// Growth that a gate does not allow.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Violation {
     /// The gate that it breaks.
     #[serde(flatten)]
@@ -98,7 +95,7 @@ impl Diff<'_> {
         let mut violations = Vec::new();
         for &gate in gates {
             let allowance = |change: &Change| luck[change.program].allowance(change, gate.percent);
-            let functions = self.ranked(self.subject(gate.gauge));
+            let functions = self.ranked(self.quantity(gate.gauge));
             let mut by_chance = vec![0.0; self.programs.len()];
             for change in functions.iter().filter(|_| gate.gauge == Gauge::Calls) {
                 let most = allowance(change).filter(|it| it.reason != Reason::LibraryDetail);
@@ -122,7 +119,7 @@ impl Diff<'_> {
     /// What would break a gate on calls but for its allowance, the largest growth first.
     pub(super) fn excuses(&self, gates: &[Gate]) -> Vec<Excuse<'_>> {
         let luck = self.luck();
-        let excuses = self.ranked(Subject::Calls).into_iter().filter_map(|change| {
+        let excuses = self.ranked(Quantity::Calls).into_iter().filter_map(|change| {
             gates.iter().filter(|gate| gate.gauge == Gauge::Calls).find_map(|&gate| {
                 let Allowance { reason, calls } =
                     luck[change.program].allowance(change, gate.percent)?;
@@ -133,12 +130,12 @@ impl Diff<'_> {
         excuses.collect()
     }
 
-    pub(super) fn subject(&self, gauge: Gauge) -> Subject {
+    pub(super) fn quantity(&self, gauge: Gauge) -> Quantity {
         let time = Some(self.shown().measure).filter(|it| it.is_time()).unwrap_or_default();
         match gauge {
-            Gauge::Calls => Subject::Calls,
-            Gauge::Amount => Subject::Amount(Figure::Own(time)),
-            Gauge::Of(measure) => Subject::Amount(Figure::Own(measure)),
+            Gauge::Calls => Quantity::Calls,
+            Gauge::Amount => Quantity::Amount(Figure::Own(time)),
+            Gauge::Of(measure) => Quantity::Amount(Figure::Own(measure)),
         }
     }
 
@@ -168,20 +165,20 @@ impl Diff<'_> {
 
     fn excess(&self, gate: Gate, change: &Change, excused: f64) -> Option<String> {
         let whole = &self.programs[change.program].whole;
-        let (growth, old, whole, figures) = match self.subject(gate.gauge) {
-            Subject::Calls => {
+        let (growth, old, whole, figures) = match self.quantity(gate.gauge) {
+            Quantity::Calls => {
                 let (old, new) = (change.calls().0?, change.calls().1?);
                 let figures = format!("{} -> {} calls", grouped(old), grouped(new));
                 let whole = whole.calls().0.unwrap_or(0);
                 (change.more_calls()? as f64, old as f64, whole as f64, figures)
             }
-            Subject::Amount(figure) if change.is_noise(figure) => return None,
-            Subject::Amount(Figure::Own(measure))
+            Quantity::Amount(figure) if change.is_noise(figure) => return None,
+            Quantity::Amount(Figure::Own(measure))
                 if has_only_moved(gate, measure, change, whole) =>
             {
                 return None;
             }
-            Subject::Amount(figure) => {
+            Quantity::Amount(figure) => {
                 let ((old, new), measure) = (change.amount(figure), figure.measure());
                 let [from, to] =
                     [old, new].map(|it| amount_with_unit(self.profile_of(measure), it));

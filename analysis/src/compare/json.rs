@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 
 use super::change::{Change, Cost, Figure};
-use super::diff::{Diff, Side, Subject};
+use super::diff::{Diff, Quantity, Side};
 use super::excuses::Reason;
 use super::gate::{Excuse, Violation};
 use super::render::DiffReport;
@@ -85,12 +85,12 @@ impl DiffReport<'_> {
     pub fn json(&self) -> String {
         let (diff, figure) = (self.diff, self.diff.figure());
         let (noise, real): (Vec<&Change>, Vec<&Change>) =
-            diff.ranked(Subject::Amount(figure)).into_iter().partition(|it| it.is_noise(figure));
-        let mut lists = vec![real, diff.ranked(Subject::Calls)];
+            diff.ranked(Quantity::Amount(figure)).into_iter().partition(|it| it.is_noise(figure));
+        let mut lists = vec![real, diff.ranked(Quantity::Calls)];
         if diff.shown().order == Some(Order::Calls) {
             lists.reverse();
         }
-        lists.extend(self.gates.iter().map(|gate| diff.ranked(diff.subject(gate.gauge))));
+        lists.extend(self.gates.iter().map(|gate| diff.ranked(diff.quantity(gate.gauge))));
         let mut seen = HashSet::new();
         let changes = lists.into_iter().flatten().chain(noise);
         let changes = changes.filter(|&change| seen.insert(std::ptr::from_ref(change)));

@@ -7,14 +7,14 @@ use super::closures;
 use crate::costs::{Function, Profile};
 
 /// Where a function lives: its module and its file.
-type Home<'a> = (&'a str, Option<&'a str>);
+type OwningCrate<'a> = (&'a str, Option<&'a str>);
 /// The functions of one name on one side.
-type Namesakes<'a> = BTreeMap<Home<'a>, (&'a Function, Cost)>;
+type Namesakes<'a> = BTreeMap<OwningCrate<'a>, (&'a Function, Cost)>;
 
 /// Ways to tell namesakes apart, the strictest first. A program may have been renamed, a
 /// dependency's folder holds its version, and a function may have moved to another file.
-const LIKENESSES: [for<'a> fn(Home<'a>) -> Home<'a>; 5] = [
-    |home| home,
+const LIKENESSES: [for<'a> fn(OwningCrate<'a>) -> OwningCrate<'a>; 5] = [
+    |place| place,
     |(_, file)| ("", file),
     |(_, file)| ("", file.and_then(|file| file.rsplit('/').next())),
     |(module, _)| (module, None),
@@ -57,9 +57,9 @@ pub(super) fn pairs(old: &[&Profile], new: &[&Profile]) -> Vec<Change> {
             }
         }
         changes
-            .extend(old.into_iter().map(|(home, (it, cost))| change(home, it, Some(cost), None)));
+            .extend(old.into_iter().map(|(place, (it, cost))| change(place, it, Some(cost), None)));
         changes
-            .extend(new.into_iter().map(|(home, (it, cost))| change(home, it, None, Some(cost))));
+            .extend(new.into_iter().map(|(place, (it, cost))| change(place, it, None, Some(cost))));
     }
     changes
 }
@@ -75,13 +75,18 @@ fn cost(profile: &Profile, function: &Function, with_calls: bool) -> Cost {
     }
 }
 
-fn change((module, file): Home, it: &Function, old: Option<Cost>, new: Option<Cost>) -> Change {
+fn change(
+    (module, file): OwningCrate,
+    it: &Function,
+    old: Option<Cost>,
+    new: Option<Cost>,
+) -> Change {
     Change {
         name: it.name.clone(),
         title: it.title().to_owned(),
         module: module.to_owned(),
         file: file.map(str::to_owned),
-        owner: it.home.owner,
+        owner: it.owning_crate.owner,
         old,
         new,
         ..Change::default()
@@ -92,15 +97,15 @@ fn change((module, file): Home, it: &Function, old: Option<Cost>, new: Option<Co
 fn sole_matches<'a>(
     old: &Namesakes<'a>,
     new: &Namesakes<'a>,
-    likeness: fn(Home<'a>) -> Home<'a>,
-) -> Vec<(Home<'a>, Home<'a>)> {
-    let mut alike: BTreeMap<Home, [Vec<Home>; 2]> = BTreeMap::new();
+    likeness: fn(OwningCrate<'a>) -> OwningCrate<'a>,
+) -> Vec<(OwningCrate<'a>, OwningCrate<'a>)> {
+    let mut alike: BTreeMap<OwningCrate, [Vec<OwningCrate>; 2]> = BTreeMap::new();
     for (side, namesakes) in [old, new].into_iter().enumerate() {
         namesakes
             .keys()
-            .for_each(|&home| alike.entry(likeness(home)).or_default()[side].push(home));
+            .for_each(|&place| alike.entry(likeness(place)).or_default()[side].push(place));
     }
-    let sole = |[old, new]: [Vec<Home<'a>>; 2]| {
+    let sole = |[old, new]: [Vec<OwningCrate<'a>>; 2]| {
         (old.len() == 1 && new.len() == 1).then(|| (old[0], new[0]))
     };
     alike.into_values().filter_map(sole).collect()

@@ -6,15 +6,14 @@ use super::tables::Section;
 use crate::formats::markdown;
 use crate::render::style::{BAD, FAINT, GOOD, STRONG};
 use crate::render::table::wrapped;
+use crate::render::text::{counted, printable};
 use crate::render::{findings, summary};
-use crate::text::{counted, printable};
 
 /// The functions that are named for each gate. JSON has them all.
 const MOST_VIOLATIONS: usize = 10;
 
 /// What every format of a diff is given.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct DiffReport<'a> {
     /// What changed.
     pub diff: &'a Diff<'a>,

@@ -1,14 +1,14 @@
 //! The tables of a diff, which all formats but JSON share.
 
 use super::change::{Change, Figure};
-use super::diff::{Diff, Subject};
+use super::diff::{Diff, Quantity};
 use super::gate::{Excuse, Gate, signed_percent};
 use crate::costs::Order;
 use crate::measure::Measure;
 use crate::render::figures;
 use crate::render::style::{BAD, FAINT, GOOD, PLAIN};
 use crate::render::table::{Cell, Kind, Table};
-use crate::text::counted;
+use crate::render::text::counted;
 
 pub(super) struct Section {
     pub heading: String,
@@ -19,40 +19,40 @@ pub(super) struct Section {
 impl Diff<'_> {
     /// The calls, the amount that is shown, all else that is gated, and what the gates excuse.
     pub(super) fn sections(&self, gates: &[Gate], top: Option<usize>) -> Vec<Section> {
-        let mut subjects = vec![Subject::Calls, Subject::Amount(self.figure())];
+        let mut subjects = vec![Quantity::Calls, Quantity::Amount(self.figure())];
         if self.shown().order.is_some_and(|order| order != Order::Calls) {
             subjects.reverse();
         }
-        for subject in gates.iter().map(|gate| self.subject(gate.gauge)) {
-            if !subjects.contains(&subject) {
-                subjects.push(subject);
+        for quantity in gates.iter().map(|gate| self.quantity(gate.gauge)) {
+            if !subjects.contains(&quantity) {
+                subjects.push(quantity);
             }
         }
         let top = top.unwrap_or(usize::MAX);
-        let sections = subjects.into_iter().map(|subject| self.section(subject, top));
+        let sections = subjects.into_iter().map(|quantity| self.section(quantity, top));
         sections.chain(self.excused(&self.excuses(gates), top)).collect()
     }
 
-    fn section(&self, subject: Subject, top: usize) -> Section {
-        let ranked = self.ranked(subject);
-        let remark = match subject {
+    fn section(&self, quantity: Quantity, top: usize) -> Section {
+        let ranked = self.ranked(quantity);
+        let remark = match quantity {
             _ if !ranked.is_empty() => left_out(ranked.len(), top),
-            Subject::Calls if self.whole.calls() == (None, None) => {
+            Quantity::Calls if self.whole.calls() == (None, None) => {
                 Some("No calls were counted.".to_owned())
             }
-            Subject::Calls => Some(format!("No {}'s count changed.", self.shown().view.noun())),
-            Subject::Amount(it) => {
+            Quantity::Calls => Some(format!("No {}'s count changed.", self.shown().view.noun())),
+            Quantity::Amount(it) => {
                 Some(format!("No {}'s {} changed.", self.shown().view.noun(), it.measure().noun()))
             }
         };
         let rows =
-            ranked.into_iter().take(top).map(|change| (self.figures(subject, change), change));
-        Section { heading: self.heading(subject), table: self.table(rows), remark }
+            ranked.into_iter().take(top).map(|change| (self.figures(quantity, change), change));
+        Section { heading: self.heading(quantity), table: self.table(rows), remark }
     }
 
     fn excused(&self, excuses: &[Excuse], top: usize) -> Option<Section> {
         let rows = excuses.iter().take(top).map(|excuse| {
-            let mut cells = self.figures(Subject::Calls, excuse.change).map(|it| it.styled(FAINT));
+            let mut cells = self.figures(Quantity::Calls, excuse.change).map(|it| it.styled(FAINT));
             cells[4] = Cell::new(excuse.reason.to_string());
             (cells, excuse.change)
         });
@@ -75,22 +75,22 @@ impl Diff<'_> {
         columns.extend([(self.shown().view.noun(), Kind::Name), ("file", Kind::Place)]);
         let mut table = Table::new(&columns);
         for (figures, change) in rows {
-            let home = Cell::new(change.file.as_ref().unwrap_or(&change.module)).styled(FAINT);
+            let place = Cell::new(change.file.as_ref().unwrap_or(&change.module)).styled(FAINT);
             let program = self.program_of(change).map(Cell::new);
-            table.push(figures.into_iter().chain(program).chain([Cell::new(&change.title), home]));
+            table.push(figures.into_iter().chain(program).chain([Cell::new(&change.title), place]));
         }
         table
     }
 
-    fn figures(&self, subject: Subject, change: &Change) -> [Cell; 5] {
-        let (texts, old, growth, figure) = match subject {
-            Subject::Calls => {
+    fn figures(&self, quantity: Quantity, change: &Change) -> [Cell; 5] {
+        let (texts, old, growth, figure) = match quantity {
+            Quantity::Calls => {
                 let ((old, new), growth) = (change.calls(), change.more_calls());
                 let size = figures::calls(growth.map(|growth| growth.unsigned_abs() as u64));
                 let texts = [figures::calls(old), figures::calls(new), size];
                 (texts, old.unwrap_or(0) as f64, growth.unwrap_or(0) as f64, None)
             }
-            Subject::Amount(figure) => {
+            Quantity::Amount(figure) => {
                 let text = |amount| figures::amount(self.profile_of(figure.measure()), amount);
                 let (old, new) = change.amount(figure);
                 ([old, new, (new - old).abs()].map(text), old, new - old, Some(figure))
@@ -123,14 +123,16 @@ impl Diff<'_> {
     }
 
     /// `Calls: 1,000 -> 1,100 (+10.0%)`.
-    fn heading(&self, subject: Subject) -> String {
-        let [old, new, _, percent, verdict] = self.figures(subject, &self.whole).map(|it| it.text);
-        let title = match subject {
-            Subject::Calls => "Calls".to_owned(),
-            Subject::Amount(Figure::Own(Measure::Cpu)) => "Self time".to_owned(),
-            Subject::Amount(Figure::Total(Measure::Cpu)) => "Total time".to_owned(),
-            Subject::Amount(Figure::Own(measure)) => measure.title().to_owned(),
-            Subject::Amount(Figure::Total(measure)) => format!("{}, with callees", measure.title()),
+    fn heading(&self, quantity: Quantity) -> String {
+        let [old, new, _, percent, verdict] = self.figures(quantity, &self.whole).map(|it| it.text);
+        let title = match quantity {
+            Quantity::Calls => "Calls".to_owned(),
+            Quantity::Amount(Figure::Own(Measure::Cpu)) => "Self time".to_owned(),
+            Quantity::Amount(Figure::Total(Measure::Cpu)) => "Total time".to_owned(),
+            Quantity::Amount(Figure::Own(measure)) => measure.title().to_owned(),
+            Quantity::Amount(Figure::Total(measure)) => {
+                format!("{}, with callees", measure.title())
+            }
         };
         match (percent.as_str(), verdict.as_str()) {
             ("", _) => format!("{title}: {old} -> {new}"),

@@ -1,8 +1,8 @@
 //! Who is billed for an allocation. Nearly all are made by the same few functions of the standard
 //! library, so it is their first caller outside it.
 
-use crate::owner::Owner;
-use crate::symbolized::{Frame, Identity};
+use crate::symbols::owner::Owner;
+use crate::symbols::symbolized::{Frame, Identity};
 
 /// The entries of an allocator, which may be in the program's own code.
 const ENTRIES: [&str; 10] = [
@@ -22,7 +22,8 @@ const ENTRIES: [&str; 10] = [
 pub(super) fn leave_out(frames: &mut Vec<Frame>, functions: &[Identity]) {
     let outside = frames.iter().rposition(|it| is_entry(&functions[it.function].name));
     let outside = outside.map_or(0, |entry| entry + 1);
-    let is_caller = |frame: &Frame| functions[frame.function].home.owner != Owner::Toolchain;
+    let is_caller =
+        |frame: &Frame| functions[frame.function].owning_crate.owner != Owner::Toolchain;
     if let Some(place) = frames[outside..].iter().position(is_caller) {
         frames.drain(..outside + place);
     }

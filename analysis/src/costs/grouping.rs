@@ -3,10 +3,10 @@
 use rustc_hash::FxHashSet;
 
 use super::{FunctionId, Grouping};
-use crate::item_path;
-use crate::ordered::OrderedMap;
-use crate::owner::is_rust;
-use crate::symbolized::{Identity, Symbolized};
+use crate::events::ordered::OrderedMap;
+use crate::symbols::item_path;
+use crate::symbols::owner::is_rust;
+use crate::symbols::symbolized::{Identity, Symbolized};
 
 /// The groups of a run, which stand in for its functions.
 pub(super) struct Groups {
@@ -26,18 +26,18 @@ impl Groups {
             let name = match by {
                 Grouping::File => source.map_or(&function.module, |source| &source.name).clone(),
                 Grouping::Module if has_modules => module(function, &names),
-                Grouping::Module | Grouping::Crate => function.home.krate.clone(),
+                Grouping::Module | Grouping::Crate => function.owning_crate.krate.clone(),
             };
             let entry = rows.entry(name.clone());
             row_of.push(entry.index());
             let row = entry.or_insert_with(|| Identity {
                 name,
                 module: function.module.clone(),
-                home: function.home.clone(),
+                owning_crate: function.owning_crate.clone(),
                 ..Identity::default()
             });
             row.is_recounted |= function.is_recounted;
-            row.home.owner = row.home.owner.min(function.home.owner);
+            row.owning_crate.owner = row.owning_crate.owner.min(function.owning_crate.owner);
         }
         Self { rows: rows.into_values().collect(), row_of }
     }
@@ -46,8 +46,8 @@ impl Groups {
 /// A method is in the module of its type or, if that is another crate's, of its trait.
 fn module(function: &Identity, functions: &FxHashSet<&str>) -> String {
     let paths = item_path::possible_modules(&function.name);
-    let Some(path) = paths.iter().find(|path| path[0] == function.home.krate) else {
-        return function.home.krate.clone();
+    let Some(path) = paths.iter().find(|path| path[0] == function.owning_crate.krate) else {
+        return function.owning_crate.krate.clone();
     };
     // A name does not tell a module from a function with another inside.
     let mut prefixes = (2..=path.len()).map(|length| path[..length].join("::"));

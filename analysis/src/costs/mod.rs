@@ -9,6 +9,6 @@ mod selection;
 mod tally;
 mod view;
 
-pub use crate::symbolized::{Frame, FunctionId};
-pub use profile::{Arc, Function, Line, LineCall, Profile, Stack};
+pub use crate::symbols::symbolized::{Frame, FunctionId};
+pub use profile::{CallArc, Function, Line, LineCall, Profile, Stack};
 pub use view::{Grouping, Inlined, Order, View};

@@ -5,16 +5,15 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::view::{Order, View};
+use crate::events::off_cpu::WaitKind;
 use crate::events::{Sampling, Slices, Thread};
 use crate::measure::{Measure, Unit};
-use crate::owner::Home;
-use crate::source::{Location, Source};
-use crate::symbolized::{Chance, Frame, FunctionId};
-use crate::waits::WaitKind;
+use crate::symbols::owner::OwningCrate;
+use crate::symbols::source::{Location, Source};
+use crate::symbols::symbolized::{Chance, Frame, FunctionId};
 
 /// One measure of one run, ready to be shown. Every amount in it has its [unit](Self::unit).
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Profile {
     /// The program and its arguments.
     pub command: Vec<String>,
@@ -33,7 +32,7 @@ pub struct Profile {
     /// For a measure that has waits: how long its threads were ready, but had no core.
     pub ready_seconds: Option<f64>,
     /// The seconds of the run that it covers, if the view narrows it: the nearest whole slices.
-    pub stretch: Option<Range<f64>>,
+    pub time_range: Option<Range<f64>>,
     /// The length of each of [`Stack::slices`]; `None` if the amounts have no moments.
     pub slice_seconds: Option<f64>,
     /// Each of [`Measure::HEAP`] for the whole run, if it has them and the view shows all of it.
@@ -47,7 +46,7 @@ pub struct Profile {
     /// The inlined functions that a second run counted, but that have no rows. They have no amounts.
     pub(crate) counted_only: Vec<Function>,
     /// One for each pair of functions, ordered by caller and callee.
-    pub arcs: Vec<Arc>,
+    pub arcs: Vec<CallArc>,
     /// The largest self amount first.
     pub lines: Vec<Line>,
     /// All of the amount. Where totals are estimated, a stack holds no more than one real function
@@ -62,14 +61,13 @@ pub struct Profile {
 /// A function with its compiler clones. Its inlined copies, whose calls nothing counts, are a
 /// second function of the same name.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Function {
     /// The same in every profile of one run.
     pub(crate) id_in_run: usize,
     /// Demangled, without a Rust hash.
     pub name: String,
     pub(crate) alias: Option<String>,
-    pub(crate) home: Home,
+    pub(crate) owning_crate: OwningCrate,
     /// The file name of its executable or library.
     pub module: String,
     /// Where it is defined.
@@ -96,8 +94,7 @@ pub struct Function {
 
 /// All calls from one function to another.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Arc {
+pub struct CallArc {
     /// The function that makes the calls.
     pub caller: FunctionId,
     /// The function that they lead to.
@@ -110,7 +107,6 @@ pub struct Arc {
 
 /// A source line, as part of one function.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Line {
     /// The function that it is counted in.
     pub function: FunctionId,
@@ -124,9 +120,8 @@ pub struct Line {
     pub calls: Vec<LineCall>,
 }
 
-/// The part of an [`Arc`] that starts on one line.
+/// The part of an [`CallArc`] that starts on one line.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct LineCall {
     /// The function that the line calls.
     pub callee: FunctionId,
@@ -138,7 +133,6 @@ pub struct LineCall {
 
 /// What one thread spent with one stack.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Stack {
     /// Index into [`Profile::threads`].
     pub thread: usize,

@@ -8,10 +8,10 @@ use super::allocators;
 use super::call_graph::{CallGraph, Edge, Estimate};
 use super::grouping::Groups;
 use super::{Frame, FunctionId, Inlined, Stack, View};
+use crate::events::off_cpu::WaitKind;
 use crate::events::{Slices, TotalTimes};
 use crate::measure::Measure;
-use crate::symbolized::{Calls, Identity, SiteId, Symbolized};
-use crate::waits::WaitKind;
+use crate::symbols::symbolized::{Calls, Identity, SiteId, Symbolized};
 
 /// What a profile is added up from. Function ids are still those of the run, or of its groups.
 pub(super) struct Selection<'a> {
@@ -152,7 +152,8 @@ impl<'a> Selector<'a> {
             callee: calls.callee,
             weight: calls.count as f64,
         };
-        let is_foreign = |function: FunctionId| view.own && !run.functions[function].home.is_own();
+        let is_foreign =
+            |function: FunctionId| view.own && !run.functions[function].owning_crate.is_own();
         let mut is_hidden = matches(run, view.hide.as_ref());
         is_hidden.iter_mut().enumerate().for_each(|(id, is_hidden)| *is_hidden |= is_foreign(id));
         let is_folded = |function: FunctionId| match view.inlined {

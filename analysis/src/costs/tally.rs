@@ -3,10 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use super::selection::{self, SelectedCalls, Selection};
-use super::{Arc, Frame, Function, FunctionId, Line, LineCall, Profile, Stack, View};
+use super::{CallArc, Frame, Function, FunctionId, Line, LineCall, Profile, Stack, View};
+use crate::events::ordered::OrderedMap;
 use crate::measure::Measure;
-use crate::ordered::OrderedMap;
-use crate::symbolized::{Identity, Symbolized};
+use crate::symbols::symbolized::{Identity, Symbolized};
 
 /// The figures of a function, an arc, a line or a line's call.
 #[derive(Clone, Copy, Default)]
@@ -75,7 +75,7 @@ impl Profile {
                 .parts()
                 .contains(&Measure::Wait)
                 .then(|| ready_seconds(run, view)),
-            stretch: None,
+            time_range: None,
             slice_seconds: None,
             functions,
             counted_only,
@@ -188,14 +188,14 @@ impl Tally {
         counts.into_iter().map(|(id, figures)| row(id, &selection.functions[id], figures)).collect()
     }
 
-    fn arcs(&self, ids: &[FunctionId]) -> Vec<Arc> {
-        let arcs = self.arcs.iter().map(|(&(caller, callee), figures)| Arc {
+    fn arcs(&self, ids: &[FunctionId]) -> Vec<CallArc> {
+        let arcs = self.arcs.iter().map(|(&(caller, callee), figures)| CallArc {
             caller: ids[caller],
             callee: ids[callee],
             calls: figures.calls,
             amount: figures.total_amount,
         });
-        let mut arcs: Vec<Arc> = arcs.collect();
+        let mut arcs: Vec<CallArc> = arcs.collect();
         arcs.sort_unstable_by_key(|arc| (arc.caller, arc.callee));
         arcs
     }
@@ -239,12 +239,13 @@ fn ready_seconds(run: &Symbolized, view: &View) -> f64 {
 }
 
 fn row(id_in_run: FunctionId, identity: &Identity, figures: Figures) -> Function {
-    let Identity { name, module, location, inlined, alias, home, is_recounted } = identity.clone();
+    let Identity { name, module, location, inlined, alias, owning_crate, is_recounted } =
+        identity.clone();
     Function {
         id_in_run,
         name,
         alias,
-        home,
+        owning_crate,
         module,
         location,
         inlined,

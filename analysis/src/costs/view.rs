@@ -8,7 +8,6 @@ use crate::measure::Measure;
 
 /// The default shows the whole run.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct View {
     /// Which inlined functions get rows.
     pub inlined: Inlined,
@@ -46,7 +45,6 @@ pub enum Inlined {
 
 /// What functions can be added up by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Grouping {
     /// C counts as part of the crate that built it.
     Crate,
@@ -77,7 +75,6 @@ impl Grouping {
 
 /// What puts a row first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Order {
     /// What it spends itself.
     SelfAmount,
@@ -150,11 +147,11 @@ impl View {
 
     /// Whether it leaves no part of the run out.
     pub(crate) fn is_whole(&self) -> bool {
-        self.focus.is_none() && self.pid.is_none() && !self.is_stretch()
+        self.focus.is_none() && self.pid.is_none() && !self.is_time_range()
     }
 
-    /// Whether it keeps only a stretch of the run.
-    pub fn is_stretch(&self) -> bool {
+    /// Whether it keeps only a time range of the run.
+    pub fn is_time_range(&self) -> bool {
         self.from.is_some() || self.to.is_some()
     }
 

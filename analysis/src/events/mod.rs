@@ -2,12 +2,18 @@
 //!
 //! A `gmon.out` is a recording with one module, one measure and stacks one frame deep.
 
+pub mod counting;
+pub mod facts;
+mod member;
+pub mod off_cpu;
+pub(crate) mod ordered;
 mod recording;
 mod slices;
 mod stack_table;
 mod sums;
 
-pub use crate::owner::Member;
+pub use member::Member;
+pub(crate) use member::crate_name;
 pub use recording::{Address, Clock, CountedArc, Module, Recording, Sampling, Thread, TotalTimes};
 pub(crate) use slices::Slices;
 pub use stack_table::{StackId, StackTable};

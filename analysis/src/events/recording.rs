@@ -7,12 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::stack_table::StackTable;
 use super::sums::Sums;
+use crate::events::Member;
 use crate::measure::{Measure, Unit};
-use crate::owner::Member;
 
 /// Counted calls, and the sums of events.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Recording {
     /// The program first.
     pub modules: Vec<Module>,
@@ -84,7 +83,6 @@ pub struct CountedArc {
 
 /// How the time was measured.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Sampling {
     /// Samples for each `unit`; 0 if unknown.
     pub rate: u32,
@@ -101,7 +99,6 @@ pub struct Sampling {
 
 /// What told the recorder when to sample user code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub enum Clock {
     /// A `perf_event` clock for each thread, at the rate that was asked for.
     #[serde(rename = "perf_event")]

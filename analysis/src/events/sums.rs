@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::off_cpu::WaitKind;
+use super::ordered::OrderedMap;
 use super::slices::{MOST_SLICES, Slices};
 use super::stack_table::StackId;
 use crate::measure::Measure;
-use crate::ordered::OrderedMap;
-use crate::waits::WaitKind;
 
 /// A power of two, so that whole seconds fall between slices.
 const FINEST_SLICE_SECONDS: f64 = 1.0 / 1024.0;
@@ -21,7 +21,6 @@ const MORE_SPANS_FOR_A_SUM: usize = 32;
 
 /// Who spent what, and where.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Key {
     /// Index into [`Recording::threads`](super::Recording::threads).
     pub thread: usize,
@@ -36,7 +35,6 @@ pub struct Key {
 
 /// Something that a thread spent with one stack.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Event {
     /// Who spent what, and where.
     pub key: Key,
@@ -103,8 +101,7 @@ impl Sum {
         let end = moment / slice_seconds;
         let start = (end - amount / slice_seconds).max(0.0);
         // A sample stays whole. Waits are cut to size, so that one after another they fill slices.
-        let lasts = matches!(measure, Measure::Wait | Measure::Ready)
-            || (measure.is_time() && amount > 2.0 * slice_seconds);
+        let lasts = measure.is_off_cpu() || (measure.is_time() && amount > 2.0 * slice_seconds);
         if !lasts || start >= end {
             return self.slices.add(end as u32, weight as f32);
         }
@@ -153,7 +150,7 @@ impl Sums {
         new
     }
 
-    /// The whole slices that come nearest to a stretch of seconds; at least one.
+    /// The whole slices that come nearest to a time range of seconds; at least one.
     pub(crate) fn slices_nearest(&self, seconds: Range<f64>) -> Range<u32> {
         let [start, end] = [seconds.start, seconds.end].map(|at| at / self.slice_seconds());
         let middle = (start.midpoint(end) as u32).min(MOST_SLICES - 1);
@@ -265,7 +262,7 @@ mod tests {
     }
 
     #[test]
-    fn a_stretch_inside_one_slice_gets_that_slice() {
+    fn a_time_range_inside_one_slice_gets_that_slice() {
         let sums = Sums { doublings: 10, ..Sums::default() };
         assert_eq!(
             [2.6..2.7, 2.1..2.2, 1.9..3.2].map(|it| sums.slices_nearest(it)),

@@ -9,10 +9,10 @@ use crate::render::margins::{self, Margin};
 use crate::render::source_text::SourceTexts;
 use crate::render::style::{FAINT, PLAIN, STRONG, WARM, heat};
 use crate::render::table::{Cell, Kind, Table, wrapped};
+use crate::render::text::grouped;
 use crate::render::{Report, figures, summary};
-use crate::source::is_toolchains;
-use crate::source::{Location, SourceId};
-use crate::text::grouped;
+use crate::symbols::source::is_toolchains;
+use crate::symbols::source::{Location, SourceId};
 
 /// A file up to this long is shown whole, unless `--top` asks for less.
 const SHORT_FILE: u32 = 300;

@@ -6,10 +6,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::costs::{FunctionId, Line, LineCall, Profile};
 use crate::render::links::Links;
+use crate::render::text::printable;
 use crate::render::ticks::Ticks;
 use crate::render::{Report, findings, labels, summary};
-use crate::source::Location;
-use crate::text::printable;
+use crate::symbols::source::Location;
 
 /// Readers take the cost of a call with a count of 0 for the caller's own.
 const UNCOUNTED: &str =

@@ -9,12 +9,12 @@ use fxprof_processed_profile::{
 
 use crate::costs::Profile;
 use crate::events::Thread;
-use crate::measure::{Measure, Unit};
+use crate::events::off_cpu::WaitKind;
+use crate::measure::Unit;
 use crate::render::stacks::{self, WholeStack};
+use crate::render::text::printable;
 use crate::render::ticks::Ticks;
 use crate::render::{Report, labels, summary, threads};
-use crate::text::printable;
-use crate::waits::WaitKind;
 
 /// A weight is 32 bits wide, so a larger amount takes several samples, up to this many.
 const MOST_SAMPLES_FOR_A_PIECE: usize = 1 << 12;
@@ -86,7 +86,10 @@ impl<'a> Writer<'a> {
     /// Where the timeline starts and ends.
     fn seconds(&self) -> (f64, f64) {
         let whole = (0.0, self.profile.wall_seconds.unwrap_or(self.profile.amount).min(1e9));
-        self.profile.stretch.as_ref().map_or(whole, |stretch| (stretch.start, stretch.end))
+        self.profile
+            .time_range
+            .as_ref()
+            .map_or(whole, |time_range| (time_range.start, time_range.end))
     }
 
     fn cut(&mut self, track: ThreadHandle, stack: WholeStack, pieces: &mut Vec<Piece>) {
@@ -105,7 +108,7 @@ impl<'a> Writer<'a> {
 
         let is_on_a_core = stack.wait.is_none()
             && self.profile.unit() == Unit::Seconds
-            && self.profile.measure != Measure::Ready;
+            && self.profile.measure.has_stacks();
         let slices = match stack.recorded.filter(|_| self.profile.slice_seconds.is_some()) {
             Some(recorded) => recorded.slices().collect(),
             None => vec![(0, stack.amount)],

@@ -10,9 +10,9 @@ use crate::finding::Level;
 use crate::render::names::LONGEST;
 use crate::render::startup::Startup;
 use crate::render::table::broken;
+use crate::render::text::{counted, elided};
 use crate::render::ticks::Ticks;
 use crate::render::{Report, findings, palette, stacks, summary, threads};
-use crate::text::{counted, elided};
 
 const TITLE_COLUMNS: usize = 80;
 /// What a window of 800 pixels has room for.

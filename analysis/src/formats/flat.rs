@@ -1,6 +1,6 @@
 //! The flat profile: a row for each function.
 
-use super::waits;
+use super::off_cpu;
 use crate::costs::Function;
 use crate::render::cells::{amount_cell, has_figures, name_cell, place_cell, share_cell};
 use crate::render::startup::Startup;
@@ -16,8 +16,8 @@ pub fn render(report: &Report) -> String {
 /// The table, and what it leaves out. Where rows are limited, none goes to the runtime's plumbing.
 pub(crate) fn table(report: &Report) -> (Table, Option<String>) {
     let profile = report.profile;
-    if waits::suits(profile) {
-        return waits::table(report);
+    if off_cpu::suits(profile) {
+        return off_cpu::table(report);
     }
     let is_limited = report.top.is_some_and(|top| top < usize::MAX);
     let startup = is_limited.then(|| Startup::of(profile));

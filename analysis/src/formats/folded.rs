@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use crate::costs::Profile;
 use crate::render::names::shortened;
 use crate::render::startup::Startup;
+use crate::render::text::printable;
 use crate::render::ticks::Ticks;
 use crate::render::{Report, findings, labels, stacks, threads};
-use crate::text::printable;
 
 /// A line for each stack, ending in a whole number.
 pub fn render(report: &Report) -> String {

@@ -1,6 +1,6 @@
 //! The call graph as text: each function with its callers and callees.
 
-use crate::costs::{Arc, Function, FunctionId, Profile};
+use crate::costs::{CallArc, Function, FunctionId, Profile};
 use crate::render::cells::{amount_cell, name_cell, place_cell, share_cell};
 use crate::render::links::Links;
 use crate::render::startup::Startup;
@@ -76,7 +76,7 @@ fn function_row(profile: &Profile, function: &Function) -> [Cell; 7] {
     ]
 }
 
-fn arc_row(profile: &Profile, arc: &Arc, direction: &str, other: FunctionId) -> [Cell; 7] {
+fn arc_row(profile: &Profile, arc: &CallArc, direction: &str, other: FunctionId) -> [Cell; 7] {
     let other = &profile.functions[other];
     let name = name_cell(other).indented(2);
     [

@@ -3,8 +3,8 @@
 use super::flat;
 use crate::finding::Finding;
 use crate::render::table::{Cell, Kind, Table};
+use crate::render::text::printable;
 use crate::render::{Report, findings as finding_text, heap, summary};
-use crate::text::printable;
 
 /// The rows that are shown without `--top`: a comment on GitHub holds only 64 KiB.
 pub(crate) const ROWS: usize = 50;

@@ -14,6 +14,6 @@ pub mod html;
 pub mod json;
 pub mod lines;
 pub mod markdown;
+mod off_cpu;
 pub mod pprof;
 pub mod threads;
-mod waits;

@@ -6,8 +6,8 @@ use crate::render::Report;
 use crate::render::cells::{amount_cell, name_cell, share_cell};
 use crate::render::style::STRONG;
 use crate::render::table::{Cell, Kind, Table, wrapped};
+use crate::render::text::counted;
 use crate::render::threads::{ThreadTime, label, process_label, times};
-use crate::text::counted;
 
 /// The functions listed under a thread, unless `--top` asks for fewer.
 const FUNCTIONS_EACH: usize = 5;

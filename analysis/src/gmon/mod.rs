@@ -13,9 +13,9 @@ mod write;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::error::Fault;
+use crate::file::error::Fault;
 
-pub use crate::layout::Layout;
+pub use crate::file::layout::Layout;
 pub use histogram::Histogram;
 pub use sum::{Sum, files_in, pid_of};
 

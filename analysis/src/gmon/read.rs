@@ -6,7 +6,7 @@ use super::{
     Clock, Gmon, Histogram, Layout, MAGIC, RawArc, TAG_ARC, TAG_BLOCKS, TAG_HISTOGRAM,
     UNIT_NAME_BYTES, VERSION, add_to,
 };
-use crate::error::Fault;
+use crate::file::error::Fault;
 use crate::measure::Unit;
 
 const BSD_VERSION: u64 = 0x0005_1879;

@@ -9,18 +9,10 @@ use crate::events::{
     Address, CountedArc, Event, Module, Recording, Sampling, StackTable, Sums, Thread,
 };
 use crate::measure::{Measure, Unit};
-use crate::symbols::{Binary, Symbol};
+use crate::symbols::{Binary, Hook, Symbol};
 
-/// The runtime's own functions, which a static program's histogram covers.
-const COUNTING_FUNCTIONS: [&str; 7] = [
-    "mcount",
-    "_mcount",
-    "__mcount",
-    "__mcount_internal",
-    "_mcount_internal",
-    "__gnu_mcount_nc",
-    "__fentry__",
-];
+/// Where glibc's hooks do their counting, which a static program's histogram covers.
+const BEHIND_THE_HOOK: [&str; 2] = ["__mcount_internal", "_mcount_internal"];
 /// The narrowest bin that GNU gprof accepts.
 const BIN_BYTES: u64 = 2;
 
@@ -129,7 +121,8 @@ impl Gmon {
 }
 
 fn is_counting(function: &Symbol) -> bool {
-    COUNTING_FUNCTIONS.contains(&function.name.as_str())
+    Hook::named(function.name.as_bytes()).is_some()
+        || BEHIND_THE_HOOK.contains(&function.name.as_str())
 }
 
 /// Shares a bin among its functions by their bytes in it, leaving out those that never ran.

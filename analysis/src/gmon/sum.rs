@@ -7,9 +7,9 @@ use std::time::SystemTime;
 
 use super::fit::{self, Fit};
 use super::{Gmon, Layout};
-use crate::error::{Fault, Result};
 use crate::events::Recording;
 use crate::file;
+use crate::file::error::{Fault, Result};
 use crate::symbols::Binary;
 
 /// A running sum. It holds one file at a time, however many are added.

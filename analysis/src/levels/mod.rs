@@ -12,9 +12,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::costs::Profile;
+use crate::events::facts::Ending;
 use crate::file;
 use crate::finding::Finding;
-use crate::observed::Ending;
 
 pub use verdict::Verdict;
 
@@ -23,7 +23,6 @@ const RANKING: [&str; 6] = ["0", "1", "z", "s", "2", "3"];
 
 /// The levels, in the order in which they were asked for.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Sweep {
     /// One for each level.
     pub levels: Vec<Level>,
@@ -31,7 +30,6 @@ pub struct Sweep {
 
 /// One optimization level.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Level {
     /// What follows `-O`.
     pub name: String,
@@ -43,7 +41,6 @@ pub struct Level {
 
 /// One build and run.
 #[derive(Debug)]
-#[non_exhaustive]
 pub enum Attempt {
     /// With the reason.
     NotBuilt(String),
@@ -55,7 +52,6 @@ pub enum Attempt {
 
 /// A run, and how the program behaved in it.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Trial {
     /// Under the view that was asked for.
     pub profile: Profile,

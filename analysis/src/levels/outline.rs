@@ -4,14 +4,14 @@ use unicode_width::UnicodeWidthStr;
 
 use super::rows::{Fate, Row, important};
 use super::{Behaviour, Column, Sweep, Trial, Verdict};
+use crate::events::facts::Ending;
 use crate::finding::{Finding, Level};
-use crate::observed::Ending;
 use crate::render::figures::{UNKNOWN, amount, calls, percent};
 use crate::render::names::shortened;
 use crate::render::style::{BAD, FAINT, GOOD, PLAIN, WARM, heat};
 use crate::render::summary;
 use crate::render::table::{Cell, Kind, Table};
-use crate::text::{counted, grouped, shell_command};
+use crate::render::text::{counted, grouped, shell_command};
 
 const ROWS_AT_A_GLANCE: usize = 12;
 /// The most that the name after "inlined into" may take.
@@ -21,7 +21,7 @@ const NAME_ROOM: usize = 20;
 
 /// The rows above the functions. Without the time spent on counting, a level with many calls would
 /// look faster than it was.
-const HEADINGS: [&str; 4] = ["verdict", "CPU time", "more for counting", "functions counted"];
+const HEADINGS: [&str; 4] = ["verdict", "CPU time", "profiler overhead", "functions counted"];
 
 pub const LEGEND: &str = "A function's figures are its calls, and its share of that level's time.";
 

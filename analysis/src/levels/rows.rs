@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Sweep, Trial};
 use crate::costs::{Function, Profile};
-use crate::source::is_toolchains;
+use crate::symbols::source::is_toolchains;
 
 /// Below this share at every level, a function matters only if it is the user's and was counted.
 const NOTICEABLE: f64 = 0.05;

@@ -1,5 +1,4 @@
 use super::*;
-
 use crate::costs::Function;
 use crate::finding::{self, Code};
 

@@ -5,7 +5,7 @@ use super::outline::{LEGEND, Outline};
 use crate::render::findings;
 use crate::render::style::{FAINT, GOOD, STRONG, WARM};
 use crate::render::table::wrapped;
-use crate::text::printable;
+use crate::render::text::printable;
 
 /// `top` limits the functions, and `width` the columns of the tables.
 pub fn render(sweep: &Sweep, top: Option<usize>, width: Option<usize>) -> String {

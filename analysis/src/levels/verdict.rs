@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::{Attempt, Sweep, Trial};
+use crate::events::facts::Ending;
 use crate::finding::{Code, Level};
-use crate::observed::Ending;
 
 /// The warnings that say that a profile has lost its functions, the gravest first. The others,
 /// such as `few-samples`, leave the counts and the call graph whole.

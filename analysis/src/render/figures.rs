@@ -1,8 +1,8 @@
 //! Amounts, shares and counts as text, the same in every format.
 
+use super::text::{grouped, printable};
 use crate::costs::Profile;
 use crate::measure::Unit;
-use crate::text::{grouped, printable};
 
 /// Stands where nothing was measured, which is not the same as 0.
 pub const UNKNOWN: &str = "-";

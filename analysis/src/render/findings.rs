@@ -1,8 +1,8 @@
 //! Findings in the manner of a compiler's warnings.
 
 use super::style::{NOTE, STRONG, WARM};
+use super::text::printable;
 use crate::finding::{Finding, Level};
-use crate::text::printable;
 
 /// Each finding as a paragraph. Lines are never wrapped, so that commands can be pasted.
 pub fn render(findings: &[Finding]) -> String {

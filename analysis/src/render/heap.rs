@@ -1,9 +1,9 @@
 //! What a report says of the heap beside its table.
 
 use super::figures::{amount_per_call, bytes};
+use super::text::{counted, elided, printable};
 use crate::costs::{Function, Profile};
-use crate::measure::Measure;
-use crate::text::{counted, elided, printable};
+use crate::measure::Unit;
 
 /// `Heap: 100,035 allocations of 15.7MiB in all, 9.54MiB at the peak, 24.4KiB still live`.
 pub(crate) fn totals(profile: &Profile) -> Option<String> {
@@ -21,7 +21,7 @@ pub(crate) fn rate<'a>(
     profile: &Profile,
     mut rows: impl Iterator<Item = &'a Function>,
 ) -> Option<String> {
-    let has_rate = profile.measure == Measure::Allocations && profile.view.by.is_none();
+    let has_rate = profile.unit() == Unit::Count && profile.view.by.is_none();
     let row = rows.find(|row| has_rate && row.total_amount > 0.0 && row.calls > Some(1))?;
     let each = amount_per_call(profile, row.total_amount, row.calls);
     let noun = if each == "1" { "allocation" } else { "allocations" };

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::cells::whereabouts;
+use super::text::printable;
 use crate::costs::{FunctionId, Profile};
-use crate::text::printable;
 
 /// The name of each function, with its place added where two would be taken for one. A function
 /// and its inlined copies count as one here.

@@ -2,17 +2,17 @@
 
 use std::collections::VecDeque;
 
-use crate::costs::{Arc, FunctionId, Profile};
+use crate::costs::{CallArc, FunctionId, Profile};
 
 /// The arcs into and out of each function, the most time first and then the most calls.
 pub(crate) struct Links<'a> {
-    pub callers: Vec<Vec<&'a Arc>>,
-    pub callees: Vec<Vec<&'a Arc>>,
+    pub callers: Vec<Vec<&'a CallArc>>,
+    pub callees: Vec<Vec<&'a CallArc>>,
 }
 
 impl<'a> Links<'a> {
     pub fn of(profile: &'a Profile) -> Self {
-        let mut arcs: Vec<&Arc> = profile.arcs.iter().collect();
+        let mut arcs: Vec<&CallArc> = profile.arcs.iter().collect();
         arcs.sort_by(|a, b| b.amount.total_cmp(&a.amount).then(b.calls.cmp(&a.calls)));
         let none = vec![Vec::new(); profile.functions.len()];
         let mut links = Self { callers: none.clone(), callees: none };

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::figures::known_sum;
 use crate::costs::{FunctionId, Line, Profile};
-use crate::source::Location;
+use crate::symbols::source::Location;
 
 /// Lines shown before and after one that has figures.
 const CONTEXT: u32 = 3;

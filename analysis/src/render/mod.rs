@@ -2,7 +2,7 @@
 //!
 //! Text for a terminal always carries ANSI styles, which the caller strips where they are
 //! unwanted. That is safe because the user's own text reaches it only through
-//! [`printable`](crate::text::printable).
+//! [`printable`](self::text::printable).
 
 pub(crate) mod cells;
 pub(crate) mod figures;
@@ -21,6 +21,7 @@ pub(crate) mod startup;
 pub(crate) mod style;
 pub mod summary;
 pub(crate) mod table;
+pub mod text;
 pub(crate) mod threads;
 pub(crate) mod ticks;
 pub(crate) mod waiters;

@@ -7,8 +7,8 @@ use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use unicode_width::UnicodeWidthStr;
 
-use crate::item_path::{self, implementation, last_named, pointee, segments};
-use crate::text::{elided, within};
+use super::text::{elided, within};
+use crate::symbols::item_path::{self, implementation, last_named, pointee, segments};
 
 /// The room of a name where nothing else limits it. Generic names run to thousands of characters.
 pub(crate) const LONGEST: usize = 100;

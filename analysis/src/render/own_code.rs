@@ -4,16 +4,16 @@ use rustc_hash::FxHashMap;
 
 use super::figures::percent;
 use super::names::{LONGEST, shortened};
+use super::text::printable;
 use crate::costs::{FunctionId, Profile};
 use crate::events::TotalTimes;
-use crate::text::printable;
 
 /// Names the first row of `--own`, unless one of the rows `shown` is the user's.
 pub(crate) fn hint(
     profile: &Profile,
     mut shown: impl Iterator<Item = FunctionId>,
 ) -> Option<String> {
-    let is_own = |id: FunctionId| profile.functions[id].home.is_own();
+    let is_own = |id: FunctionId| profile.functions[id].owning_crate.is_own();
     if profile.view.by.is_some() || shown.any(is_own) {
         return None;
     }
@@ -39,7 +39,8 @@ pub(crate) fn hint(
 
 /// What stands in for stacks.
 fn without_own_callees(profile: &Profile) -> FxHashMap<FunctionId, f64> {
-    let own = profile.functions.iter().enumerate().filter(|(_, function)| function.home.is_own());
+    let own =
+        profile.functions.iter().enumerate().filter(|(_, function)| function.owning_crate.is_own());
     let mut amounts: FxHashMap<_, _> = own.map(|(id, it)| (id, it.total_amount)).collect();
     for arc in profile.arcs.iter().filter(|arc| arc.caller != arc.callee) {
         if amounts.contains_key(&arc.callee) {

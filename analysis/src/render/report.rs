@@ -5,7 +5,6 @@ use crate::finding::Finding;
 
 /// A profile, its findings, and how much of them to show.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Report<'a> {
     /// The measure that was asked for.
     pub profile: &'a Profile,

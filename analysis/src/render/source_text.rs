@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use rustc_hash::FxHashMap;
 
 use crate::costs::Profile;
-use crate::source::{Edition, Location, Source};
+use crate::symbols::source::{Edition, Location, Source};
 
 /// SQLite's amalgamation is 9 MiB.
 const MOST_BYTES: u64 = 64 << 20;

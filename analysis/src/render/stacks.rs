@@ -9,9 +9,9 @@ use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::Report;
 use super::links::Links;
-use crate::costs::{Arc, Frame, FunctionId, Profile, Stack};
+use crate::costs::{CallArc, Frame, FunctionId, Profile, Stack};
 use crate::events::TotalTimes;
-use crate::waits::WaitKind;
+use crate::events::off_cpu::WaitKind;
 
 /// No piece is split into parts below this share of all the time.
 const SMALLEST_SHARE: f64 = 1.0 / 20_000.0;
@@ -88,7 +88,7 @@ impl Spreader {
         let links = Links::of(profile);
         let (cycles, depths) = (cycles(profile), links.depths());
         // Within a cycle, only the calls that lead away from its entrances are followed back.
-        let leads_to_a_root = |arc: &&Arc| {
+        let leads_to_a_root = |arc: &&CallArc| {
             cycles[arc.caller] != cycles[arc.callee] || depths[arc.caller] < depths[arc.callee]
         };
         let callers = links.callers.iter().map(|arcs| {
@@ -124,13 +124,13 @@ impl Spreader {
 }
 
 /// How the time of one function is shared among the callers in `arcs`.
-fn parts(profile: &Profile, arcs: &[&Arc]) -> Vec<(FunctionId, f64)> {
+fn parts(profile: &Profile, arcs: &[&CallArc]) -> Vec<(FunctionId, f64)> {
     // Estimated arcs inside a cycle have no time, so there the counts say more.
     let by_calls = profile.sampling.total_times == TotalTimes::Estimated
         && arcs.iter().all(|arc| arc.calls.is_some());
     let by_time = !by_calls && arcs.iter().any(|arc| arc.amount > 0.0);
     let weight =
-        |arc: &Arc| if by_time { arc.amount } else { arc.calls.unwrap_or(1).max(1) as f64 };
+        |arc: &CallArc| if by_time { arc.amount } else { arc.calls.unwrap_or(1).max(1) as f64 };
     let all: f64 = arcs.iter().map(|arc| weight(arc)).sum();
     let mut parts: Vec<_> = arcs.iter().map(|arc| (arc.caller, weight(arc) / all)).collect();
     parts.sort_by(|a, b| b.1.total_cmp(&a.1));

@@ -7,10 +7,10 @@ use super::heap;
 use super::report::Report;
 use super::style::{FAINT, STRONG};
 use super::table::wrapped;
+use super::text::{counted, printable, shell_command};
 use crate::costs::Profile;
 use crate::events::TotalTimes;
-use crate::measure::{Measure, Unit};
-use crate::text::{counted, printable, shell_command};
+use crate::measure::Unit;
 
 /// The file name of the program.
 pub fn program(profile: &Profile) -> String {
@@ -39,7 +39,7 @@ pub fn totals(profile: &Profile) -> String {
     let parts = [
         Some(whole),
         (recorder > 0.0 && profile.measure.is_time())
-            .then(|| format!("{} more for counting", run_time(profile, recorder))),
+            .then(|| format!("{} profiler overhead", run_time(profile, recorder))),
         profile.wall_seconds.map(|wall| seconds(wall) + " wall"),
         profile.measure.is_time().then(|| samples(profile)),
         all_calls(profile).map(|calls| counted(calls, "call")),
@@ -50,7 +50,7 @@ pub fn totals(profile: &Profile) -> String {
 /// `820 samples by perf_event`.
 fn samples(profile: &Profile) -> String {
     let samples = counted(profile.samples, "sample");
-    match profile.sampling.clock.filter(|_| profile.measure == Measure::Cpu) {
+    match profile.sampling.clock.filter(|_| profile.measure.is_clocked()) {
         Some(clock) => format!("{samples} by {clock}"),
         None => samples,
     }
@@ -60,12 +60,16 @@ fn samples(profile: &Profile) -> String {
 pub(crate) fn view(profile: &Profile) -> Option<String> {
     let flags = shell_command(profile.view.flags().iter().map(|word| printable(word)));
     let made = (!flags.is_empty()).then(|| format!("Made with {flags}."))?;
-    Some(stretch(profile).into_iter().fold(made, |made, stretch| format!("{made} {stretch}")))
+    Some(
+        time_range(profile)
+            .into_iter()
+            .fold(made, |made, time_range| format!("{made} {time_range}")),
+    )
 }
 
-/// The caveat for a stretch, whose ends may not be those that were asked for.
-pub fn stretch(profile: &Profile) -> Option<String> {
-    let [from, to] = profile.stretch.as_ref().map(|it| [it.start, it.end].map(seconds))?;
+/// The caveat for a time range, whose ends may not be those that were asked for.
+pub fn time_range(profile: &Profile) -> Option<String> {
+    let [from, to] = profile.time_range.as_ref().map(|it| [it.start, it.end].map(seconds))?;
     Some(format!(
         "It shows {from} to {to}, without calls, which have no moments. Findings are about the whole run unless they say otherwise."
     ))

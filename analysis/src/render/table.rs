@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::names::{LONGEST, room_for, shortened};
 use super::style::{FAINT, PLAIN};
-use crate::text::{elided, printable, tail, within};
+use super::text::{elided, printable, tail, within};
 
 const GAP: usize = 2;
 /// Names get this much before any other column may take room.

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::text::printable;
 use super::waiters::Waiters;
 use crate::costs::{FunctionId, Profile};
 use crate::events::Thread;
-use crate::text::printable;
 
 /// What one thread did.
 pub(crate) struct ThreadTime<'a> {

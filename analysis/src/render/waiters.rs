@@ -2,13 +2,13 @@
 //! so that is the last frame of the user's own.
 
 use crate::costs::{Profile, Stack};
-use crate::owner::Owner;
+use crate::symbols::owner::Owner;
 
 pub(crate) struct Waiters(Vec<Owner>);
 
 impl Waiters {
     pub fn of(profile: &Profile) -> Self {
-        Self(profile.functions.iter().map(|function| function.home.owner).collect())
+        Self(profile.functions.iter().map(|function| function.owning_crate.owner).collect())
     }
 
     /// Its place among the stack's frames. For what is no wait, that is the innermost.

@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
+use super::checks::{self, Evidence, Origin};
 use super::stored::Run;
-use super::stretch::drop_idle_arcs;
-use crate::checks::{self, Evidence, Origin};
+use super::time_range::drop_idle_arcs;
 use crate::costs::Profile;
 use crate::events::Recording;
+use crate::events::facts::Facts;
 use crate::finding::Code;
 use crate::gmon::{Gmon, Sum};
-use crate::observed::Facts;
-pub use crate::symbolized::Detail;
-use crate::symbolized::{Provenance, symbolize};
 use crate::symbols::Binary;
+pub use crate::symbols::symbolized::Detail;
+use crate::symbols::symbolized::{BuildInfo, symbolize};
 
 /// A run that was just analysed, while the program's files are still at hand.
 #[derive(Debug)]
@@ -22,7 +22,7 @@ pub struct Analysis<'a> {
     /// All that reports need.
     pub run: Run,
     recording: &'a Recording,
-    provenance: Provenance,
+    build_info: BuildInfo,
 }
 
 impl<'a> Analysis<'a> {
@@ -36,19 +36,19 @@ impl<'a> Analysis<'a> {
     }
 
     fn new(command: Vec<String>, recording: &'a Recording, origin: Origin, detail: Detail) -> Self {
-        let (mut symbolized, provenance) = symbolize(recording, detail);
-        let evidence = Evidence::new(&command, recording, &symbolized, &provenance, origin);
+        let (mut symbolized, build_info) = symbolize(recording, detail);
+        let evidence = Evidence::new(&command, recording, &symbolized, &build_info, origin);
         let findings = checks::all(&evidence);
         if evidence.facts().is_some_and(Facts::is_partial) {
             drop_idle_arcs(&mut symbolized);
         }
-        Self { run: Run::new(command, findings, symbolized), recording, provenance }
+        Self { run: Run::new(command, findings, symbolized), recording, build_info }
     }
 
     /// Takes the counts that inlining hid from a run of the same program with inlining off. Needs
     /// [`Detail::InlinedCopies`].
     pub fn take_counts(&mut self, second: Analysis) {
-        let copies = self.provenance.functions.iter().flat_map(|build| &build.inlined_copies);
+        let copies = self.build_info.functions.iter().flat_map(|build| &build.inlined_copies);
         let inlined = FxHashSet::from_iter(copies.map(String::as_str));
         let disagreements = self.run.recording.take_counts(&second.run.recording, &inlined);
         let endings = [&self.run, &second.run].map(|run| run.ending.filter(|_| !run.timed_out));
@@ -71,7 +71,7 @@ impl<'a> Analysis<'a> {
     pub fn inlined_into(&self, profile: &Profile) -> BTreeMap<String, String> {
         let mut hosts = BTreeMap::new();
         for host in profile.functions.iter().filter(|function| function.ran()) {
-            let build = self.provenance.functions.get(host.id_in_run);
+            let build = self.build_info.functions.get(host.id_in_run);
             for copy in build.iter().flat_map(|build| &build.inlined_copies) {
                 hosts.entry(copy.clone()).or_insert_with(|| host.name.clone());
             }
@@ -81,7 +81,7 @@ impl<'a> Analysis<'a> {
 
     /// The program and its standard `gmon.out`, if it is an ELF file.
     pub(super) fn gprof_input(&self) -> Option<(&Binary, Vec<u8>)> {
-        let program = self.provenance.modules.first()?.binary.as_ref()?;
+        let program = self.build_info.modules.first()?.binary.as_ref()?;
         Some((program, Gmon::from_recording(self.recording, program).to_bytes(program.layout)))
     }
 }

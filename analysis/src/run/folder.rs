@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::analysis::Analysis;
 use super::stored::{LIMIT, Run, format_version};
-use crate::error::{Fault, Result};
-use crate::{file, gmon};
+use crate::file;
+use crate::file::error::{Fault, Result};
+use crate::gmon;
 
 /// Written last, so a folder that has it is whole.
 const RUN_FILE: &str = "run.json";

@@ -2,10 +2,10 @@
 
 use serde::Deserialize;
 
-use crate::error::Fault;
 use crate::events::Event;
+use crate::file::error::Fault;
 use crate::measure::Measure;
-use crate::symbolized::{SiteId, Symbolized};
+use crate::symbols::symbolized::{SiteId, Symbolized};
 
 /// The part of a `run.json` that later formats lack. The rest reads as they do.
 #[derive(Deserialize)]

@@ -1,10 +1,11 @@
 //! An analysed run, and the folder that keeps it.
 
 mod analysis;
+pub mod checks;
 pub mod folder;
 mod format_1;
 mod stored;
-mod stretch;
+mod time_range;
 
 pub use analysis::{Analysis, Detail};
 pub use stored::Run;

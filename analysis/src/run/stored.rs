@@ -6,16 +6,16 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::format_1;
-use super::stretch::Stretch;
+use super::time_range::TimeRange;
 use crate::costs::{Profile, View};
-use crate::error::Fault;
+use crate::events::facts::Ending;
 use crate::events::{Thread, TotalTimes};
 use crate::file::Limit;
+use crate::file::error::Fault;
 use crate::finding::Finding;
 use crate::measure::Measure;
-use crate::observed::Ending;
-use crate::symbolized::{Provenance, Symbolized};
-use crate::text::elided;
+use crate::render::text::elided;
+use crate::symbols::symbolized::{BuildInfo, Symbolized};
 
 const FORMAT_VERSION: u64 = 2;
 pub(super) const LIMIT: Limit = Limit(1 << 30, "1 GiB for a run.json");
@@ -73,8 +73,8 @@ impl Run {
         if let Some(flaw) = run.recording.flaw() {
             return Err(Fault::CorruptRun(flaw.to_owned()));
         }
-        if !run.recording.functions.iter().all(|function| function.home.is_known()) {
-            run.recording.find_homes(&Provenance::default(), &[]);
+        if !run.recording.functions.iter().all(|function| function.owning_crate.is_known()) {
+            run.recording.find_owning_crates(&BuildInfo::default(), &[]);
         }
         Ok(run)
     }
@@ -93,7 +93,7 @@ impl Run {
         Measure::ALL.iter().filter(|it| it.parts().iter().all(is_recorded)).copied().collect()
     }
 
-    /// Whether it knows when `measure` was spent, so that a view can keep a stretch of it.
+    /// Whether it knows when `measure` was spent, so that a view can keep a time range of it.
     pub fn has_timeline(&self, measure: Measure) -> bool {
         self.wall_seconds.is_some()
             && self.recording.sampling.total_times == TotalTimes::Measured
@@ -108,20 +108,21 @@ impl Run {
     }
 
     /// One of its [measures](Self::measures) under one view. Any other has calls and no amounts,
-    /// and a stretch of one without a [timeline](Self::has_timeline) has neither.
+    /// and a time range of one without a [timeline](Self::has_timeline) has neither.
     pub fn profile(&self, measure: Measure, view: &View) -> Profile {
-        let stretch = Stretch::of(&self.recording, self.wall_seconds.unwrap_or(0.0), view);
-        let recording = stretch.as_ref().map_or(&self.recording, |stretch| &stretch.recording);
+        let time_range = TimeRange::of(&self.recording, self.wall_seconds.unwrap_or(0.0), view);
+        let recording =
+            time_range.as_ref().map_or(&self.recording, |time_range| &time_range.recording);
         let mut profile = Profile::new(recording, measure, view);
         if measure.includes_kernel() && recording.sums_of(Measure::Kernel).next().is_some() {
             profile.mark_kernel_time(&Profile::new(recording, Measure::Kernel, view));
         }
-        let stretch = stretch.map(|stretch| stretch.seconds);
+        let time_range = time_range.map(|time_range| time_range.seconds);
         Profile {
             command: self.command.clone(),
             heap: self.heap(view),
-            wall_seconds: stretch.as_ref().map(|it| it.end - it.start).or(self.wall_seconds),
-            stretch,
+            wall_seconds: time_range.as_ref().map(|it| it.end - it.start).or(self.wall_seconds),
+            time_range,
             slice_seconds: self.has_timeline(measure).then(|| self.recording.sums.slice_seconds()),
             ..profile
         }

@@ -11,9 +11,9 @@ use super::calls::{self, Call};
 use super::debug_file;
 use super::inspection::{self, Inspection, Instrumentation};
 use super::table::{self, Symbol, SymbolTable};
-use crate::error::{Fault, Result};
 use crate::file;
-use crate::layout::Layout;
+use crate::file::error::{Fault, Result};
+use crate::file::layout::Layout;
 
 const LONGEST_PROLOGUE: u64 = 512;
 const SYSTEM_FOLDERS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];

@@ -12,9 +12,10 @@ use object::{Object, ObjectSection};
 use rustc_hash::FxHashMap;
 use typed_arena::Arena;
 
+use super::debug_file;
 use super::declaration::{Coroutine, Declarations, Position, Reader};
-use super::{Binary, Outline, debug_file, function_name};
-use crate::error::Fault;
+use super::{Binary, Outline, function_name};
+use crate::file::error::Fault;
 
 /// Real sections shrink far less; a file that claims more would only exhaust memory.
 const MOST_COMPRESSION: u64 = 100;

@@ -5,17 +5,15 @@ use std::path::Path;
 use object::read::elf::{ElfFile, FileHeader, ProgramHeader};
 use object::{Object, ObjectKind, ObjectSymbol};
 
-use super::debug_file;
-use crate::error::{Fault, Result};
+use super::{Hook, debug_file};
 use crate::file;
-use crate::layout::Layout;
+use crate::file::error::{Fault, Result};
+use crate::file::layout::Layout;
 
-const HOOKS: [&str; 5] = ["mcount", "_mcount", "__mcount", "__fentry__", "__gnu_mcount_nc"];
 const STARTERS: [&str; 3] = ["monstartup", "_monstartup", "__monstartup"];
 
 /// The one account of a file that both the choice of a runtime and the findings rest on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Inspection {
     /// Its architecture, as ELF numbers them in `e_machine`.
     pub machine: u16,
@@ -78,7 +76,7 @@ impl Instrumentation {
         let mut found = Self::default();
         for symbol in symbols {
             let name = symbol.name().unwrap_or_default().split('@').next().unwrap_or_default();
-            found.compiled |= HOOKS.contains(&name);
+            found.compiled |= Hook::named(name.as_bytes()).is_some();
             found.linked |= STARTERS.contains(&name);
         }
         found

@@ -1,20 +1,26 @@
-//! What an ELF file says about its addresses.
+//! What an ELF file says about its addresses, and a recording with names in their place.
 
 mod binary;
 mod calls;
 mod debug_file;
 mod debug_info;
 mod declaration;
+mod hook;
 mod inspection;
+pub(crate) mod item_path;
 mod names;
 mod outline;
+pub(crate) mod owner;
 mod references;
+pub mod source;
+pub(crate) mod symbolized;
 mod table;
 
 pub use binary::Binary;
 pub(crate) use calls::Call;
 pub(crate) use debug_info::{DebugFrame, DebugInfo, Storage, Unit};
 pub(crate) use declaration::{Coroutine, Position};
+pub use hook::Hook;
 pub use inspection::{Inspection, Instrumentation};
 pub(crate) use names::{function_name, is_split_body};
 pub(crate) use outline::Outline;

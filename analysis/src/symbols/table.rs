@@ -9,7 +9,7 @@ use object::{
 use rustc_hash::FxHashSet;
 
 use super::names::without_clone_suffix;
-use crate::layout::Layout;
+use crate::file::layout::Layout;
 
 /// Functions in the order of their addresses; none overlaps another.
 #[derive(Debug, Default)]

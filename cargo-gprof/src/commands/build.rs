@@ -7,8 +7,8 @@ use cargo_metadata::camino::Utf8PathBuf;
 use cargo_metadata::{Artifact, TargetKind};
 use clap::Args;
 
-use crate::any_build;
-use crate::cargo::{BuildOptions, BuildPlan, CargoOptions, Project};
+use crate::build::cargo::{BuildOptions, BuildPlan, CargoOptions, Project};
+use crate::build::external;
 use crate::failure::{Failure, Result};
 
 pub const EXAMPLES: &str = "\
@@ -32,7 +32,7 @@ pub struct Build {
 impl Build {
     pub fn execute(self) -> Result<u8> {
         if !self.command.is_empty() {
-            return any_build::run(&self.command, self.build.c_flags(), self.cargo.verbose > 0)
+            return external::run(&self.command, self.build.c_flags(), self.cargo.verbose > 0)
                 .map(|()| 0);
         }
         let project = Project::require(&self.cargo)?;

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anstyle::AnsiColor;
 use clap::Args;
-use gprof_analysis::text::printable;
+use gprof_analysis::render::text::printable;
 
 use crate::doctor::{self, Verdict};
 use crate::failure::{FAILED, Failure, OrFail, Result};

@@ -3,14 +3,14 @@
 use std::ffi::OsString;
 
 use clap::Args;
-use gprof_analysis::observed::Route;
+use gprof_analysis::events::facts::Route;
+use gprof_recorder::launch::Launch;
 
 use crate::failure::Result;
-use crate::launch::Launch;
 use crate::output::ReportOptions;
-use crate::record::RecordOptions;
 use crate::runs::Runs;
 use crate::session;
+use crate::session::RecordOptions;
 
 pub const EXAMPLES: &str = "\
 Examples:

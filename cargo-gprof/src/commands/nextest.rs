@@ -3,16 +3,17 @@
 use std::ffi::OsString;
 
 use clap::{Args, Command};
-use gprof_analysis::observed::{CargoRoute, Runtime};
+use gprof_analysis::events::facts::{CargoRoute, Runtime};
 use gprof_analysis::run::{Analysis, Detail, folder};
 
 use super::run::Options;
-use crate::cargo::{BuildPlan, Project, Verb, require_nextest};
+use crate::build::cargo::{BuildPlan, Project, Verb, require_nextest};
+use crate::console;
 use crate::failure::{Failure, Result};
-use crate::record::RecordOptions;
 use crate::runs::Runs;
-use crate::second_run::SecondRun;
-use crate::{console, session};
+use crate::session;
+use crate::session::RecordOptions;
+use crate::session::second_run::SecondRun;
 
 pub const EXAMPLES: &str = "\
 Flags that are not listed here go to `cargo nextest run`, and so does -j. --profile is Cargo's

@@ -3,18 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use gprof_analysis::checks;
 use gprof_analysis::costs::Inlined;
 use gprof_analysis::formats::json;
 use gprof_analysis::gmon::{self, Sum};
+use gprof_analysis::render::text::counted;
+use gprof_analysis::run::checks;
 use gprof_analysis::run::{Run, folder};
 use gprof_analysis::symbols::Binary;
-use gprof_analysis::text::counted;
 
+use crate::console;
 use crate::failure::{Failure, Result};
 use crate::output::{self, Format, GnuGprofInput, GprofFlags, ReportOptions, Stream};
 use crate::runs::RunsOptions;
-use crate::{console, session};
+use crate::session;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -59,7 +60,7 @@ pub(super) fn of_run(folder: &Path, options: &ReportOptions) -> Result<u8> {
 }
 
 fn of_json(file: &Path, options: &ReportOptions) -> Result<u8> {
-    if options.stretch.is_given() {
+    if options.time_range.is_given() {
         return Err(Failure::usage("a JSON report has no timeline, which --from and --to need")
             .help("give the run folder instead"));
     }

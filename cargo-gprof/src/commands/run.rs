@@ -4,18 +4,20 @@ use std::ffi::OsString;
 use std::time::SystemTime;
 
 use clap::Args;
-use gprof_analysis::observed::{CargoRoute, Ending, Route};
+use gprof_analysis::events::facts::{CargoRoute, Ending, Route};
 use gprof_analysis::run::{Analysis, Detail};
+use gprof_recorder::launch::Launch;
+use gprof_recorder::was_interrupted;
 
-use crate::cargo::{BuildOptions, BuildPlan, CargoOptions, Project, Verb};
+use crate::build::cargo::{BuildOptions, BuildPlan, CargoOptions, Project, Verb};
+use crate::console;
 use crate::failure::{Failure, GATE_TRIPPED, Result};
-use crate::launch::Launch;
 use crate::output::ReportOptions;
-use crate::record::{RecordOptions, was_interrupted};
 use crate::runs::Runs;
-use crate::second_run::SecondRun;
-use crate::suite::{Mark, with_suffix};
-use crate::{console, session};
+use crate::runs::suite::{Mark, with_suffix};
+use crate::session;
+use crate::session::RecordOptions;
+use crate::session::second_run::SecondRun;
 
 pub const RUN_EXAMPLES: &str = "\
 Examples:

@@ -7,16 +7,17 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
+use gprof_analysis::render::text::shell_command;
 use gprof_analysis::run::folder;
-use gprof_analysis::text::shell_command;
+use gprof_recorder::snapshot::{self, Answer, LiveRun, Question};
 
 use super::report;
+use crate::console;
+use crate::console::from_here;
 use crate::failure::{Failure, OrFail, Result};
-use crate::live::{self, Answer, LiveRun, Question};
 use crate::output::ReportOptions;
 use crate::runs::RunsOptions;
-use crate::session::from_here;
-use crate::{console, times};
+use crate::times;
 
 /// A command that is suspended with its program never answers.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -33,9 +34,9 @@ pub struct Snapshot {
     /// The folder of the run [default: the one that is live in this project or folder]
     #[arg(value_name = "RUN")]
     run: Option<PathBuf>,
-    /// Report on the next stretch of this length, such as 10s, and not on everything so far
+    /// Report on the next time range of this length, such as 10s, and not on everything so far
     #[arg(long = "for", value_name = "TIME", value_parser = times::length)]
-    stretch: Option<Duration>,
+    time_range: Option<Duration>,
     /// Keep the snapshot in this folder, as a run
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -55,7 +56,7 @@ impl Snapshot {
             let scratch = tempfile::tempdir().or_cannot("create a temporary folder")?;
             return self.present(packed, scratch.path());
         };
-        let is_live = |out: PathBuf| live::live_runs().iter().any(|run| run.folder == out);
+        let is_live = |out: PathBuf| snapshot::live_runs().iter().any(|run| run.folder == out);
         if out.canonicalize().is_ok_and(is_live) {
             return Err(Failure::new(format_args!("a run is going on in {}", out.display()))
                 .help("give `--out` another folder"));
@@ -79,7 +80,7 @@ impl Snapshot {
                 || run.folder == here
                 || run.folder.parent().is_some_and(|it| it == here || Some(it) == home.as_deref())
         };
-        let (mut ours, others): (Vec<_>, _) = live::live_runs().into_iter().partition(is_ours);
+        let (mut ours, others): (Vec<_>, _) = snapshot::live_runs().into_iter().partition(is_ours);
         let choices = |runs: &[LiveRun]| {
             let command = |run: &LiveRun| {
                 let folder = shell_command([from_here(&run.folder).to_string_lossy()]);
@@ -102,11 +103,11 @@ impl Snapshot {
     fn ask(&self, stream: &UnixStream, live: &Path) -> Result<File> {
         let name = from_here(live).display();
         // A refusal may come before the question, and is still there to be read.
-        let _ = Question { stretch: self.stretch }.send(stream);
+        let _ = Question { time_range: self.time_range }.send(stream);
         let receive =
             |longest| stream.set_read_timeout(Some(longest)).and_then(|()| Answer::receive(stream));
         let mut answer = receive(PATIENCE);
-        if let (Ok((Answer::Begun, _)), Some(length)) = (&answer, self.stretch) {
+        if let (Ok((Answer::Begun, _)), Some(length)) = (&answer, self.time_range) {
             console::status("Recording", format_args!("{name} for {length:?}"));
             answer = receive(length.saturating_add(PATIENCE));
         }
@@ -139,7 +140,7 @@ impl Snapshot {
 }
 
 fn connect(folder: &Path) -> Result<UnixStream> {
-    live::connect(folder).map_err(|error| {
+    snapshot::connect(folder).map_err(|error| {
         let none = Failure::new(format_args!("there is no live run in {}", folder.display()));
         match error.kind() {
             ErrorKind::PermissionDenied => of_another_user(folder),

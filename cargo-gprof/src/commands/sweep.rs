@@ -7,13 +7,15 @@ use clap::Args;
 use clap::builder::PossibleValuesParser;
 use gprof_analysis::levels::{json, page, text};
 use gprof_analysis::render::summary;
+use gprof_recorder::was_interrupted;
 
-use crate::cargo::{CargoOptions, OPT_LEVELS, Project};
+use crate::build::cargo::{CargoOptions, OPT_LEVELS, Project};
 use crate::failure::{Failure, OrFail, Result};
 use crate::output::{Destination, Format, ReportOptions, Stream};
-use crate::record::{RecordOptions, was_interrupted};
 use crate::runs::Runs;
-use crate::sweep::{Experiment, Sources, Subject, replayable_stdin};
+use crate::session::RecordOptions;
+use crate::session::stdin;
+use crate::sweep::{Experiment, Sources, Sweepable};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -81,28 +83,28 @@ pub struct Sweep {
 impl Sweep {
     pub fn execute(self) -> Result<u8> {
         let format = self.report.format_among(&Format::FOR_COMPARISONS, "sweep")?;
-        if self.report.stretch.is_given() {
+        if self.report.time_range.is_given() {
             return Err(Failure::usage(
                 "`sweep` compares call counts, which --from and --to leave out",
             )
             .help("leave out the start-up with `--delay`"));
         }
         let scratch = tempfile::tempdir().or_cannot("create a temporary folder")?;
-        let subject = self.subject(scratch.path())?;
+        let sweepable = self.sweepable(scratch.path())?;
         let experiment = Experiment {
-            runs: match &subject {
-                Subject::Cargo(project, _) => Runs::in_target(&project.target_directory),
+            runs: match &sweepable {
+                Sweepable::Cargo(project, _) => Runs::in_target(&project.target_directory),
                 _ => Runs::find(
                     self.cargo.manifest_path.as_deref(),
                     self.cargo.target_dir.as_deref(),
                 )
                 .unwrap_or_else(|_| Runs::here()),
             },
-            subject,
+            sweepable,
             arguments: &self.arguments,
             no_rust_counts: self.no_rust_counts,
             is_verbose: self.cargo.verbose > 0,
-            stdin: replayable_stdin(scratch.path())?,
+            stdin: stdin::replayable(scratch.path())?,
             record: &RecordOptions { is_verbose: self.cargo.verbose > 0, ..self.record.clone() },
             report: &self.report,
         };
@@ -134,17 +136,17 @@ impl Sweep {
         Ok(self.report.gate(&findings))
     }
 
-    fn subject(&self, scratch: &Path) -> Result<Subject> {
+    fn sweepable(&self, scratch: &Path) -> Result<Sweepable> {
         if let Some((build, program)) = self.build.clone().zip(self.program.clone()) {
-            return Ok(Subject::Command { build, program });
+            return Ok(Sweepable::Command { build, program });
         }
         if !self.sources.is_empty() {
-            return Sources::new(&self.sources, scratch).map(Subject::Sources);
+            return Sources::new(&self.sources, scratch).map(Sweepable::Sources);
         }
         let project = Project::find(&self.cargo)?.ok_or_else(|| {
             Failure::new("there is nothing to sweep: no Cargo.toml here or in any folder above")
                 .help("name C or C++ files, or a build with `--build COMMAND --program PATH`")
         })?;
-        Ok(Subject::Cargo(project.into(), self.cargo.clone().into()))
+        Ok(Sweepable::Cargo(project.into(), self.cargo.clone().into()))
     }
 }

@@ -15,7 +15,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueEnum};
 use serde_json::Value;
 
-use crate::cargo::Project;
+use crate::build::cargo::Project;
 use crate::failure::{Failure, Result};
 use crate::output::Format;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::{DocumentMut, Item};
 
-use crate::cargo::{CargoOptions, Project, is_cargo_installed};
+use crate::build::cargo::{CargoOptions, Project, is_cargo_installed};
 use crate::console;
 use crate::failure::{Failure, Result};
 

@@ -4,10 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use gprof_build::{CLEAN_EXIT_SOURCE, COMPILE_FLAGS, LINK_FLAGS};
+use gprof_recorder::launch::{Launch, command_of};
 
 use super::toolchain::Toolchain;
 use crate::failure::{Failure, OrFail, Result};
-use crate::launch::{Launch, command_of};
 
 const SOURCES: [(&str, &str); 2] =
     [("probe.c", include_str!("probe.c")), ("gprof_clean_exit.c", CLEAN_EXIT_SOURCE)];

@@ -7,11 +7,11 @@ mod trial;
 
 use std::path::Path;
 
-use gprof_analysis::observed::Runtime;
+use gprof_analysis::events::facts::Runtime;
+use gprof_recorder::launch::Launch;
 
-use crate::cargo;
+use crate::build::cargo;
 use crate::failure::{Failure, Result};
-use crate::launch::Launch;
 use crate::output::{Format, gnu_gprof, graphviz};
 use toolchain::Toolchain;
 use trial::Trial;

@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::Path;
 
+use gprof_recorder::launch::Launch;
+
 use super::toolchain::Toolchain;
-use crate::cargo::{BuildOptions, BuildPlan, CargoOptions, Project, Settings, Verb};
+use crate::build::cargo::{BuildOptions, BuildPlan, CargoOptions, Project, Settings, Verb};
 use crate::failure::{Failure, OrFail, Result};
-use crate::launch::Launch;
 
 const MANIFEST: &str = r#"
 package = { name = "probe", version = "0.1.0", edition = "2021" }

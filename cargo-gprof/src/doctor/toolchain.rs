@@ -3,12 +3,12 @@
 use std::env;
 use std::ffi::OsString;
 
-use gprof_analysis::text::shell_command;
+use gprof_analysis::render::text::shell_command;
 
-use crate::cargo::compilers::Compilers;
-use crate::cargo::{self, Settings, require_profiling_support, target_variable};
+use crate::build::cargo::compilers::Compilers;
+use crate::build::cargo::{self, Settings, require_profiling_support, target_variable};
+use crate::build::shims::Compiler;
 use crate::failure::{Failure, Result};
-use crate::toolchain::Compiler;
 
 /// How a Rust target starts; Debian's name for that processor; and QEMU's.
 const PROCESSORS: [(&str, &str, &str); 9] = [

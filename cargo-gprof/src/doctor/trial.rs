@@ -4,20 +4,22 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use gprof_analysis::costs::View;
-use gprof_analysis::counting::CountedBy;
 use gprof_analysis::events::Clock;
+use gprof_analysis::events::counting::CountedBy;
+use gprof_analysis::events::facts::{Ending, Route, Runtime};
 use gprof_analysis::finding::Code;
 use gprof_analysis::measure::Measure;
-use gprof_analysis::observed::{Ending, Route, Runtime};
+use gprof_analysis::render::text::{counted, grouped};
+use gprof_analysis::run::checks::slow_path;
 use gprof_analysis::run::{Analysis, Detail, Run, folder};
-use gprof_analysis::text::{counted, grouped};
+use gprof_recorder::Streams;
+use gprof_recorder::launch::Launch;
 
 use crate::failure::{Failure, OrFail, Result};
-use crate::launch::Launch;
 use crate::output::{GnuGprofInput, GprofFlags, gnu_gprof};
-use crate::record::{RecordOptions, Streams};
 use crate::runs::Runs;
 use crate::session;
+use crate::session::RecordOptions;
 
 /// Both tiny programs call this function this many times.
 const FUNCTION: &str = "counted";
@@ -77,7 +79,9 @@ impl Trial {
         let (calls, samples) = (counted(CALLS, "call"), counted(self.samples, "sample"));
         let by = self.clock.map(|clock| format!(" by {clock}")).unwrap_or_default();
         let path = match self.counted_by {
-            Some(CountedBy::Hook(obstacle)) => format!("; no fast path, as {obstacle}"),
+            Some(CountedBy::Hook(obstacle)) => {
+                format!("; no fast path, as {}", slow_path(obstacle))
+            }
             Some(_) => ", on the fast path".to_owned(),
             None => String::new(),
         };

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Display, Path, PathBuf};
 
+use crate::console;
 use crate::failure::{OrFail, Result};
-use crate::{console, session};
 
 /// A file that `init` wants to exist.
 pub struct NewFile {
@@ -65,5 +65,5 @@ pub fn replace(path: &Path, text: &str) -> Result<()> {
 }
 
 pub fn shown(path: &Path) -> Display<'_> {
-    session::from_here(path).display()
+    console::from_here(path).display()
 }

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use clap::Args;
-use gprof_analysis::text::shell_command;
+use gprof_analysis::render::text::shell_command;
 
 use super::{NewFile, Setup};
 use crate::failure::{Failure, OrFail, Result};

@@ -7,12 +7,11 @@ mod gprof_flags;
 pub mod graphviz;
 mod options;
 mod sources;
-mod stretch;
+mod time_range;
 mod viewer;
 
 use std::io::Write;
 
-use gprof_analysis::checks::{missing_lines, thin_stretch};
 use gprof_analysis::costs::Profile;
 use gprof_analysis::finding::{Code, Finding};
 use gprof_analysis::formats::{
@@ -21,6 +20,7 @@ use gprof_analysis::formats::{
 };
 use gprof_analysis::measure::Measure;
 use gprof_analysis::render::{Report, findings, stacks, summary};
+use gprof_analysis::run::checks::{missing_lines, thin_time_range};
 
 use crate::console;
 use crate::failure::Result;
@@ -49,7 +49,7 @@ pub fn present(
     if matches!(format, Format::Lines | Format::Annotate) && !is_explained {
         findings.extend(missing_lines(profile));
     }
-    findings.extend(thin_stretch(profile));
+    findings.extend(thin_time_range(profile));
     let findings = &options.unsilenced(&findings);
     let mut report = Report::whole(profile, findings);
     report.other_measures = &profiles[1..];
@@ -59,7 +59,7 @@ pub fn present(
     if destination.leaves_user_uninformed() {
         print_findings(findings);
         caveat(profile, format, options).into_iter().for_each(console::note);
-        summary::stretch(profile).into_iter().for_each(console::note);
+        summary::time_range(profile).into_iter().for_each(console::note);
     }
     let mut contents = render(&report, format, options, gnu_input)?;
     if format.is_styled() {
@@ -87,8 +87,7 @@ pub fn present(
 
 /// Waits are not timed by the samples of CPU time, so doubts about those do not touch them.
 fn bears_on(finding: &Finding, measure: Measure) -> bool {
-    !(matches!(finding.code, Code::FewSamples | Code::BiasedSamples)
-        && matches!(measure, Measure::Wait | Measure::Ready))
+    !(matches!(finding.code, Code::FewSamples | Code::BiasedSamples) && measure.is_off_cpu())
 }
 
 /// Prints findings on stderr.

@@ -11,9 +11,10 @@ use gprof_analysis::run::Run;
 use regex::Regex;
 
 use super::format::Format;
+use super::gnu_gprof;
 use super::gprof_flags::GprofFlags;
-use super::stretch::StretchOptions;
-use super::{gnu_gprof, graphviz};
+use super::graphviz;
+use super::time_range::TimeRangeOptions;
 use crate::console;
 use crate::failure::{Failure, GATE_TRIPPED, Result};
 
@@ -60,7 +61,7 @@ pub struct ReportOptions {
     #[arg(long, value_name = "N")]
     pub pid: Option<u32>,
     #[command(flatten)]
-    pub stretch: StretchOptions,
+    pub time_range: TimeRangeOptions,
     /// Look in DIR for the sources of a program that was built elsewhere
     #[arg(long, value_name = "DIR")]
     pub source_dir: Vec<PathBuf>,
@@ -113,7 +114,7 @@ impl ReportOptions {
         view.pid = self.pid;
         view.keeps_allocators = self.format().is_ok_and(Format::shows_stacks);
         (view.own, view.by) = (self.own, self.by);
-        (view.from, view.to) = (self.stretch.from, self.stretch.to);
+        (view.from, view.to) = (self.time_range.from, self.time_range.to);
         view
     }
 
@@ -143,7 +144,7 @@ impl ReportOptions {
     /// The profile of `run` that is asked for.
     pub fn profile(&self, run: &Run) -> Result<Profile> {
         let measure = self.measure_among(&run.measures(), &run.findings)?;
-        self.stretch.check_in(run, measure)?;
+        self.time_range.check_in(run, measure)?;
         Ok(self.sorted(run.profile(measure, &self.view())))
     }
 
@@ -158,7 +159,7 @@ impl ReportOptions {
         let mut profiles = vec![self.profile(run)?];
         let (asked, holds_all) = (profiles[0].measure, self.format()?.holds_every_measure());
         let others = run.measures().into_iter().filter(|&measure| holds_all && measure != asked);
-        let others = others.filter(|&measure| self.stretch.suits(run, measure));
+        let others = others.filter(|&measure| self.time_range.suits(run, measure));
         profiles.extend(others.map(|measure| run.profile(measure, &self.view())));
         Ok(profiles)
     }
@@ -189,7 +190,7 @@ impl ReportOptions {
             return Err(Failure::new(format_args!("{} is not a folder", folder.display()))
                 .help("give `--source-dir` the folder that holds the program's sources"));
         }
-        self.stretch.check(self.format()?)?;
+        self.time_range.check(self.format()?)?;
         match self.format()? {
             Format::Svg | Format::Pdf => graphviz::find().map(drop),
             Format::Gprof => gnu_gprof::check(),

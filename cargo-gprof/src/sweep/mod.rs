@@ -1,32 +1,31 @@
 //! Builds and runs one program at several optimization levels.
 
 mod sources;
-mod stdin;
 mod step;
-mod subject;
+mod sweepable;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use gprof_analysis::levels::{Attempt, Behaviour, Level, Sweep, Trial, checksum};
 use gprof_analysis::run::{Analysis, Detail};
+use gprof_recorder::{Streams, was_interrupted};
 
-use crate::cargo::BuildOptions;
+use crate::build::cargo::BuildOptions;
+use crate::console;
 use crate::failure::{Failure, OrFail, Result};
 use crate::output::ReportOptions;
-use crate::record::{RecordOptions, Streams, was_interrupted};
 use crate::runs::Runs;
-use crate::toolchain::toolbox;
-use crate::{console, session};
+use crate::session;
+use crate::session::RecordOptions;
 
 pub use sources::Sources;
-pub use stdin::replayable as replayable_stdin;
-use subject::Built;
-pub use subject::Subject;
+use sweepable::Built;
+pub use sweepable::Sweepable;
 
 /// All that stays the same from level to level.
 pub struct Experiment<'a> {
-    pub subject: Subject,
+    pub sweepable: Sweepable,
     pub arguments: &'a [OsString],
     pub no_rust_counts: bool,
     pub is_verbose: bool,
@@ -64,14 +63,14 @@ impl Experiment<'_> {
             no_inline,
             no_rust_counts: self.no_rust_counts,
         };
-        let mut built = match self.subject.build(&options, self.arguments, self.is_verbose)? {
+        let mut built = match self.sweepable.build(&options, self.arguments, self.is_verbose)? {
             Ok(built) => built,
             Err(failure) => return Ok(Attempt::NotBuilt(reported(failure))),
         };
         let name = format!("O{level}{}", if no_inline { "-no-inline" } else { "" });
         let out = self.record.out.as_ref().map(|folder| folder.join(name));
         let folder = self.runs.create(out.as_deref())?;
-        if let Subject::Sources(_) = self.subject {
+        if let Sweepable::Sources(_) = self.sweepable {
             built.launch.kept_at = Some(keep(&built.launch.program, &folder)?);
         }
         self.run(built, &folder)
@@ -109,7 +108,7 @@ impl Experiment<'_> {
         trial.findings = self.report.unsilenced(&run.findings);
         trial.behaviour = run.ending.filter(|_| !run.timed_out).map(behaviour);
         trial.program = Some(checksum(&built.launch.program));
-        trial.folder = session::from_here(folder).to_owned();
+        trial.folder = console::from_here(folder).to_owned();
         trial.command = built.command;
         Ok(Attempt::Ran(trial))
     }
@@ -117,8 +116,8 @@ impl Experiment<'_> {
 
 /// Copies a temporary program to where the commands in its findings can still reach it.
 fn keep(program: &Path, folder: &Path) -> Result<PathBuf> {
-    let copy = session::from_here(folder).join("bin").join(program.file_name().unwrap_or_default());
-    toolbox::replace(&copy, |new| std::fs::copy(program, new).map(drop))
+    let copy = console::from_here(folder).join("bin").join(program.file_name().unwrap_or_default());
+    gprof_recorder::cache::replace(&copy, |new| std::fs::copy(program, new).map(drop))
         .or_cannot(format_args!("write {}", copy.display()))?;
     Ok(copy)
 }

@@ -3,13 +3,13 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use gprof_analysis::text::shell_command;
+use gprof_analysis::render::text::shell_command;
+use gprof_recorder::launch::command_of;
 
 use super::step::run_step;
-use crate::cargo::BuildOptions;
+use crate::build::cargo::BuildOptions;
+use crate::build::shims::{Compiler, clean_exit};
 use crate::failure::{Failure, Result};
-use crate::launch::command_of;
-use crate::toolchain::{Compiler, clean_exit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {

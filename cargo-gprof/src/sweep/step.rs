@@ -3,7 +3,7 @@
 use std::io::{self, Seek, Write};
 use std::process::{Command, Stdio};
 
-use gprof_analysis::text::shell_command;
+use gprof_analysis::render::text::shell_command;
 
 use crate::console;
 use crate::failure::{Failure, OrFail, Result};

@@ -9,8 +9,8 @@ use crate::render::cells::whereabouts;
 use crate::render::figures::{self, percent};
 use crate::render::names::{room_for, shortened};
 use crate::render::palette::{Rgb, hex, mixed};
+use crate::render::text::{counted, elided, grouped, printable};
 use crate::render::{Report, findings, labels, summary};
-use crate::text::{counted, elided, grouped, printable};
 use prune::{Detour, Drawing};
 
 /// Names get the least of these that leaves each its crate, type and function.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
 
-use crate::costs::{Arc, Function, FunctionId, Profile};
+use crate::costs::{CallArc, Function, FunctionId, Profile};
 use crate::formats::graph::by_total_time;
 use crate::render::Report;
 use crate::render::cells::has_figures;
@@ -25,7 +25,7 @@ const LONGEST_DETOUR: usize = 64;
 
 pub(super) struct Drawing<'a> {
     pub nodes: Vec<FunctionId>,
-    pub edges: Vec<&'a Arc>,
+    pub edges: Vec<&'a CallArc>,
     pub detours: Vec<Detour>,
 }
 
@@ -49,7 +49,7 @@ pub(super) fn drawing<'a>(report: &Report<'a>) -> Drawing<'a> {
     // Each function keeps its main caller, and the other calls compete for the room that is left.
     let (mut edges, mut others, mut detours) = (Vec::new(), Vec::new(), Vec::new());
     for &id in &nodes {
-        let (recursion, arcs): (Vec<&Arc>, Vec<&Arc>) = (links.callers[id].iter())
+        let (recursion, arcs): (Vec<&CallArc>, Vec<&CallArc>) = (links.callers[id].iter())
             .filter(|arc| drawn.contains(&arc.caller))
             .partition(|arc| arc.caller == id);
         edges.extend(recursion.iter().chain(arcs.first()));
@@ -60,7 +60,7 @@ pub(super) fn drawing<'a>(report: &Report<'a>) -> Drawing<'a> {
         detours.extend(chief.filter_map(|(_, arc)| detour(&links, &drawn, arc)));
     }
     if is_crowded || report.top.is_none() {
-        others.sort_by(|a: &&Arc, b| b.amount.total_cmp(&a.amount).then(b.calls.cmp(&a.calls)));
+        others.sort_by(|a: &&CallArc, b| b.amount.total_cmp(&a.amount).then(b.calls.cmp(&a.calls)));
         others.truncate((EDGES_FOR_EACH_NODE * nodes.len().max(NODES)).saturating_sub(edges.len()));
     }
     if is_crowded && report.top.is_none() && profile.amount > 0.0 {
@@ -128,12 +128,13 @@ fn nodes(profile: &Profile, mut by_total: Vec<FunctionId>, top: Option<usize>) -
 }
 
 /// The way from a drawn function that ends with `last`, if the caller of that is left out.
-fn detour(links: &Links, drawn: &FxHashSet<FunctionId>, last: &Arc) -> Option<Detour> {
+fn detour(links: &Links, drawn: &FxHashSet<FunctionId>, last: &CallArc) -> Option<Detour> {
     let mut way =
         Detour { from: last.caller, to: last.callee, skipped: Vec::new(), amount: last.amount };
     while !drawn.contains(&way.from) {
         way.skipped.push(way.from);
-        let is_further = |arc: &&&Arc| arc.caller != way.to && !way.skipped.contains(&arc.caller);
+        let is_further =
+            |arc: &&&CallArc| arc.caller != way.to && !way.skipped.contains(&arc.caller);
         let step = links.callers[way.from]
             .iter()
             .find(is_further)

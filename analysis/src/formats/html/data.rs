@@ -12,7 +12,7 @@ use crate::costs::Order;
 use crate::measure::Measure;
 use crate::render::source_text::SourceTexts;
 use crate::render::{Report, figures};
-use crate::source::SourceId;
+use crate::symbols::source::SourceId;
 
 /// What all measures share.
 #[derive(Serialize)]

@@ -7,8 +7,8 @@ use serde::Serialize;
 use crate::costs::Profile;
 use crate::render::margins;
 use crate::render::source_text::SourceTexts;
-use crate::source::{Location, SourceId};
-use crate::text::{elided, printable};
+use crate::render::text::{elided, printable};
+use crate::symbols::source::{Location, SourceId};
 
 /// Spent on the functions in the order in which they ask.
 const SOURCE_BYTES: usize = 4 << 20;

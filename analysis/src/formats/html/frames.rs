@@ -1,4 +1,4 @@
-//! A measure's stacks as one tree, from which the script draws flames and adds up a stretch.
+//! A measure's stacks as one tree, from which the script draws flames and adds up a time range.
 
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
@@ -7,10 +7,10 @@ use super::numbers::Amount;
 use super::subjects::{SubjectId, Subjects};
 use super::timeline::Timeline;
 use crate::costs::{Frame, FunctionId};
-use crate::ordered::OrderedMap;
+use crate::events::ordered::OrderedMap;
 use crate::render::waiters::Waiters;
 use crate::render::{Report, stacks, threads};
-use crate::source::Location;
+use crate::symbols::source::Location;
 
 /// Beyond this many frames the narrowest are left out. What they spent stays in their callers.
 const MOST_FRAMES: usize = 150_000;

@@ -11,7 +11,7 @@ use crate::costs::{FunctionId, Line};
 use crate::measure::Unit;
 use crate::render::startup::Startup;
 use crate::render::{Report, margins, stacks};
-use crate::source::SourceId;
+use crate::symbols::source::SourceId;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -12,8 +12,8 @@ mod timeline;
 use crate::measure::Unit;
 use crate::render::figures::{self, amount_with_unit};
 use crate::render::source_text::SourceTexts;
+use crate::render::text::{grouped, shell_command};
 use crate::render::{Report, stacks, summary};
-use crate::text::{grouped, shell_command};
 
 pub use page::Page;
 pub(crate) use page::escaped;

@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::finding::Finding;
 use crate::render::findings::label;
 use crate::render::table::{Cell, Kind, Table};
-use crate::text::printable;
+use crate::render::text::printable;
 
 const POLICY: &str =
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";

@@ -8,13 +8,13 @@ use serde::Serialize;
 
 use super::excerpts::{Excerpt, Library};
 use crate::costs::{Function, Profile};
-use crate::ordered::OrderedMap;
+use crate::events::off_cpu::WaitKind;
+use crate::events::ordered::OrderedMap;
 use crate::render::cells::whereabouts;
 use crate::render::names::{LONGEST, shortened};
+use crate::render::text::printable;
 use crate::render::{labels, palette};
-use crate::source::Location;
-use crate::text::printable;
-use crate::waits::WaitKind;
+use crate::symbols::source::Location;
 
 /// Names are shortened to each of these widths. The script takes the widest that fits.
 pub(super) const ROOMS: [usize; 6] = [18, 26, 34, 42, 60, LONGEST];

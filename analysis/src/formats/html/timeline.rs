@@ -7,10 +7,10 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::costs::{Profile, Stack};
+use crate::events::off_cpu::WaitKind;
 use crate::measure::Measure;
+use crate::render::text::{counted, printable};
 use crate::render::threads;
-use crate::text::{counted, printable};
-use crate::waits::WaitKind;
 
 /// The last one stands for all the less busy threads.
 const MOST_STRIPS: usize = 64;
@@ -57,7 +57,8 @@ impl Timeline {
             || timed.iter().flat_map(|it| it.stacks.iter().map(|stack| (it.measure, stack)));
         let last = stacks().filter_map(|(_, stack)| Some(stack.slices().last()?.0)).max()?;
         let slice_at = |seconds: f64| (seconds / slice_seconds).round() as u32;
-        let first = any.stretch.as_ref().map_or(0, |stretch| slice_at(stretch.start)).min(last);
+        let first =
+            any.time_range.as_ref().map_or(0, |time_range| slice_at(time_range.start)).min(last);
         let end = last.checked_add(1)?;
 
         let sample_seconds = 1.0 / f64::from(any.sampling.rate.max(1));

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::events::{Clock, TotalTimes};
 use crate::finding::Finding;
 use crate::measure::{Measure, Unit};
-use crate::owner::Owner;
-use crate::source::Edition;
-use crate::symbolized::Chance;
+use crate::symbols::owner::Owner;
+use crate::symbols::source::Edition;
+use crate::symbols::symbolized::Chance;
 
 /// Goes up when a field changes its meaning or goes away, not when one is added.
 pub const SCHEMA: u64 = 1;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
-use crate::text::is_unprintable;
+use crate::render::text::is_unprintable;
 
 /// `value` as JSON that is safe to print on a terminal.
 pub fn to_text(value: &impl Serialize) -> String {

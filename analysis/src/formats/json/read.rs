@@ -8,14 +8,14 @@ use serde::de::IgnoredAny;
 
 use super::document::{Document, FunctionRow, LineRow, SCHEMA, SourceRow};
 use super::rows_of::RowsOf;
-use crate::costs::{Arc, Function, FunctionId, Line, LineCall, Profile, View};
-use crate::error::{Error, Fault};
+use crate::costs::{CallArc, Function, FunctionId, Line, LineCall, Profile, View};
 use crate::events::Sampling;
+use crate::file::error::{Error, Fault};
 use crate::file::{self, Limit};
 use crate::finding::Finding;
 use crate::measure::Measure;
-use crate::owner::{self, Clues, Home};
-use crate::source::{Location, Source, SourceId};
+use crate::symbols::owner::{self, Clues, OwningCrate};
+use crate::symbols::source::{Location, Source, SourceId};
 
 /// Room for about 80,000 functions. A file this large is still refused within 200 MB if corrupt.
 const LIMIT: Limit = Limit(64 << 20, "64 MiB for a JSON report");
@@ -26,7 +26,6 @@ const OMITTED: &str = "[left out by --top]";
 
 /// What a report holds.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Saved {
     /// One for each measure, CPU time first. They have no stacks and no threads.
     pub profiles: Vec<Profile>,
@@ -72,7 +71,7 @@ fn parse(bytes: &[u8]) -> Result<Document, Fault> {
 }
 
 fn corrupt(reason: impl ToString) -> Fault {
-    Fault::CorruptReport(crate::text::elided(&reason.to_string(), 200))
+    Fault::CorruptReport(crate::render::text::elided(&reason.to_string(), 200))
 }
 
 fn sane(amount: f64) -> Result<f64, Fault> {
@@ -95,8 +94,8 @@ impl Document {
         let functions = self.functions.iter().filter(|row| rows.has_function(row.id));
         let functions = functions.map(|row| row.function(measure, &mut sources));
         let mut functions: Vec<Function> = functions.collect::<Result<_, _>>()?;
-        if !functions.iter().all(|function| function.home.is_known()) {
-            find_homes(&mut functions, &sources.list);
+        if !functions.iter().all(|function| function.owning_crate.is_known()) {
+            find_owning_crates(&mut functions, &sources.list);
         }
         if self.omitted_functions.is_some() {
             functions.push(omitted(sane(amount)?, &functions));
@@ -108,14 +107,14 @@ impl Document {
 
         let arcs = self.arcs.iter().filter(|row| rows.has_arc(row)).map(|row| {
             let amount = sane(row.measures.get(row.seconds, measure))?;
-            Ok(Arc {
+            Ok(CallArc {
                 caller: ids.get(row.caller)?,
                 callee: ids.get(row.callee)?,
                 calls: row.calls,
                 amount,
             })
         });
-        let mut arcs: Vec<Arc> = arcs.collect::<Result<_, Fault>>()?;
+        let mut arcs: Vec<CallArc> = arcs.collect::<Result<_, Fault>>()?;
         arcs.sort_by_key(|arc| (arc.caller, arc.callee));
         let lines = self.lines.iter().filter(|row| rows.has_line(row));
         let lines = lines.map(|row| row.line(measure, &rows, &ids, &mut sources));
@@ -139,7 +138,7 @@ impl Document {
             samples,
             amount: sane(amount)?,
             wall_seconds: self.wall_seconds.map(sane).transpose()?,
-            stretch: self.stretch_seconds.map(|[from, to]| from..to),
+            time_range: self.stretch_seconds.map(|[from, to]| from..to),
             functions,
             counted_only,
             arcs,
@@ -151,7 +150,7 @@ impl Document {
 }
 
 /// For a report that was written without them.
-fn find_homes(functions: &mut [Function], sources: &[Source]) {
+fn find_owning_crates(functions: &mut [Function], sources: &[Source]) {
     let clues = functions.iter().map(|function| Clues {
         name: &function.name,
         module: &function.module,
@@ -159,8 +158,11 @@ fn find_homes(functions: &mut [Function], sources: &[Source]) {
         compiled_in: None,
         is_counted: function.calls.is_some(),
     });
-    let homes = owner::homes(&Vec::from_iter(clues), &[]);
-    functions.iter_mut().zip(homes).for_each(|(function, home)| function.home = home);
+    let owning_crates = owner::owning_crates(&Vec::from_iter(clues), &[]);
+    functions
+        .iter_mut()
+        .zip(owning_crates)
+        .for_each(|(function, owning_crate)| function.owning_crate = owning_crate);
 }
 
 fn omitted(whole: f64, shown: &[Function]) -> Function {
@@ -182,7 +184,7 @@ impl FunctionRow {
             id_in_run: self.id,
             name: self.name.clone(),
             alias: self.alias.clone(),
-            home: Home { krate: self.krate.clone(), owner: self.owner },
+            owning_crate: OwningCrate { krate: self.krate.clone(), owner: self.owner },
             module: self.module.clone(),
             location: place.map(|(file, line)| sources.location(file, line)),
             calls: self.calls,

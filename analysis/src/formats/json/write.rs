@@ -8,10 +8,10 @@ use super::document::{
 };
 use super::layout::to_text;
 use crate::costs::{Function, Profile};
+use crate::events::ordered::OrderedMap;
 use crate::measure::Measure;
-use crate::ordered::OrderedMap;
 use crate::render::{Report, threads};
-use crate::source::{Location, SourceId};
+use crate::symbols::source::{Location, SourceId};
 
 /// The measure that was asked for decides the order of the functions, and which are the top ones.
 pub fn render(report: &Report) -> String {
@@ -61,7 +61,7 @@ impl Document {
             view: profile.view.flags(),
             cpu_seconds: cpu.first().map_or(0.0, |cpu| cpu.amount + 0.0),
             wall_seconds: profile.wall_seconds,
-            stretch_seconds: profile.stretch.as_ref().map(|it| [it.start, it.end]),
+            stretch_seconds: profile.time_range.as_ref().map(|it| [it.start, it.end]),
             recorder_seconds: profile.sampling.recorder_seconds,
             samples: cpu.first().map_or(0, |cpu| cpu.samples),
             sample_rate: profile.sampling.rate,
@@ -100,7 +100,7 @@ impl Rows {
                 self.functions.get_mut(&function.id_in_run)?;
             let amounts = [function.self_amount, function.total_amount];
             measures.set([self_seconds, total_seconds], profile.measure, amounts);
-            if profile.measure == Measure::Cpu && profile.sampling.clock.is_some() {
+            if profile.measure.is_clocked() && profile.sampling.clock.is_some() {
                 *samples = Some(function.self_samples);
             }
             Some(*id)
@@ -174,8 +174,8 @@ fn function_row(profile: &Profile, function: &Function, id: usize) -> FunctionRo
         id,
         name: function.name.clone(),
         alias: function.alias.clone(),
-        krate: function.home.krate.clone(),
-        owner: function.home.owner,
+        krate: function.owning_crate.krate.clone(),
+        owner: function.owning_crate.owner,
         module: function.module.clone(),
         file: function.location.map(|at| profile.sources[at.source].name.clone()),
         line: function.location.map(|at| at.line),

@@ -10,11 +10,11 @@ use prost::Message;
 use rustc_hash::FxHashMap;
 
 use crate::costs::{Frame, Profile};
-use crate::measure::Measure;
-use crate::ordered::OrderedSet;
+use crate::events::ordered::OrderedSet;
+use crate::measure::{Measure, Unit};
+use crate::render::text::printable;
 use crate::render::ticks::Ticks;
 use crate::render::{Report, findings, labels, stacks, summary, threads};
-use crate::text::printable;
 
 const MAPPING: u64 = 1;
 
@@ -32,11 +32,11 @@ pub fn render(report: &Report) -> Vec<u8> {
 
 /// The heap's measures have the names that Go's profiles give them.
 fn sample_type(measure: Measure) -> String {
-    match measure {
-        Measure::Allocations => "alloc_objects".to_owned(),
-        Measure::Bytes => "alloc_space".to_owned(),
-        Measure::Peak | Measure::Leaked => "inuse_space".to_owned(),
-        time => time.to_string(),
+    match measure.unit(&Unit::Seconds) {
+        Unit::Count => "alloc_objects".to_owned(),
+        Unit::Bytes if measure.is_level() => "inuse_space".to_owned(),
+        Unit::Bytes => "alloc_space".to_owned(),
+        Unit::Seconds | Unit::Other(_) => measure.to_string(),
     }
 }
 

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use gprof_analysis::run::folder;
 
+use crate::console::from_here;
 use crate::failure::{Failure, Result};
 use crate::runs::RunsOptions;
-use crate::session::from_here;
-use crate::suite::{Mark, Suite};
+use crate::runs::suite::{Mark, Suite};
 
 /// One side of a comparison.
 pub enum Input {

@@ -10,14 +10,14 @@ use gprof_analysis::costs::View;
 use gprof_analysis::formats::json;
 use gprof_analysis::measure::Measure;
 use gprof_analysis::render::summary;
+use gprof_analysis::render::text::{counted, shell_command};
 use gprof_analysis::run::folder;
-use gprof_analysis::text::{counted, shell_command};
 
+use crate::console;
 use crate::failure::{Failure, GATE_TRIPPED, Result};
 use crate::output::{self, Destination, Format, ReportOptions, Stream};
 use crate::runs::RunsOptions;
-use crate::suite::Suite;
-use crate::{console, session};
+use crate::runs::suite::Suite;
 use inputs::Input;
 
 pub const EXAMPLES: &str = "\
@@ -62,7 +62,7 @@ impl Compare {
             return Err(Failure::usage("`diff` has no `--pid`, since two runs share no process")
                 .help("save each with `report --pid N -o FILE.json`, and compare those"));
         }
-        options.stretch.check(format)?;
+        options.time_range.check(format)?;
         let inputs = inputs::find(self.old.as_deref(), self.new.as_deref(), &self.runs)?;
         self.require_whole_suites(&inputs)?;
         let [old, new] = self.sides(&inputs)?;
@@ -147,16 +147,16 @@ impl Compare {
     }
 
     fn side(&self, program: Option<&str>, path: &Path, view: &View) -> Result<Side> {
-        let label = session::from_here(path).display().to_string();
+        let label = console::from_here(path).display().to_string();
         let (mut profiles, findings) = if path.is_dir() {
             let run = folder::open(path)?;
             let measure = self.options.measure_among(&run.measures(), &run.findings)?;
-            self.options.stretch.check_in(&run, measure)?;
+            self.options.time_range.check_in(&run, measure)?;
             let holds_all = self.options.format()?.holds_every_measure();
             let others = run.measures().into_iter().filter(|&other| {
                 let is_needed =
                     holds_all || other == Measure::Cpu || self.gated().any(|it| it == other);
-                other != measure && is_needed && self.options.stretch.suits(&run, other)
+                other != measure && is_needed && self.options.time_range.suits(&run, other)
             });
             let profiles = [measure].into_iter().chain(others).map(|it| run.profile(it, view));
             (Vec::from_iter(profiles.map(|it| self.options.sorted(it))), run.findings)
@@ -179,7 +179,7 @@ impl Compare {
             ))
             .help("give the run folder instead, or write the report with the same flags"));
         }
-        if self.options.stretch.is_given()
+        if self.options.time_range.is_given()
             && (profile.view.from, profile.view.to) != (view.from, view.to)
         {
             return Err(Failure::usage(format_args!(

@@ -7,7 +7,7 @@ import { run } from "./data.js";
  * @typedef {import("./data.js").Measure} Measure
  * @typedef {import("./data.js").Stack} Stack
  *
- * @typedef {object} Part A stretch in slices, and perhaps one strip.
+ * @typedef {object} Part A range in slices, and perhaps one strip.
  * @property {number} first
  * @property {number} end
  * @property {number | undefined} strip

@@ -64,7 +64,7 @@ function partOf({ from, to, strip: number }, whyWhole, refusals) {
   const end = clamped(to ? slice(to) : whole.end, whole.first, whole.end);
   const strip = number ? Number(number) - 1 : undefined;
   if (strip !== undefined && !strips[strip]) return refuse(`The timeline has no strip “${number}”.`);
-  return first < end ? { first, end, strip } : refuse("That stretch is not in this profile.");
+  return first < end ? { first, end, strip } : refuse("That time range is not in this profile.");
 }
 
 /**

@@ -7,7 +7,7 @@ import { go } from "./state.js";
 /**
  * @typedef {import("./data.js").Timeline} Timeline
  * @typedef {import("./scene.js").Scene} Scene
- * @typedef {{first: number, end: number}} Stretch In slices.
+ * @typedef {{first: number, end: number}} TimeRange In slices.
  */
 
 export const WHOLE_RUN = { from: "", to: "", strip: "" };
@@ -23,13 +23,13 @@ const BANDS = ["running", "ready", "waiting", "parked"];
 export class Strips {
   #timeline;
   #track = byId("track");
-  /** @type {Stretch} */
-  #stretch;
+  /** @type {TimeRange} */
+  #range;
   #labels;
 
   /** @param {Timeline} timeline */
   constructor(timeline) {
-    this.#timeline = this.#stretch = timeline;
+    this.#timeline = this.#range = timeline;
     this.#labels = timeline.strips.map(({ label }, strip) => {
       const button = element("button", "", label);
       Object.assign(button, { title: `Show only ${label}`, tabIndex: strip === 0 ? 0 : -1 });
@@ -76,7 +76,7 @@ export class Strips {
     byId("timeline-note").textContent = part
       ? `${amountText(costs, costs.amount)} from ${this.#moment(part.first)} to ${this.#moment(part.end)}. ` +
         "Calls are left out: they are counted for the whole run."
-      : (measure.whyWhole ?? "Drag across a stretch, or choose a thread, to narrow the rest.");
+      : (measure.whyWhole ?? "Drag across a time range, or choose a thread, to narrow the rest.");
   }
 
   /** @param {number} slice */
@@ -104,10 +104,10 @@ export class Strips {
     return ticks;
   }
 
-  /** @param {Stretch} stretch */
-  #mark(stretch) {
-    this.#stretch = stretch;
-    for (const [id, slice] of Object.entries({ from: stretch.first, to: stretch.end })) {
+  /** @param {TimeRange} range */
+  #mark(range) {
+    this.#range = range;
+    for (const [id, slice] of Object.entries({ from: range.first, to: range.end })) {
       this.#track.style.setProperty(`--${id}`, this.#position(slice));
       const [ariaValueMin, ariaValueMax] = [this.#timeline.first, this.#timeline.end];
       Object.assign(byId(id), {
@@ -120,7 +120,7 @@ export class Strips {
   }
 
   /**
-   * @param {Stretch} stretch
+   * @param {TimeRange} range
    * @param {string} [gesture]
    */
   #narrow({ first, end }, gesture) {
@@ -130,14 +130,14 @@ export class Strips {
 
   /**
    * @param {HTMLElement} edge
-   * @param {(slice: number, stretch: Stretch) => Stretch} moved
+   * @param {(slice: number, range: TimeRange) => TimeRange} moved
    */
   #bindEdge(edge, moved) {
     const { first, end } = this.#timeline;
     const move = (/** @type {number} */ steps) => (/** @type {KeyboardEvent} */ event) => {
       const step = event.shiftKey ? 1 : Math.ceil((end - first) * ARROW_STEP);
       const slice = clamped(Number(edge.ariaValueNow) + steps * step, first, end);
-      this.#narrow(moved(slice, this.#stretch), edge.id);
+      this.#narrow(moved(slice, this.#range), edge.id);
     };
     bindKeys(edge, {
       ArrowLeft: move(-1),
@@ -150,7 +150,7 @@ export class Strips {
   }
 
   /**
-   * From an edge, that edge moves. From anywhere else, a new stretch begins.
+   * From an edge, that edge moves. From anywhere else, a new time range begins.
    * @param {PointerEvent} down
    */
   #drag(down) {
@@ -160,7 +160,7 @@ export class Strips {
     const { first, end } = this.#timeline;
     const sliceAt = (/** @type {PointerEvent} */ { clientX }) =>
       clamped(Math.round(first + ((clientX - left) / width) * (end - first)), first, end);
-    const before = this.#stretch;
+    const before = this.#range;
     const anchor = { from: before.end, to: before.first }[down.target.id] ?? sliceAt(down);
 
     const [lanes, dragging] = [byId("lanes"), new AbortController()];
@@ -174,7 +174,7 @@ export class Strips {
       dragging.abort();
       if (event.type === "pointerup") follow(event);
       else this.#mark(before);
-      if (this.#stretch !== before) this.#narrow(this.#stretch);
+      if (this.#range !== before) this.#narrow(this.#range);
     };
     lanes.setPointerCapture(down.pointerId);
     lanes.addEventListener("pointermove", follow, { signal });

@@ -1,0 +1,54 @@
+//! The kinds of wait.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// What a blocked thread waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum WaitKind {
+    /// A mutex, a read-write lock or a file lock.
+    Lock,
+    /// Word from another thread: a condition variable, a channel, a semaphore or a barrier.
+    Condition,
+    /// Time to pass.
+    Sleep,
+    /// A file, or a page that must be read.
+    Disk,
+    /// The other end of a socket.
+    Socket,
+    /// A new connection.
+    Accept,
+    /// The other end of a pipe or a message queue.
+    Pipe,
+    /// The user, or a terminal that is slow to take output.
+    Terminal,
+    /// Any of several descriptors, as in an event loop.
+    Events,
+    /// A child process to end.
+    Child,
+    /// Another thread to end.
+    Join,
+    /// A signal.
+    Signal,
+    /// Work: the thread is a worker that has none.
+    Parked,
+    /// Anything else, or what could not be seen.
+    #[serde(other)]
+    Other,
+}
+
+impl WaitKind {
+    /// Whether it can be what holds a program up. The others wait for work, or for a thread or a
+    /// process whose own time tells more.
+    pub(crate) fn holds_up(self) -> bool {
+        !matches!(self, Self::Parked | Self::Join | Self::Child | Self::Signal | Self::Accept)
+    }
+}
+
+impl fmt::Display for WaitKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}

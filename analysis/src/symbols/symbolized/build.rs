@@ -1,0 +1,161 @@
+//! From a [`Recording`] to a [`Symbolized`] one.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::aliases::name_coroutines;
+use super::build_info::{BuildInfo, Detail, ModuleBuild};
+use super::named::{Calls, Frame, FunctionId, SiteId, Symbolized};
+use super::resolver::{Catalogue, Kind, Place, Resolver};
+use crate::events::ordered::{OrderedMap, OrderedSet};
+use crate::events::{Address, CountedArc, Key, Recording, StackTable, Sums};
+use crate::symbols::{Binary, Storage};
+
+/// Names every address. A module that cannot be read becomes one row, and its fault a finding.
+pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, BuildInfo) {
+    let mut builder = Builder::default();
+    let addresses = addresses_by_module(recording);
+    let mut modules = Vec::new();
+    for (index, (module, addresses)) in recording.modules.iter().zip(addresses).enumerate() {
+        let path = module.path.as_ref().filter(|_| index == 0 || !addresses.is_empty());
+        let (binary, fault) = match path.map(|path| Binary::open(path)).transpose() {
+            Ok(binary) => (binary, None),
+            Err(error) => (None, Some(error.fault)),
+        };
+        let storage = Storage::default();
+        let is_program = path.is_some() && !module.name.contains(".so");
+        builder.catalogue.is_in_suite = recording.is_test_suite && is_program;
+        let name = if builder.catalogue.is_in_suite { "tests" } else { &module.name };
+        let mut resolver = Resolver::new(index, name, binary.as_ref(), &storage, detail);
+        for in_module in addresses {
+            let place = resolver.resolve(in_module, &mut builder.catalogue);
+            builder.places.insert(Address { module: index, in_module }, place);
+        }
+        let fault = fault.or(resolver.fault.take()).map(|fault| fault.to_string());
+        drop(resolver);
+        modules.push(ModuleBuild { name: module.name.clone(), binary, fault });
+    }
+
+    let mut sites = Sites::default();
+    let calls = builder.calls(&recording.arcs, &mut sites);
+    let (stack_table, sums) = builder.sums(recording, &mut sites);
+    let Catalogue { functions, builds, sources, .. } = builder.catalogue;
+    let mut symbolized = Symbolized {
+        sampling: recording.sampling.clone(),
+        threads: recording.threads.clone(),
+        sources: sources.finish(),
+        functions: functions.into_iter().map(|(identity, ..)| identity).collect(),
+        sites: sites.0.into_iter().collect(),
+        calls,
+        stack_table,
+        sums,
+        more_measures: recording.more_measures.clone(),
+    };
+    name_coroutines(&mut symbolized.functions, &builds);
+    let build_info = BuildInfo { modules, functions: builds };
+    symbolized.find_owning_crates(&build_info, &recording.members);
+    symbolized.refine_waits();
+    (symbolized, build_info)
+}
+
+fn addresses_by_module(recording: &Recording) -> Vec<Vec<u64>> {
+    let in_arcs = recording.arcs.iter().flat_map(|arc| arc.caller.iter().chain([&arc.callee]));
+
+    let distinct: OrderedSet<Address> =
+        in_arcs.copied().chain(recording.stacks.all_frames()).collect();
+    let mut by_module = vec![Vec::new(); recording.modules.len()];
+    distinct.into_iter().for_each(|address| by_module[address.module].push(address.in_module));
+    by_module.iter_mut().for_each(|addresses| addresses.sort_unstable());
+    by_module
+}
+
+#[derive(Default)]
+struct Builder {
+    catalogue: Catalogue,
+    places: OrderedMap<Address, Place>,
+}
+
+#[derive(Default)]
+struct Sites(OrderedSet<Vec<Frame>>);
+
+impl Sites {
+    /// `None` for no frames.
+    fn id(&mut self, frames: &[Frame]) -> Option<SiteId> {
+        if frames.is_empty() {
+            return None;
+        }
+        Some(self.0.get_index_of(frames).unwrap_or_else(|| self.0.insert_full(frames.to_vec()).0))
+    }
+}
+
+impl Place {
+    fn host(&self) -> FunctionId {
+        self.frames[self.frames.len() - 1].function
+    }
+}
+
+impl Builder {
+    fn calls(&self, arcs: &[CountedArc], sites: &mut Sites) -> Vec<Calls> {
+        let to_first_lines =
+            arcs.iter().filter(|arc| self.places[&arc.callee].kind == Kind::Function);
+        let key = |arc: &CountedArc| (arc.pid, arc.caller, self.places[&arc.callee].host());
+        let calls_of_first_lines: FxHashSet<_> = to_first_lines.map(key).collect();
+
+        let mut counts = BTreeMap::<_, u64>::new();
+        for arc in arcs {
+            let callee = &self.places[&arc.callee];
+            let caller = arc.caller.map(|caller| &self.places[&caller]);
+            let mut frames = caller.map_or(&[][..], |caller| self.frames_above(callee, caller));
+            if callee.kind == Kind::SplitBody {
+                // When the first lines jump to the body, it seems to be called from their caller.
+                let is_tail_call = calls_of_first_lines.contains(&key(arc));
+                match caller.filter(|_| frames.is_empty()) {
+                    _ if is_tail_call => continue,
+                    Some(body) if body.kind == Kind::SplitBody => frames = &body.frames,
+                    Some(_first_lines) => continue,
+                    None => {}
+                }
+            }
+            let count = counts.entry((callee.host(), sites.id(frames), arc.pid)).or_default();
+            *count = count.saturating_add(arc.calls);
+        }
+        counts
+            .into_iter()
+            .map(|((callee, site, pid), count)| Calls { pid, site, callee, count })
+            .collect()
+    }
+
+    fn sums(&self, recording: &Recording, sites: &mut Sites) -> (StackTable<SiteId>, Sums) {
+        let (mut table, mut named) = (StackTable::default(), FxHashMap::default());
+        let sums = recording.sums.regrouped(|key| {
+            let stack = named.entry(key.stack).or_insert_with(|| {
+                table.intern(&self.sites_of(recording.stacks.frames(key.stack), sites))
+            });
+            Some(Key { stack: (*stack)?, ..key })
+        });
+        (table, sums)
+    }
+
+    fn sites_of(&self, stack: impl Iterator<Item = Address>, sites: &mut Sites) -> Vec<SiteId> {
+        let mut ids = Vec::new();
+        let mut callee: Option<&Place> = None;
+        for place in stack.map(|address| &self.places[&address]) {
+            let is_same_nameless =
+                |callee: &Place| callee.kind == Kind::Nameless && callee.frames == place.frames;
+            if !callee.is_some_and(is_same_nameless) {
+                let frames = callee.map_or(&place.frames[..], |it| self.frames_above(it, place));
+                ids.extend(sites.id(frames));
+            }
+            callee = Some(place);
+        }
+        ids
+    }
+
+    /// The caller's frames, without the callee's own first lines if the callee is a split body.
+    fn frames_above<'a>(&self, callee: &Place, caller: &'a Place) -> &'a [Frame] {
+        let is_entering_body = callee.kind == Kind::SplitBody
+            && self.catalogue.are_one(callee.host(), caller.frames[0].function);
+        &caller.frames[usize::from(is_entering_body)..]
+    }
+}

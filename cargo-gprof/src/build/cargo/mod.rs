@@ -1,0 +1,24 @@
+//! Has Cargo build a project for profiling, without an edit to it and apart from its other builds.
+//!
+//! ```text
+//! options + Project + Settings -> BuildPlan -> Cargo, with our wrappers -> programs or Launches
+//! ```
+//!
+//! Cargo stays in charge of what is built and run. We only stand before its tools: see [`wrappers`].
+
+pub mod compilers;
+mod config;
+mod invocation;
+mod nextest;
+mod options;
+mod plan;
+mod project;
+mod rust_flags;
+mod settings;
+pub mod wrappers;
+
+pub use nextest::require_nextest;
+pub use options::{BuildOptions, CargoOptions, OPT_LEVELS, Verb};
+pub use plan::{BuildPlan, require_profiling_support, target_variable};
+pub use project::{Project, is_cargo_installed, target_directory};
+pub use settings::Settings;

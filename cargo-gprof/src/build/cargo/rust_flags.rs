@@ -1,0 +1,73 @@
+//! The flags that make Rust code fit for profiling, as far as the toolchain takes them.
+
+use std::env;
+use std::process::Stdio;
+
+use super::settings::Settings;
+use super::wrappers::RustcPlan;
+use super::{BuildOptions, Project};
+use crate::build::patch::entry_nops;
+use crate::console;
+
+/// Stacks can be walked, and the symbols stay in the program.
+const ALWAYS: [&str; 3] = ["-Cforce-frame-pointers=yes", "-Cstrip=none", "-Csplit-debuginfo=off"];
+const MCOUNT: &str = "-Zinstrument-mcount";
+/// Two functions with the same code would otherwise become one, with the calls of both.
+const NO_MERGING: &str = "-Zmerge-functions=disabled";
+const NO_INLINE: [&str; 2] = ["-Zinline-llvm=no", "-Zinline-mir=no"];
+/// A tail call hides the function that made it. Needs LLVM 21.
+const NO_TAIL_CALLS: [&str; 1] = ["-Cllvm-args=-opt-disable=tailcallelim"];
+
+/// Whether functions built with these flags get their calls counted.
+pub fn count_calls(flags: &[String]) -> bool {
+    flags.iter().any(|flag| flag == MCOUNT || flag == entry_nops::RUSTC_FLAG)
+}
+
+/// Says on stderr what the toolchain refuses.
+pub fn choose(
+    settings: &Settings,
+    options: &BuildOptions,
+    project: &Project,
+    target: &str,
+) -> RustcPlan {
+    let mut flags = ALWAYS.to_vec();
+    let mut add = |more: &[&'static str]| {
+        let is_accepted = accepts(settings, more);
+        flags.extend(more.iter().filter(|_| is_accepted));
+        is_accepted
+    };
+    // Nops become calls only in a link that we see.
+    let can_use_nops = target == "x86_64-unknown-linux-gnu" && !project.has_static_library();
+    let has_nops =
+        !options.no_rust_counts && can_use_nops && add(&[entry_nops::RUSTC_FLAG, NO_MERGING]);
+    if !options.no_rust_counts && !has_nops && !add(&[MCOUNT, NO_MERGING]) {
+        console::warning(
+            "this Rust toolchain refuses -Zinstrument-mcount, so only calls of C and C++ functions \
+             are counted\nRust functions still get their time; `--no-rust-counts` silences this",
+        );
+    }
+    if options.no_inline {
+        if add(&NO_INLINE) {
+            add(&NO_TAIL_CALLS);
+        } else {
+            console::warning("this Rust toolchain cannot turn inlining off; only C and C++ will");
+        }
+    }
+    RustcPlan {
+        unstable: flags.iter().any(|flag| flag.starts_with("-Z")),
+        has_nops,
+        flags: flags.into_iter().map(str::to_owned).collect(),
+        opt_level: options.opt_level.clone(),
+        ..RustcPlan::default()
+    }
+}
+
+fn accepts(settings: &Settings, flags: &[&str]) -> bool {
+    let mut rustc = settings.rustc();
+    // -1 is how a user forbids unstable flags.
+    if env::var_os("RUSTC_BOOTSTRAP").is_none_or(|value| value != "-1") {
+        rustc.env("RUSTC_BOOTSTRAP", "1");
+    }
+    rustc.args(flags).args(["--print", "sysroot"]).stdin(Stdio::null());
+    rustc.output().is_ok_and(|output| output.status.success())
+}

@@ -1,0 +1,3 @@
+//! Patches the machine code of a program once it is linked.
+
+pub mod entry_nops;

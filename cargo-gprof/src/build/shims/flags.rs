@@ -1,0 +1,61 @@
+//! What makes C and C++ fit for profiling. The lists themselves belong to `gprof-build`.
+
+use std::process::{Command, Stdio};
+
+use gprof_analysis::render::text::shell_command;
+use serde::{Deserialize, Serialize};
+
+use crate::console;
+
+/// The flags that go last in every compile.
+#[derive(Debug, Hash, Serialize, Deserialize)]
+pub struct CFlags {
+    /// What gets calls counted.
+    pub counting: Vec<String>,
+    /// What gcc needs for that besides, and clang would refuse.
+    pub for_gcc: Vec<String>,
+    /// What puts the hook first in a function, where the fast path can go round it.
+    pub for_x86_64: Vec<String>,
+    /// What `--no-inline` and `--opt-level` ask for.
+    pub tuning: Vec<String>,
+}
+
+impl CFlags {
+    pub fn choose(opt_level: Option<&str>, no_inline: bool) -> Self {
+        let owned = |flags: &[&str]| flags.iter().map(|&flag| flag.to_owned()).collect::<Vec<_>>();
+        let mut tuning = owned(if no_inline { gprof_build::NO_INLINE_FLAGS } else { &[] });
+        tuning.extend(opt_level.map(|level| format!("-O{level}")));
+        Self {
+            // rust-lld cannot link what gcc's `-flto` makes.
+            counting: owned(&[gprof_build::COMPILE_FLAGS, &["-fno-lto"]].concat()),
+            for_gcc: owned(gprof_build::GCC_COMPILE_FLAGS),
+            for_x86_64: owned(&["-mfentry"]),
+            tuning,
+        }
+    }
+
+    /// For `-v`.
+    pub fn describe(&self) {
+        let adding = |tool: &str, flags: &[String]| {
+            console::status("Adding", format_args!("to {tool}: {}", shell_command(flags)));
+        };
+        adding("C and C++", &[&self.counting[..], &self.tuning].concat());
+        adding("gcc alone", &self.for_gcc);
+        adding("compilers for x86-64", &self.for_x86_64);
+    }
+
+    /// The flags that get calls counted with this compiler. `cc` may be gcc or clang, so it is asked.
+    pub fn counting_with(&self, compiler: impl Fn() -> Command) -> Vec<String> {
+        let answer = |question| {
+            let output = compiler().arg(question).stdin(Stdio::null()).output();
+            output.map(|it| String::from_utf8_lossy(&it.stdout).into_owned()).unwrap_or_default()
+        };
+        let is_gcc = answer("--version").contains("Free Software");
+        // gcc names its default machine, whatever the flags.
+        let is_narrowed = compiler().get_args().any(|flag| flag == "-m32" || flag == "-mx32");
+        let is_x86_64 = answer("-dumpmachine").starts_with("x86_64") && !is_narrowed;
+        let parts =
+            [(&self.counting, true), (&self.for_gcc, is_gcc), (&self.for_x86_64, is_x86_64)];
+        parts.into_iter().filter(|part| part.1).flat_map(|part| part.0).cloned().collect()
+    }
+}

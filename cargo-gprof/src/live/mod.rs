@@ -1,7 +1,0 @@
-//! How `snapshot` reaches the command that is recording: a Unix socket in the run's folder.
-
-mod message;
-mod socket;
-
-pub use message::{Answer, Question};
-pub use socket::{Listener, LiveRun, connect, live_runs};

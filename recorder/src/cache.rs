@@ -1,0 +1,28 @@
+//! Files that are kept between runs. Several runs may share them, so each appears whole or not at all.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+/// Ours among the user's caches, which may not exist yet.
+pub fn folder() -> Option<PathBuf> {
+    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(cache.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("cargo-gprof"))
+}
+
+/// Has `make` create a file elsewhere, and then moves it to `path`.
+pub fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    let staging = tempfile::tempdir_in(folder)?;
+    let new = staging.path().join("new");
+    make(&new)?;
+    fs::rename(new, path)
+}
+
+/// A short name that changes when `value` does.
+pub fn fingerprint(value: impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    format!("{:010x}", hasher.finish() >> 24)
+}

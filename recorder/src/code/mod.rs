@@ -1,0 +1,11 @@
+//! The program's code: its files, where they are mapped, and what their machine code says.
+//!
+//! Whatever is not recognised with certainty is left as it is.
+
+mod code_file;
+pub(crate) mod files;
+pub(crate) mod hook_calls;
+pub(crate) mod identity;
+pub mod image;
+pub(crate) mod machine;
+mod search;

@@ -1,0 +1,56 @@
+//! Why a program could not be recorded, and what the user can do next.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot start {}: {cause}", program.display())]
+    Unstarted { program: PathBuf, cause: io::Error },
+    /// The file for the program's stdin.
+    #[error("cannot read {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
+    /// A file for the program's output.
+    #[error("cannot write {}: {cause}", path.display())]
+    Unwritable { path: PathBuf, cause: io::Error },
+    #[error("--delay needs the recorder: glibc's runtime counts from the start")]
+    DelayWithoutRecorder,
+    #[error(transparent)]
+    Analysis(#[from] gprof_analysis::Error),
+}
+
+impl Error {
+    /// The next step.
+    pub fn help(&self) -> Option<String> {
+        match self {
+            Self::Unstarted { program, cause } => help_to_start(program, cause),
+            Self::Unreadable { .. } | Self::Unwritable { .. } => None,
+            Self::DelayWithoutRecorder => Some(
+                "link the program dynamically and leave out `--runtime glibc`, \
+                 or have it call `moncontrol`"
+                    .to_owned(),
+            ),
+            Self::Analysis(error) => Some(error.fault.help().to_string()),
+        }
+    }
+}
+
+fn help_to_start(program: &Path, cause: &io::Error) -> Option<String> {
+    let is_bare_name = program.components().count() == 1;
+    let help = match cause.kind() {
+        ErrorKind::NotFound if is_bare_name && program.is_file() => {
+            &format!("write ./{} for the one here", program.display())
+        }
+        ErrorKind::NotFound if program.is_file() => "its interpreter or dynamic loader is missing",
+        ErrorKind::NotFound => "check the name, and build the program first",
+        ErrorKind::PermissionDenied => "it must be a file that you may execute",
+        _ if cause.raw_os_error() == Some(libc::ENOEXEC) => {
+            "it is for another machine: copy it there, or start it through qemu-user, \
+             which Cargo takes as `target.TRIPLE.runner`"
+        }
+        _ => return None,
+    };
+    Some(help.to_owned())
+}

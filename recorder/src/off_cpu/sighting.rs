@@ -1,0 +1,110 @@
+//! Finds out what a blocked thread waits for, and where.
+
+use std::fs::File;
+
+use gprof_analysis::events::off_cpu::WaitKind;
+use gprof_analysis::events::{Address, StackId};
+use rustc_hash::FxHashMap;
+
+use super::frame_record::FrameRecords;
+use super::kind;
+use super::process::Process;
+use super::stack::{self, BlockedStack, Pages};
+use super::task::{Blocked, Counters, Task};
+use crate::code::files::{Files, GENERATED, LEFT_OUT};
+use crate::tally::Tally;
+use crate::unwind::Unwinder;
+
+const MOST_REMEMBERED: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Wait {
+    pub stack: StackId,
+    pub kind: WaitKind,
+}
+
+/// What turns a blocked thread's registers into a stack of the tally's.
+pub struct StackReader<'a> {
+    pub files: &'a Files,
+    pub unwinder: &'a mut Unwinder,
+    pub frame_records: &'a mut FrameRecords,
+    pub tally: &'a mut Tally,
+}
+
+/// A thread that was just found blocked.
+pub struct Sighting<'a> {
+    pub task: Task,
+    pub blocked: Blocked,
+    pub counters: Counters,
+    pub schedstat: &'a File,
+    pub memory: &'a File,
+}
+
+pub enum Reading {
+    Wait(Wait),
+    /// It ran meanwhile, so all but its innermost frame is left out.
+    Partial(Wait),
+    /// It waits for the recorder, which is no wait of the program's.
+    InRecorder,
+    /// The process has ended, or become another program.
+    Gone,
+}
+
+/// The waits of one thread that were read undisturbed, by stack pointer and instruction.
+///
+/// A wait of microseconds often ends while its stack is being read. Leaving those out would favour
+/// long waits, so they are taken to be what was last seen at that place.
+#[derive(Default)]
+pub struct Remembered(FxHashMap<(u64, u64), Wait>);
+
+impl Remembered {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+}
+
+impl StackReader<'_> {
+    pub fn read(&mut self, it: &Sighting, process: &Process, known: &mut Remembered) -> Reading {
+        let pages = Pages::new(it.memory, it.schedstat, it.counters, it.blocked.sp);
+        let Some(mappings) = process.mappings(it.memory, self.files) else { return Reading::Gone };
+        let (files, signal_return) = (self.files, process.signal_return);
+        let (mappings, frame_records) = (&mappings, &mut *self.frame_records);
+        let mut stack =
+            BlockedStack { pages: &pages, signal_return, mappings, files, frame_records };
+        let registers = stack::registers(&it.blocked);
+        let frames = self.unwinder.unwind(registers, signal_return, &mut stack, mappings, files);
+        let Some(mut frames) = frames else { return Reading::InRecorder };
+        // A function that calls no other keeps its caller in a register.
+        if let Some(caller) =
+            frames.get_mut(1).filter(|it| cfg!(target_arch = "aarch64") && it.module == GENERATED)
+        {
+            caller.module = LEFT_OUT;
+        }
+
+        let (place, is_sure) = ((it.blocked.sp, it.blocked.pc), !pages.was_disturbed());
+        if !is_sure {
+            if let Some(&wait) = known.0.get(&place) {
+                return Reading::Wait(wait);
+            }
+            frames.truncate(1);
+            frames.push(Address { module: LEFT_OUT, in_module: 0 });
+        }
+        let Some(stack) = self.tally.stack(&frames) else { return Reading::Gone };
+        let kind =
+            kind::of(it.task, &it.blocked, |at| pages.word(at), |tid| process.tids.contains(&tid));
+        let wait = Wait { stack, kind };
+        if !is_sure {
+            return Reading::Partial(wait);
+        }
+        if known.len() >= MOST_REMEMBERED {
+            known.0.clear();
+        }
+        known.0.insert(place, wait);
+        Reading::Wait(wait)
+    }
+
+    /// The stack that is only the label of a file, such as [`READY`](crate::code::files::READY).
+    pub fn label(&mut self, module: usize) -> StackId {
+        self.tally.stack(&[Address { module, in_module: 0 }]).expect("it has a frame")
+    }
+}

@@ -1,0 +1,85 @@
+//! The stack of a blocked thread, read from its process a page at a time as the unwinder asks.
+
+use std::cell::{Cell, RefCell};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use rustc_hash::FxHashMap;
+
+use super::frame_record::{FrameRecords, Searched};
+use super::task::{Blocked, Counters};
+use crate::code::files::{Files, Mapping};
+use crate::unwind::Stack;
+use crate::unwind::tables::{Registers, UnwindTables};
+
+/// Stands for a register that the kernel does not tell. No step can be taken with it.
+const UNKNOWN: u64 = 8;
+const PAGE_BYTES: u64 = 4096;
+
+/// Memory that holds still only as long as its thread stays off the cores.
+pub struct Pages<'a> {
+    memory: &'a File,
+    schedstat: &'a File,
+    turns: u64,
+    pages: RefCell<FxHashMap<u64, Option<Vec<u8>>>>,
+    was_disturbed: Cell<bool>,
+}
+
+pub struct BlockedStack<'a> {
+    pub pages: &'a Pages<'a>,
+    pub signal_return: u64,
+    pub mappings: &'a [Mapping],
+    pub files: &'a Files,
+    pub frame_records: &'a mut FrameRecords,
+}
+
+pub fn registers(blocked: &Blocked) -> Registers {
+    Registers { pc: blocked.pc, sp: blocked.sp, fp: UNKNOWN, lr: UNKNOWN, was_interrupted: true }
+}
+
+impl<'a> Pages<'a> {
+    /// The pages at `sp` are read at once. `counters` are from before the thread was found blocked.
+    pub fn new(memory: &'a File, schedstat: &'a File, counters: Counters, sp: u64) -> Self {
+        let (pages, was_disturbed) = Default::default();
+        let new = Self { memory, schedstat, turns: counters.turns, pages, was_disturbed };
+        new.word(sp);
+        new.word(sp.wrapping_add(PAGE_BYTES / 2));
+        new
+    }
+
+    /// Whether the thread may have run before all of them were read.
+    pub fn was_disturbed(&self) -> bool {
+        self.was_disturbed.get()
+    }
+
+    pub fn word(&self, address: u64) -> Option<u64> {
+        let (start, offset) = (address / PAGE_BYTES * PAGE_BYTES, address % PAGE_BYTES);
+        let mut pages = self.pages.borrow_mut();
+        let page = pages.entry(start).or_insert_with(|| self.read(start)).as_ref()?;
+        Some(u64::from_le_bytes(*page[offset as usize..].first_chunk()?))
+    }
+
+    fn read(&self, start: u64) -> Option<Vec<u8>> {
+        let mut page = vec![0; PAGE_BYTES as usize];
+        let outcome = self.memory.read_exact_at(&mut page, start);
+        if !Counters::read(self.schedstat).is_ok_and(|now| now.turns == self.turns) {
+            self.was_disturbed.set(true);
+        }
+        outcome.ok().map(|()| page)
+    }
+}
+
+impl Stack for BlockedStack<'_> {
+    fn read(&self, address: u64) -> Option<u64> {
+        self.pages.word(address)
+    }
+
+    fn frame_pointer(&mut self, now: Registers, tables: &UnwindTables) -> Option<u64> {
+        if now.fp != UNKNOWN {
+            return Some(now.fp);
+        }
+        let Self { pages, signal_return, mappings, files, .. } = *self;
+        let read = &|address| pages.word(address);
+        self.frame_records.find(now, &Searched { read, signal_return, mappings, tables, files })
+    }
+}

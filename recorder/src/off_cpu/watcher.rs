@@ -1,0 +1,154 @@
+//! Keeps watch over the processes of a run, and knows what it could not see.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use gprof_analysis::events::off_cpu::Obstacle;
+
+use super::frame_record::FrameRecords;
+use super::process::Process;
+use super::round::Round;
+use super::sighting::StackReader;
+use super::task::Counters;
+use super::watched_process::WatchedProcess;
+use crate::code::files::Files;
+use crate::code::machine::Target;
+use crate::process::signals;
+use crate::shared_memory::Memory;
+use crate::shared_memory::layout::ProcessRecord;
+use crate::tally::Tally;
+use crate::unwind::Unwinder;
+
+/// A round that is this late may have missed whole waits, and this share of a run is worth a note.
+const LATE_SECONDS: f64 = 0.25;
+const NOTABLE_LATENESS: f64 = 0.25;
+
+pub struct Watcher {
+    started: Instant,
+    can_see: bool,
+    /// Why no thread at all can be watched, though that is wanted.
+    blindness: Option<Obstacle>,
+    /// For each program of which some cannot.
+    obstacles: BTreeMap<usize, fn(String) -> Obstacle>,
+    pid_namespace: Option<u64>,
+    processes: BTreeMap<u32, WatchedProcess>,
+    frame_records: FrameRecords,
+    last_round: f64,
+    next_round: f64,
+    late_seconds: f64,
+    suspensions: u32,
+}
+
+impl Watcher {
+    /// Moments count from `started`.
+    pub fn new(is_wanted: bool, target: Target, started: Instant) -> Self {
+        let ours = fs::File::open("/proc/self/schedstat").and_then(|file| Counters::read(&file));
+        let blindness = match ours {
+            _ if !is_wanted => None,
+            _ if target.is_emulated => Some(Obstacle::Emulated),
+            Ok(counters) if counters.turns > 0 => None,
+            _ => Some(Obstacle::NoSchedulerSums),
+        };
+        Self {
+            started,
+            can_see: is_wanted && blindness.is_none(),
+            blindness,
+            obstacles: BTreeMap::new(),
+            pid_namespace: fs::metadata("/proc/self/ns/pid").ok().map(|it| it.ino()),
+            processes: BTreeMap::new(),
+            frame_records: FrameRecords::default(),
+            last_round: 0.0,
+            next_round: 0.0,
+            late_seconds: 0.0,
+            suspensions: 0,
+        }
+    }
+
+    pub fn can_see(&self) -> bool {
+        self.can_see
+    }
+
+    /// What kept waits from being seen in the programs that are wanted.
+    pub fn obstacles(&self, files: &Files, is_wanted: impl Fn(usize) -> bool) -> Vec<Obstacle> {
+        let wanted = self.obstacles.iter().filter(|(program, _)| is_wanted(**program));
+        let of_programs = wanted.map(|(&program, obstacle)| obstacle(files.list[program].name()));
+        let is_late = self.late_seconds > NOTABLE_LATENESS * self.last_round;
+        let late = is_late.then_some(Obstacle::Late(self.late_seconds));
+        self.blindness.iter().cloned().chain(of_programs).chain(late).collect()
+    }
+
+    pub fn until_next_round(&self) -> Duration {
+        Duration::try_from_secs_f64((self.next_round - self.now()).max(0.0))
+            .unwrap_or(Duration::MAX)
+    }
+
+    /// Starts watching the processes with these records, whose modules `files` has by now.
+    pub fn adopt(
+        &mut self,
+        references: Vec<u64>,
+        memory: &Memory,
+        files: &Files,
+        tally: &mut Tally,
+    ) {
+        for reference in references.into_iter().filter(|_| self.can_see) {
+            let Some(record) = memory.block::<ProcessRecord>(reference) else { continue };
+            let process = Process::new(reference, record, files);
+            // 0 is a process without `/proc`, which is most likely still beside us.
+            let namespace = Some(record.pid_namespace.load(Relaxed)).filter(|&it| it != 0);
+            if namespace.is_some() && namespace != self.pid_namespace {
+                self.obstacles.insert(process.program, Obstacle::OtherNamespace);
+                continue;
+            }
+            let new = WatchedProcess::new(process);
+            if let Some(mut former) = self.processes.insert(new.process.pid, new) {
+                former.let_go(self.started.elapsed().as_secs_f64(), tally);
+            }
+        }
+    }
+
+    /// Polls the threads that are due. To bring the tally up to date, `all` are.
+    pub fn poll(
+        &mut self,
+        all: bool,
+        memory: &Memory,
+        files: &Files,
+        unwinder: &mut Unwinder,
+        tally: &mut Tally,
+    ) {
+        let now = self.now();
+        // Time that the user held the program up is no part of its run.
+        let suspensions = signals::suspensions();
+        if std::mem::replace(&mut self.suspensions, suspensions) != suspensions {
+            self.processes.values_mut().for_each(|it| it.let_go(self.last_round, tally));
+            self.last_round = now;
+        } else if now - self.next_round > LATE_SECONDS && !self.processes.is_empty() {
+            self.late_seconds += now - self.next_round;
+        }
+        let threads = self.processes.values().map(WatchedProcess::threads).sum();
+        let mut round = Round::new(self.last_round, now, threads, all);
+        let mut reader =
+            StackReader { files, unwinder, frame_records: &mut self.frame_records, tally };
+        self.processes.retain(|_, watched| {
+            let record = memory.block(watched.process.reference);
+            let lives =
+                record.is_some_and(|it| watched.poll(it, &mut round, self.started, &mut reader));
+            if watched.was_refused {
+                self.obstacles.insert(watched.process.program, Obstacle::Refused);
+            }
+            lives
+        });
+        self.last_round = now;
+        self.next_round = if self.can_see {
+            self.now().min(now + LATE_SECONDS) + round.pause()
+        } else {
+            f64::INFINITY
+        };
+    }
+
+    fn now(&self) -> f64 {
+        self.started.elapsed().as_secs_f64()
+    }
+}

@@ -1,0 +1,115 @@
+//! Makes a recording of a reading: picks the programs, and numbers their files and threads.
+
+use std::collections::BTreeSet;
+
+use gprof_analysis::events::{Address, CountedArc, Recording, StackTable, Sums, Thread};
+use gprof_analysis::measure::Measure;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::heap::Heaps;
+use crate::code::files::{CodeFile, GENERATED};
+use crate::tally::totals::{ProgramTotals, Totals};
+
+/// What a recorder had at one moment. It borrows nothing, so another thread can take it from here.
+pub struct Reading {
+    /// The recording without its modules, threads, arcs and events.
+    pub outline: Recording,
+    pub(super) launched: usize,
+    pub(super) files: Vec<CodeFile>,
+    /// Each with its program.
+    pub(super) threads: Vec<(usize, Thread)>,
+    pub(super) stacks: StackTable<Address>,
+    pub(super) totals: Totals,
+    pub(super) sums: Sums,
+    pub(super) heaps: Option<Heaps>,
+}
+
+impl Reading {
+    pub fn into_recording(mut self) -> Recording {
+        let mut recording = std::mem::take(&mut self.outline);
+        self.totals.events.values().for_each(|&event| self.sums.add(event));
+        let mut modules = Modules::starting_with(self.main_program());
+        let threads = self.list_threads(&mut recording);
+        let mut hook_calls = FxHashSet::default();
+        for (_, program) in self.programs() {
+            recording.sampling.recorder_seconds += program.recorder_seconds;
+            for (&(pid, caller, callee), &calls) in &program.arcs {
+                hook_calls.extend(Some(callee).filter(|callee| callee.module != GENERATED));
+                recording.arcs.push(CountedArc { pid, caller, callee, calls });
+            }
+        }
+        recording.arcs.sort_unstable_by_key(|arc| (arc.pid, arc.caller, arc.callee));
+        for arc in &mut recording.arcs {
+            arc.caller = arc.caller.map(|caller| modules.address(caller));
+            arc.callee = modules.address(arc.callee);
+        }
+
+        // On the way to the hook, in the PLT.
+        let is_counting =
+            |stack| self.stacks.frames(stack).nth(1).is_some_and(|call| hook_calls.contains(&call));
+        for (key, seconds) in self.sums.amounts() {
+            if key.measure == Measure::Cpu && is_counting(key.stack) {
+                recording.sampling.recorder_seconds += seconds;
+            }
+        }
+        recording.sums = self.sums.regrouped(|mut key| {
+            key.thread = threads[key.thread].filter(|_| !is_counting(key.stack))?;
+            let frames = self.stacks.frames(key.stack).map(|address| modules.address(address));
+            key.stack = recording.stacks.intern(&Vec::from_iter(frames))?;
+            Some(key)
+        });
+        recording.modules = modules.files.iter().map(|&file| self.files[file].module()).collect();
+        self.heaps.iter().for_each(|heaps| heaps.describe(&mut recording, &self.files));
+        recording
+    }
+
+    fn programs(&self) -> impl Iterator<Item = (usize, &ProgramTotals)> {
+        let all = self.totals.programs.iter().map(|(&file, program)| (file, program));
+        all.filter(|&(file, _)| self.totals.is_wanted(file))
+    }
+
+    /// The launched file if it took part, else the program that did the most.
+    fn main_program(&self) -> usize {
+        let work = |it: &ProgramTotals| ((it.seconds * 1e9) as u64, it.calls(), it.arcs.len());
+        // A shell that only waits for it takes no part.
+        let working = self.programs().filter(|(_, program)| work(program) > (0, 0, 0));
+        let main = working.max_by_key(|&(file, program)| (file == self.launched, work(program)));
+        main.map_or(self.launched, |(file, _)| file)
+    }
+
+    /// Lists those that have events, and gives the place of each among them.
+    fn list_threads(&self, recording: &mut Recording) -> Vec<Option<usize>> {
+        let listed = self.sums.amounts().map(|(key, _)| {
+            let (program, Thread { pid, tid, .. }) = self.threads[key.thread];
+            (program, pid, tid, key.thread)
+        });
+        let mut places = vec![None; self.threads.len()];
+        for (program, .., thread) in BTreeSet::from_iter(listed) {
+            if self.totals.is_wanted(program) {
+                places[thread] = Some(recording.threads.len());
+                recording.threads.push(self.threads[thread].1.clone());
+            }
+        }
+        places
+    }
+}
+
+/// Numbers the files that a recording uses.
+struct Modules {
+    files: Vec<usize>,
+    by_file: FxHashMap<usize, usize>,
+}
+
+impl Modules {
+    fn starting_with(file: usize) -> Self {
+        Self { files: vec![file], by_file: FxHashMap::from_iter([(file, 0)]) }
+    }
+
+    fn address(&mut self, in_file: Address) -> Address {
+        let module = *self.by_file.entry(in_file.module).or_insert_with(|| {
+            self.files.push(in_file.module);
+            self.files.len() - 1
+        });
+        Address { module, ..in_file }
+    }
+}

@@ -1,0 +1,16 @@
+//! The outside half of the preloaded runtime: it drains the shared memory while the program runs.
+//!
+//! The other half is the C library in `runtime/`. `docs/recorder.md` describes both.
+
+mod assembly;
+mod clock;
+pub mod delay;
+mod heap;
+mod library;
+mod recorder;
+mod samples;
+mod stubs;
+
+pub use assembly::Reading;
+pub use clock::tick;
+pub use recorder::{Mark, Recorder};

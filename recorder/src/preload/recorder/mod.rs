@@ -1,0 +1,248 @@
+//! Empties the shared memory while the program runs.
+
+mod reading;
+
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use gprof_analysis::events::facts::Fallback;
+use rustc_hash::FxHashMap;
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
+
+use super::clock::Clocks;
+use super::heap::{self, Heaps};
+use super::library::Library;
+use super::samples::SampleReader;
+use super::stubs::Stubs;
+use crate::code::files::Files;
+use crate::code::machine::{Machine, Target};
+use crate::launch::Launch;
+use crate::off_cpu::Watcher;
+use crate::options::Options;
+use crate::shared_memory::layout::{Arc, ArcTable, CONTROL_VARIABLE, ModuleRecord, ProcessRecord};
+use crate::shared_memory::{self, Memory};
+use crate::tally::Tally;
+pub use reading::Mark;
+use reading::Pauses;
+
+/// How often the tables of processes that have ended are added up and freed.
+const HARVEST_INTERVAL: Duration = Duration::from_millis(250);
+
+pub struct Recorder {
+    target: Target,
+    library: Library,
+    memory: Memory,
+    files: Files,
+    launched: usize,
+    stubs: Stubs,
+    samples: SampleReader,
+    watcher: Watcher,
+    started: Instant,
+    tally: Tally,
+    /// Under `--heap`.
+    heaps: Option<Heaps>,
+    /// Heap references of the tables that may still be counting.
+    tables: Vec<u64>,
+    last_harvest: Instant,
+    pauses: Pauses,
+}
+
+impl Recorder {
+    pub fn new(
+        target: Target,
+        program: &Path,
+        launch: &Launch,
+        options: &Options,
+    ) -> Result<Self, Fallback> {
+        let library = if Some(target.machine) == Machine::HOST {
+            Library::for_host(options.heap)?
+        } else {
+            Library::for_guest(target.machine, &launch.cross_compiler, options.heap)?
+        };
+        let memory =
+            Memory::create().map_err(|error| Fallback::NoSharedMemory(error.to_string()))?;
+        let control = memory.control();
+        let clocks = Clocks::choose(options.rate, target);
+        clocks.tell(control);
+        for (place, byte) in control.library.iter().zip(library.path.bytes()) {
+            place.store(byte, Relaxed);
+        }
+        control.is_emulated.store(target.is_emulated.into(), Relaxed);
+        let mut files = Files::new();
+        files.find_recorder_at(library.path.as_ref());
+        let launched = files.add_path(program);
+        let mut stubs = Stubs::new(options.fast_path);
+        // Now, so that the program need not wait for it.
+        stubs.plan(launched, &files);
+        let started = Instant::now();
+        Ok(Self {
+            target,
+            library,
+            memory,
+            launched,
+            stubs,
+            files,
+            samples: SampleReader::new(target.machine, clocks),
+            watcher: Watcher::new(options.waits, target, started),
+            started,
+            tally: Tally::default(),
+            heaps: options.heap.then(Heaps::default),
+            tables: Vec::new(),
+            last_harvest: Instant::now(),
+            pauses: Pauses::default(),
+        })
+    }
+
+    /// The variables that load the recorder, with what the user has in them kept.
+    pub fn environment(&self, launch: &Launch) -> Vec<(OsString, OsString)> {
+        let prepend = |name: &str, ours: &str, separator: &str| {
+            let set = launch.environment.iter().rfind(|(set, _)| set == name);
+            let theirs = set.map(|(_, value)| value.clone()).or_else(|| env::var_os(name));
+            let mut value = OsString::from(ours);
+            if let Some(theirs) = theirs.filter(|theirs| !theirs.is_empty()) {
+                value.extend([separator.into(), theirs]);
+            }
+            (name.into(), value)
+        };
+        let loading = if self.target.is_emulated {
+            prepend("QEMU_SET_ENV", &format!("LD_PRELOAD={}", self.library.path), ",")
+        } else {
+            prepend("LD_PRELOAD", &self.library.path, ":")
+        };
+        // AddressSanitizer otherwise refuses to run behind a preloaded library.
+        let sanitizer = prepend("ASAN_OPTIONS", "verify_asan_link_order=0", ":");
+        vec![loading, sanitizer, (CONTROL_VARIABLE.into(), self.memory.id().to_string().into())]
+    }
+
+    /// Takes what is there, then sleeps until the recorder calls or `longest` is over.
+    pub fn drain_and_nap(&mut self, longest: Duration) {
+        let rings = self.memory.control().doorbell.load(Acquire);
+        self.drain();
+        if self.last_harvest.elapsed() >= HARVEST_INTERVAL {
+            let namespace = fs::metadata("/proc/self/ns/pid").map(|namespace| namespace.ino()).ok();
+            // A process has tables for each of its threads, and is asked after once.
+            let mut answers = FxHashMap::default();
+            self.harvest(|pid, its_namespace| {
+                Some(its_namespace) == namespace
+                    && *answers.entry(pid).or_insert_with(|| has_ended(pid))
+            });
+        }
+        let until = Instant::now() + longest;
+        loop {
+            let round = Instant::now() + self.watcher.until_next_round().min(2 * longest);
+            self.memory
+                .await_doorbell(rings, round.min(until).saturating_duration_since(Instant::now()));
+            if Instant::now() < round {
+                return;
+            }
+            self.watch(false);
+            if Instant::now() >= until {
+                return;
+            }
+        }
+    }
+
+    /// Looks at the threads that are due, or at `all`, which brings their waits up to date.
+    fn watch(&mut self, all: bool) {
+        let Self { memory, files, stubs, samples, watcher, tally, .. } = self;
+        let new_processes = &memory.control().new_processes;
+        let new = memory.take_list(new_processes, |record: &ProcessRecord| &record.next);
+        take_modules(memory, files, stubs);
+        watcher.adopt(new, memory, files, tally);
+        watcher.poll(all, memory, files, &mut samples.unwinder, tally);
+    }
+
+    fn drain(&mut self) {
+        // Listed before the modules are taken, so that each finds all of its own.
+        let samples = self.memory.ready_samples();
+        take_modules(&self.memory, &mut self.files, &mut self.stubs);
+        for (sample, state) in samples {
+            let moment = self.started.elapsed().as_secs_f64();
+            self.samples.read(sample, moment, &self.files, &mut self.tally);
+            shared_memory::free_slot(state);
+        }
+    }
+
+    /// `has_ended` gets a process's id and that of its namespace.
+    fn harvest(&mut self, mut has_ended: impl FnMut(u32, u64) -> bool) {
+        self.harvest_heaps(&mut has_ended);
+        let memory = &self.memory;
+        let mut is_final =
+            |it: &ArcTable| has_ended(it.pid.load(Relaxed), it.pid_namespace.load(Relaxed));
+        let new_tables = &memory.control().new_tables;
+        self.tables.extend(memory.take_list(new_tables, |table: &ArcTable| &table.next));
+        let is_final = |reference: &mut u64| memory.block(*reference).is_some_and(&mut is_final);
+        let finished: Vec<_> = self.tables.extract_if(.., is_final).collect();
+        take_modules(memory, &mut self.files, &mut self.stubs);
+        for reference in finished {
+            let Some((table, arcs)) = read_table(memory, reference) else { continue };
+            let calls = self.tally.add_table(table, arcs, &self.files);
+            self.stubs.credit(table, calls, &self.files);
+            // A process that is left running goes on using its table, which stubs may find empty.
+            if memory.control().closed.load(Relaxed) == 0 || table.stubbed_module.load(Relaxed) != 0
+            {
+                let all = memory.tail::<ArcTable, Arc>(reference, table.length.load(Relaxed));
+                memory.release(reference, size_of::<ArcTable>() + size_of_val(all));
+            }
+        }
+        self.last_harvest = Instant::now();
+    }
+
+    fn harvest_heaps(&mut self, has_ended: impl FnMut(u32, u64) -> bool) {
+        let Some(heaps) = &mut self.heaps else { return };
+        for ledger in heaps.take_final(&self.memory, has_ended) {
+            take_modules(&self.memory, &mut self.files, &mut self.stubs);
+            heaps.read(ledger, &self.memory, &self.files, &mut self.tally);
+            heap::release(ledger, &self.memory);
+        }
+    }
+
+    /// Takes the last of the data. Nothing more is recorded after this.
+    pub fn close(&mut self) {
+        self.memory.control().closed.store(1, Relaxed);
+        self.watch(true);
+        self.drain();
+        self.harvest(|_, _| true);
+    }
+
+    pub fn was_loaded(&self) -> bool {
+        self.memory.control().processes.load(Relaxed) > 0
+    }
+
+    pub fn has_counts(&self) -> bool {
+        self.tally.totals.has_counts()
+    }
+
+    /// The programs that were started but could not load the recorder.
+    pub fn not_loadable(&self) -> &[PathBuf] {
+        &self.files.not_loadable
+    }
+}
+
+fn take_modules(memory: &Memory, files: &mut Files, stubs: &mut Stubs) {
+    let new_modules = &memory.control().new_modules;
+    for reference in memory.take_list(new_modules, |record: &ModuleRecord| &record.next) {
+        let Some(record) = memory.block::<ModuleRecord>(reference) else { continue };
+        let path = memory.tail::<ModuleRecord, _>(reference, record.path_bytes.load(Relaxed));
+        files.add_record(record, path);
+        stubs.offer(record, files);
+        shared_memory::raise_flag(&record.taken);
+    }
+}
+
+/// A table, and its arcs that may have calls. Reading the others would make them take memory.
+fn read_table(memory: &Memory, reference: u64) -> Option<(&ArcTable, &[Arc])> {
+    let table = memory.block::<ArcTable>(reference)?;
+    let filled = if table.stubbed_module.load(Relaxed) == 0 { &table.length } else { &table.used };
+    Some((table, memory.tail::<ArcTable, _>(reference, filled.load(Acquire))))
+}
+
+fn has_ended(pid: u32) -> bool {
+    Pid::from_raw(pid as i32 & i32::MAX)
+        .is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH))
+}

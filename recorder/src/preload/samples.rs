@@ -1,0 +1,87 @@
+//! Reads the recorder's samples as events.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use gprof_analysis::events::{Clock, Event, Sampling, Thread};
+use gprof_analysis::measure::Measure;
+use rustix::time::{ClockId, clock_gettime};
+
+use super::clock::Clocks;
+use crate::code::files::Files;
+use crate::code::machine::Machine;
+use crate::shared_memory::layout::{self, Sample};
+use crate::tally::Tally;
+use crate::unwind::Unwinder;
+
+/// A clock with less of the time in user code than this goes unmentioned.
+const NOTABLE_SHARE: f64 = 0.1;
+
+pub struct SampleReader {
+    pub unwinder: Unwinder,
+    clocks: Clocks,
+    /// The time in user code that each clock has sampled.
+    by_precise_clock: f64,
+    by_tick: f64,
+}
+
+impl SampleReader {
+    pub fn new(machine: Machine, clocks: Clocks) -> Self {
+        Self { unwinder: Unwinder::new(machine), clocks, by_precise_clock: 0.0, by_tick: 0.0 }
+    }
+
+    /// Adds what `sample` stands for to `tally`. The run began `now` seconds ago.
+    pub fn read(&mut self, sample: &Sample, now: f64, files: &Files, tally: &mut Tally) {
+        let program = files.program(sample.modules[0].load(Relaxed));
+        // The program can write anything here, and no thread has run for longer than the run.
+        let [user, kernel, overhead] =
+            [&sample.user_nanoseconds, &sample.kernel_nanoseconds, &sample.recorder_nanoseconds]
+                .map(|nanoseconds| (nanoseconds.load(Relaxed) as f64 / 1e9).min(now + 1.0));
+        let is_precise = sample.is_precise.load(Relaxed) != 0;
+        *(if is_precise { &mut self.by_precise_clock } else { &mut self.by_tick }) += user;
+        tally.add_overhead(program, overhead);
+        let frames = self.unwinder.frames(sample, files);
+        let Some(stack) = frames.and_then(|frames| tally.stack(&frames)) else {
+            return tally.add_overhead(program, user + kernel);
+        };
+
+        let thread = tally.thread(program, thread_of(sample));
+        // All the ticks of a long system call come as one signal, and each saw this stack.
+        let samples = ((kernel / self.clocks.tick.as_secs_f64()).round() as u64).max(1);
+        let moment = now - age(sample).filter(|age| (0.0..now).contains(age)).unwrap_or(0.0);
+        for (measure, seconds) in [(Measure::Cpu, user + kernel), (Measure::Kernel, kernel)] {
+            let mut event = Event::new(thread, stack, measure, seconds).at(moment);
+            event.samples = samples;
+            if seconds > 0.0 {
+                tally.add(event);
+            }
+        }
+    }
+
+    /// Fills in the clock that sampled user code, and its rate.
+    pub fn describe(&self, sampling: &mut Sampling) {
+        let clock = match self.by_tick / (self.by_tick + self.by_precise_clock) {
+            _ if !self.clocks.has_precise() => Clock::Tick,
+            share if share >= 1.0 - NOTABLE_SHARE => Clock::Tick,
+            share if share >= NOTABLE_SHARE => Clock::Mixed,
+            _ => Clock::Precise,
+        };
+        // Where fewer samples are asked for, the recorder takes every so many ticks.
+        let ticks = 1.0 / self.clocks.tick.as_secs_f64();
+        let by_tick =
+            (ticks / (ticks / f64::from(self.clocks.rate)).floor().max(1.0)).round() as u32;
+        sampling.rate = if clock == Clock::Tick { by_tick } else { self.clocks.rate };
+        sampling.clock = Some(clock);
+    }
+}
+
+fn thread_of(sample: &Sample) -> Thread {
+    let name = String::from_utf8_lossy(&layout::text(&sample.thread_name)).into_owned();
+    Thread { pid: sample.pid.load(Relaxed), tid: sample.tid.load(Relaxed), name }
+}
+
+/// How many seconds ago it was taken, unless the program's clock is ahead of ours.
+fn age(sample: &Sample) -> Option<f64> {
+    let now = clock_gettime(ClockId::Monotonic);
+    let now = now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64;
+    Some(now.checked_sub(sample.moment.load(Relaxed))? as f64 / 1e9)
+}

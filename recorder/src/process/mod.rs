@@ -1,0 +1,7 @@
+//! Other processes, as the kernel shows them from outside.
+
+pub mod cpu_clock;
+pub mod family;
+pub mod progress;
+pub mod signals;
+pub mod stat;

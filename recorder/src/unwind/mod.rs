@@ -1,0 +1,209 @@
+//! Turns a thread's registers and stack into frames.
+
+mod recursion;
+pub mod tables;
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use gprof_analysis::events::Address;
+
+use crate::code::files::{Files, GENERATED, LEFT_OUT, Mapping, RECORDER, VDSO};
+use crate::code::machine::Machine;
+use crate::shared_memory::layout::Sample;
+use recursion::Recursion;
+use tables::{ADDRESS_MASK, Registers, UnwindTables};
+
+/// More than a sample can hold, so that only a loop in a damaged stack gets this far.
+const MOST_FRAMES: usize = 16_384;
+/// The length of the code that returns from a signal handler.
+const SIGNAL_RETURN_BYTES: u64 = 9;
+
+/// The memory of a thread's stack, as far as it can be had.
+pub trait Stack {
+    fn read(&self, address: u64) -> Option<u64>;
+
+    /// Asked for only when a step cannot be taken without it.
+    fn frame_pointer(&mut self, now: Registers, _: &UnwindTables) -> Option<u64> {
+        Some(now.fp)
+    }
+
+    /// The return addresses from `frame` on, if that is where the memory ends.
+    fn beyond(&self, _frame: u64) -> &[AtomicU64] {
+        &[]
+    }
+}
+
+/// What a sample holds of a thread's stack.
+struct Copied<'a> {
+    sample: &'a Sample,
+    start: u64,
+    words: &'a [AtomicU64],
+    /// Sorted: the address of a frame record, the caller's frame, and the return address.
+    links: Vec<[u64; 3]>,
+}
+
+impl<'a> Copied<'a> {
+    fn of(sample: &'a Sample) -> Self {
+        let links = sample.links.iter().take(sample.link_count.load(Relaxed) as usize);
+        let mut links: Vec<_> = links
+            .map(|link| [&link.address, &link.caller_frame, &link.return_address])
+            .map(|link| link.map(|word| word.load(Relaxed)))
+            .collect();
+        links.sort_unstable();
+        let words = sample.stack.get(..sample.stack_words.load(Relaxed) as usize);
+        Self {
+            sample,
+            start: sample.stack_start.load(Relaxed),
+            words: words.unwrap_or_default(),
+            links,
+        }
+    }
+}
+
+impl Stack for Copied<'_> {
+    fn read(&self, address: u64) -> Option<u64> {
+        let index = usize::try_from(address.wrapping_sub(self.start) / 8).ok();
+        let copied = index.and_then(|index| self.words.get(index)).map(|word| word.load(Relaxed));
+        let linked = |offset: u64| {
+            let frame = address.checked_sub(offset * 8)?;
+            let index = self.links.binary_search_by_key(&frame, |link| link[0]).ok()?;
+            Some(self.links[index][1 + offset as usize])
+        };
+        copied.or_else(|| linked(0)).or_else(|| linked(1)).filter(|_| address.is_multiple_of(8))
+    }
+
+    fn beyond(&self, frame: u64) -> &[AtomicU64] {
+        let outer = self.sample.outer.get(..self.sample.outer_count.load(Relaxed) as usize);
+        outer.filter(|_| frame == self.sample.outer_frame.load(Relaxed)).unwrap_or_default()
+    }
+}
+
+impl dyn Stack + '_ {
+    /// One step by the frame pointer, for where the DWARF rules need more than was copied.
+    fn follow_frame_pointer(&self, now: Registers) -> Option<Registers> {
+        let sp = now.fp.checked_add(16).filter(|&sp| sp > now.sp)?;
+        let pc = self.read(now.fp + 8)? & ADDRESS_MASK;
+        Some(Registers { pc, sp, fp: self.read(now.fp)?, lr: pc, was_interrupted: false })
+    }
+
+    /// The registers that the kernel saved at `sp` when it called a signal handler.
+    fn interrupted(&self, machine: Machine, sp: u64) -> Option<Registers> {
+        let (registers, [pc, new_sp, fp, lr]) = match machine {
+            Machine::X86_64 => (40, [16, 15, 10, 16]),
+            Machine::Aarch64 => (128 + 176 + 8, [32, 31, 29, 30]),
+        };
+        let read = |index: u64| self.read(sp.checked_add(registers + 8 * index)?);
+        let (pc, sp, fp, lr) = (read(pc)?, read(new_sp)?, read(fp)?, read(lr)?);
+        Some(Registers { pc, sp, fp, lr, was_interrupted: true })
+    }
+}
+
+pub struct Unwinder {
+    machine: Machine,
+    tables: UnwindTables,
+    recursion: Recursion<Address>,
+}
+
+impl Unwinder {
+    pub fn new(machine: Machine) -> Self {
+        Self { machine, tables: UnwindTables::new(machine), recursion: Recursion::new() }
+    }
+
+    /// The program's frames, innermost first; `None` if the recorder itself was running.
+    pub fn frames(&mut self, sample: &Sample, files: &Files) -> Option<Vec<Address>> {
+        let numbers = sample.modules.iter().take(sample.module_count.load(Relaxed) as usize);
+        let mappings: Vec<_> =
+            numbers.filter_map(|number| files.mapping(number.load(Relaxed))).collect();
+        let [pc, sp, fp, lr] =
+            [&sample.pc, &sample.sp, &sample.fp, &sample.lr].map(|word| word.load(Relaxed));
+        let start = Registers { pc, sp, fp, lr, was_interrupted: true };
+        let signal_return = sample.signal_return.load(Relaxed);
+        self.unwind(start, signal_return, &mut Copied::of(sample), &mappings, files)
+    }
+
+    /// The same for any stack. `signal_return` is where the process's signal handlers return to.
+    pub fn unwind(
+        &mut self,
+        start: Registers,
+        signal_return: u64,
+        stack: &mut dyn Stack,
+        mappings: &[Mapping],
+        files: &Files,
+    ) -> Option<Vec<Address>> {
+        if place(mappings, start.pc).module == RECORDER {
+            return None;
+        }
+        let frames = tidied(self.walk(start, signal_return, stack, mappings, files));
+        Some(self.recursion.tame(frames, |frame| self.tables.function_of(frame)))
+    }
+
+    fn walk(
+        &mut self,
+        start: Registers,
+        signal_return: u64,
+        stack: &mut dyn Stack,
+        mappings: &[Mapping],
+        files: &Files,
+    ) -> Vec<Address> {
+        let mut next = Some(start);
+        let mut rules_hold = true;
+        let mut frames = Vec::new();
+        while let Some(now) = next.filter(|now| now.pc != 0 && frames.len() < MOST_FRAMES) {
+            let here = place(mappings, now.pc - u64::from(!now.was_interrupted));
+            frames.push(here);
+            if now.pc.wrapping_sub(signal_return) < SIGNAL_RETURN_BYTES {
+                next = stack.interrupted(self.machine, now.sp);
+                continue;
+            }
+            rules_hold &= match here.module {
+                VDSO if Some(self.machine) == Machine::HOST => self.tables.load(VDSO, tables::vdso),
+                file => self.tables.load(file, || files.list[file].open()),
+            };
+            // No real stack lies this high, and the unwinder's sums must not overflow.
+            let now =
+                Registers { fp: now.fp.min(ADDRESS_MASK << 8), sp: now.sp & ADDRESS_MASK, ..now };
+            let read = |address| stack.read(address).ok_or(());
+            let step = rules_hold.then(|| self.tables.step(here, now, read).ok()).flatten();
+            // After a step by the frame pointer, AArch64's stack pointer is no longer known.
+            rules_hold = step.is_some() || self.machine == Machine::X86_64;
+            next = step.unwrap_or_else(|| {
+                let fp = stack.frame_pointer(now, &self.tables)?;
+                stack.follow_frame_pointer(Registers { fp, ..now })
+            });
+            if next.is_none() {
+                for frame in outer_frames(stack.beyond(now.fp), mappings) {
+                    self.tables.load(frame.module, || files.list[frame.module].open());
+                    frames.push(frame);
+                }
+            }
+        }
+        frames
+    }
+}
+
+/// The frames beyond all that was copied, which the recorder found by their frame pointers.
+fn outer_frames(outer: &[AtomicU64], mappings: &[Mapping]) -> impl Iterator<Item = Address> {
+    outer.iter().map(|word| match word.load(Relaxed) & ADDRESS_MASK {
+        0 => Address { module: LEFT_OUT, in_module: 0 },
+        return_address => place(mappings, return_address - 1),
+    })
+}
+
+/// The frames of a walk that are the program's, with code that is in no file as one frame.
+pub fn tidied(mut frames: Vec<Address>) -> Vec<Address> {
+    frames.retain(|frame| frame.module != RECORDER);
+    for frame in frames.iter_mut().filter(|frame| frame.module == VDSO) {
+        frame.in_module = 0;
+    }
+    frames.dedup_by(|outer, inner| outer == inner && inner.module == GENERATED);
+    // A walk that has gone astray ends in words that are no code at all.
+    if frames.len() > 1 {
+        frames.pop_if(|frame| frame.module == GENERATED);
+    }
+    frames
+}
+
+pub fn place(mappings: &[Mapping], address: u64) -> Address {
+    let mapping = mappings.iter().find(|mapping| (mapping.start..mapping.end).contains(&address));
+    mapping.map_or(Address { module: GENERATED, in_module: 0 }, |mapping| mapping.address(address))
+}
