@@ -37,6 +37,7 @@ impl Groups {
                 ..Identity::default()
             });
             row.is_recounted |= function.is_recounted;
+            row.calls_partial |= function.calls_partial;
             row.owning_crate.owner = row.owning_crate.owner.min(function.owning_crate.owner);
         }
         Self { rows: rows.into_values().collect(), row_of }

@@ -74,6 +74,8 @@ pub struct Function {
     pub location: Option<Location>,
     /// Recursive calls included. `None` where nothing counted them.
     pub calls: Option<u64>,
+    /// Whether they may be only a part of its calls, as when others were inlined.
+    pub calls_partial: bool,
     /// Whether they are those of a second run, with inlining off.
     pub(crate) is_recounted: bool,
     /// Those of them that may differ from run to run.
@@ -103,6 +105,8 @@ pub struct CallArc {
     pub calls: Option<u64>,
     /// Spent in and beneath the callee when called from here.
     pub amount: f64,
+    /// Whether tail calls may have hidden functions between the two.
+    pub via_tail_call: bool,
 }
 
 /// A source line, as part of one function.
@@ -201,6 +205,11 @@ impl Function {
     /// What a reader is shown. An `async fn` has its own name here, and a closure's in `name`.
     pub(crate) fn title(&self) -> &str {
         self.alias.as_ref().unwrap_or(&self.name)
+    }
+
+    /// Its calls, if they are all that its amounts were spent in.
+    pub(crate) fn all_calls(&self) -> Option<u64> {
+        self.calls.filter(|_| !self.calls_partial)
     }
 
     /// Whether it ran as a function of its own.

@@ -194,6 +194,7 @@ impl Tally {
             callee: ids[callee],
             calls: figures.calls,
             amount: figures.total_amount,
+            via_tail_call: false,
         });
         let mut arcs: Vec<CallArc> = arcs.collect();
         arcs.sort_unstable_by_key(|arc| (arc.caller, arc.callee));
@@ -239,7 +240,7 @@ fn ready_seconds(run: &Symbolized, view: &View) -> f64 {
 }
 
 fn row(id_in_run: FunctionId, identity: &Identity, figures: Figures) -> Function {
-    let Identity { name, module, location, inlined, alias, owning_crate, is_recounted } =
+    let Identity { name, module, location, inlined, alias, owning_crate, is_recounted, .. } =
         identity.clone();
     Function {
         id_in_run,
@@ -251,6 +252,7 @@ fn row(id_in_run: FunctionId, identity: &Identity, figures: Figures) -> Function
         inlined,
         is_recounted,
         calls: figures.calls,
+        calls_partial: identity.calls_partial && figures.calls.is_some(),
         self_amount: figures.self_amount,
         self_samples: figures.self_samples,
         total_amount: figures.total_amount,

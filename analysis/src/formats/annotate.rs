@@ -9,7 +9,6 @@ use crate::render::margins::{self, Margin};
 use crate::render::source_text::SourceTexts;
 use crate::render::style::{FAINT, PLAIN, STRONG, WARM, heat};
 use crate::render::table::{Cell, Kind, Table, wrapped};
-use crate::render::text::grouped;
 use crate::render::{Report, figures, summary};
 use crate::symbols::source::is_toolchains;
 use crate::symbols::source::{Location, SourceId};
@@ -88,14 +87,17 @@ fn row(profile: &Profile, margin: Margin, line: u32, code: &str) -> [Cell; 7] {
     let if_any = |amount: f64, cell: fn(&Profile, f64) -> Cell| {
         if amount > 0.0 { cell(profile, amount) } else { Cell::default() }
     };
-    let count = |count: Option<u64>| Cell::new(count.map(grouped).unwrap_or_default());
+    let count = |count: Option<u64>, is_partial| match count {
+        Some(_) => Cell::new(figures::marked_calls(count, is_partial)),
+        None => Cell::default(),
+    };
     let share = profile.share(margin.self_amount);
     [
         if_any(margin.self_amount, share_cell),
         if_any(margin.self_amount, amount_cell),
         if_any(margin.total_amount, amount_cell),
-        count(margin.entered),
-        count(margin.calls),
+        count(margin.entered, margin.entered_partial),
+        count(margin.calls, false),
         Cell::new(line.to_string()).styled(FAINT),
         Cell::new(code).styled(if share >= 0.05 { heat(share) } else { PLAIN }),
     ]

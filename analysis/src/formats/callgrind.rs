@@ -39,6 +39,7 @@ pub fn render(report: &Report) -> String {
 
     let notes = (report.findings.iter().map(findings::headline))
         .chain(summary::caveats(profile))
+        .chain(summary::marks(report))
         .chain(summary::omitted(report))
         .chain(shown.iter().any(|function| function.calls.is_none()).then(|| UNCOUNTED.to_owned()));
     format!(

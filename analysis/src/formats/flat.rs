@@ -40,12 +40,12 @@ pub(crate) fn table(report: &Report) -> (Table, Option<String>) {
         ("location", Kind::Place),
     ]);
     for (_, function) in shown {
-        let mean = figures::amount_per_call(profile, function.total_amount, function.calls);
+        let mean = figures::amount_per_call(profile, function.total_amount, function.all_calls());
         table.push([
             share_cell(profile, function.self_amount),
             amount_cell(profile, function.self_amount),
             amount_cell(profile, function.total_amount),
-            Cell::new(figures::calls(function.calls)),
+            Cell::new(figures::calls_of(function)),
             Cell::new(if has_means { &mean } else { "" }),
             kernel_marked(function),
             place_cell(profile, function),
@@ -54,6 +54,7 @@ pub(crate) fn table(report: &Report) -> (Table, Option<String>) {
     let rest = [rest, &plumbing].concat().into_iter().map(|(_, function)| function.self_amount);
     let remarks = heap::rate(profile, shown.iter().map(|&(_, function)| function))
         .into_iter()
+        .chain(summary::plus_sign(shown.iter().map(|&(_, function)| function)))
         .chain(summary::left_out(profile, profile.view.noun(), rest))
         .chain(own_code::hint(profile, shown.iter().map(|&(id, _)| id)));
     (table, remarks.reduce(|all, remark| format!("{all} {remark}")))

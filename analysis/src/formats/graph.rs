@@ -39,8 +39,10 @@ pub fn render(report: &Report) -> String {
         }
     }
     let rest = rest.iter().map(|&id| profile.functions[id].self_amount);
-    let remark = summary::left_out(profile, profile.view.noun(), rest);
-    summary::framed(profile, report.width, &table.render(report.width), remark)
+    let remarks = summary::plus_sign(shown.iter().map(|&id| &profile.functions[id]))
+        .into_iter()
+        .chain(summary::left_out(profile, profile.view.noun(), rest));
+    summary::framed(profile, report.width, &table.render(report.width), remarks)
 }
 
 /// The most total time first, and callers before their callees among equals. Start-up comes last.
@@ -66,7 +68,7 @@ fn function_row(profile: &Profile, function: &Function) -> [Cell; 7] {
         share_cell(profile, function.total_amount),
         amount_cell(profile, function.total_amount),
         amount_cell(profile, function.self_amount),
-        Cell::new(figures::calls(function.calls)),
+        Cell::new(figures::calls_of(function)),
         Cell::default(),
         match function.cycle {
             Some(cycle) => name.remark(&format!("cycle {cycle}")),
@@ -79,6 +81,7 @@ fn function_row(profile: &Profile, function: &Function) -> [Cell; 7] {
 fn arc_row(profile: &Profile, arc: &CallArc, direction: &str, other: FunctionId) -> [Cell; 7] {
     let other = &profile.functions[other];
     let name = name_cell(other).indented(2);
+    let name = if arc.via_tail_call { name.remark("via tail call") } else { name };
     [
         Cell::default(),
         amount_cell(profile, arc.amount),

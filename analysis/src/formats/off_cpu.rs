@@ -102,8 +102,8 @@ fn cells(profile: &Profile, row: &Row, share: Cell) -> [Cell; 8] {
     [
         share,
         amount_cell(profile, row.seconds),
-        Cell::new(figures::calls(function.calls)),
-        Cell::new(figures::amount_per_call(profile, row.seconds, function.calls)),
+        Cell::new(figures::calls_of(function)),
+        Cell::new(figures::amount_per_call(profile, row.seconds, function.all_calls())),
         Cell::new(row.wait.map_or("running".to_owned(), |kind| kind.to_string())),
         name_cell(function),
         Cell::new(place).styled(FAINT),

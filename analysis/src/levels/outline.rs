@@ -6,7 +6,7 @@ use super::rows::{Fate, Row, important};
 use super::{Behaviour, Column, Sweep, Trial, Verdict};
 use crate::events::facts::Ending;
 use crate::finding::{Finding, Level};
-use crate::render::figures::{UNKNOWN, amount, calls, percent};
+use crate::render::figures::{UNKNOWN, amount, marked_calls, percent};
 use crate::render::names::shortened;
 use crate::render::style::{BAD, FAINT, GOOD, PLAIN, WARM, heat};
 use crate::render::summary;
@@ -135,13 +135,13 @@ fn cells(sweep: &Sweep, column: Column, rows: &[Row]) -> Vec<Cell> {
 
 fn fate_cell(fate: Fate, trial: &Trial) -> Cell {
     match fate {
-        Fate::Present { calls: count, .. } if trial.profile.amount == 0.0 => {
-            Cell::new(calls(count))
+        Fate::Present { calls, calls_partial, .. } if trial.profile.amount == 0.0 => {
+            Cell::new(marked_calls(calls, calls_partial))
         }
-        Fate::Present { calls: count, share } => {
+        Fate::Present { calls, calls_partial, share } => {
             let style = if share >= 0.05 { heat(share) } else { PLAIN };
             let share = format!("({})", percent(share));
-            Cell::new(format!("{} {share:>7}", calls(count))).styled(style)
+            Cell::new(format!("{} {share:>7}", marked_calls(calls, calls_partial))).styled(style)
         }
         Fate::Inlined { into } => {
             Cell::new(format!("inlined into {}", shortened(&[into], HOST_ROOM)[0])).styled(FAINT)

@@ -33,6 +33,7 @@ pub enum Fate<'a> {
     /// `share` is its self time, inlined copies included.
     Present {
         calls: Option<u64>,
+        calls_partial: bool,
         share: f64,
     },
     Inlined {
@@ -97,7 +98,7 @@ impl Row<'_> {
             profile.functions.iter().filter(|copy| Identity::of(profile, copy) == self.function);
         let share = profile.share(copies.clone().map(|copy| copy.self_amount).sum());
         if let Some(real) = copies.clone().find(|copy| copy.ran()) {
-            return Fate::Present { calls: real.calls, share };
+            return Fate::Present { calls: real.calls, calls_partial: real.calls_partial, share };
         }
         match sampled_host(profile, self.function)
             .or(trial.inlined_into.get(self.function.name).map(String::as_str))

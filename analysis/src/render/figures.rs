@@ -1,7 +1,7 @@
 //! Amounts, shares and counts as text, the same in every format.
 
 use super::text::{grouped, printable};
-use crate::costs::Profile;
+use crate::costs::{Function, Profile};
 use crate::measure::Unit;
 
 /// Stands where nothing was measured, which is not the same as 0.
@@ -16,6 +16,16 @@ pub fn percent(share: f64) -> String {
 /// A count of calls in full.
 pub fn calls(calls: Option<u64>) -> String {
     calls.map_or_else(|| UNKNOWN.to_owned(), grouped)
+}
+
+/// A count of calls, as `10+` if it is only a part of them.
+pub fn marked_calls(count: Option<u64>, is_partial: bool) -> String {
+    calls(count) + if is_partial && count.is_some() { "+" } else { "" }
+}
+
+/// The calls of a function, marked if they are a part.
+pub fn calls_of(function: &Function) -> String {
+    marked_calls(function.calls, function.calls_partial)
 }
 
 /// Adds counts, of which some may be unknown.

@@ -22,7 +22,7 @@ pub(crate) fn rate<'a>(
     mut rows: impl Iterator<Item = &'a Function>,
 ) -> Option<String> {
     let has_rate = profile.unit() == Unit::Count && profile.view.by.is_none();
-    let row = rows.find(|row| has_rate && row.total_amount > 0.0 && row.calls > Some(1))?;
+    let row = rows.find(|row| has_rate && row.total_amount > 0.0 && row.all_calls() > Some(1))?;
     let each = amount_per_call(profile, row.total_amount, row.calls);
     let noun = if each == "1" { "allocation" } else { "allocations" };
     Some(format!("{} makes {each} {noun} a call.", elided(&printable(row.title()), 80)))

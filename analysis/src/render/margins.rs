@@ -20,6 +20,8 @@ pub(crate) struct Margin {
     pub total_amount: f64,
     /// Calls of the functions that are defined here.
     pub entered: Option<u64>,
+    /// Whether those are only a part.
+    pub entered_partial: bool,
     /// Calls made from here.
     pub calls: Option<u64>,
 }
@@ -35,6 +37,7 @@ pub(crate) fn of<'a>(
         if let Some(location) = function.location {
             let margin = margins.entry(location).or_default();
             margin.entered = known_sum([margin.entered, function.calls]);
+            margin.entered_partial |= function.calls_partial;
         }
     }
     // A closure on the line that calls it is already part of that line's total.

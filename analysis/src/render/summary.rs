@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use super::figures::{amount_with_unit, known_sum, percent, run_time, seconds};
+use super::figures::{amount_with_unit, calls_of, known_sum, percent, run_time, seconds};
 use super::heap;
 use super::report::Report;
 use super::style::{FAINT, STRONG};
 use super::table::wrapped;
 use super::text::{counted, printable, shell_command};
-use crate::costs::Profile;
+use crate::costs::{Function, Profile};
 use crate::events::TotalTimes;
 use crate::measure::Unit;
 
@@ -88,6 +88,26 @@ pub(crate) fn caveats(profile: &Profile) -> impl Iterator<Item = String> {
 fn second_run(profile: &Profile) -> Option<String> {
     let caveat = "Calls of functions that were inlined are from run 2, which had inlining off.";
     profile.counts_inlined().then(|| caveat.to_owned())
+}
+
+/// What the sign after a count means, if one of `shown` has it.
+pub(crate) fn plus_sign<'a>(mut shown: impl Iterator<Item = &'a Function>) -> Option<String> {
+    let legend = "A count with + is a part: other calls were inlined, or made inside a library.";
+    shown.any(|function| function.calls_partial).then(|| legend.to_owned())
+}
+
+/// The marks on counts and arcs, for the formats that have room for nothing but numbers.
+pub(crate) fn marks(report: &Report) -> impl Iterator<Item = String> {
+    let (profile, shown) = (report.profile, report.top_functions());
+    let name = |id: usize| printable(profile.functions[id].title());
+    let partial = shown.iter().enumerate().filter(|(_, function)| function.calls_partial);
+    let partial = partial.map(|(id, function)| format!("{} {}", name(id), calls_of(function)));
+    let arcs = profile.arcs.iter().filter(|arc| arc.via_tail_call && arc.callee < shown.len());
+    let arcs = arcs.map(|arc| format!("{} -> {}", name(arc.caller), name(arc.callee)));
+    [("Counted in part", Vec::from_iter(partial)), ("Via tail calls", Vec::from_iter(arcs))]
+        .into_iter()
+        .filter(|(_, items)| !items.is_empty())
+        .map(|(title, items)| format!("{title}: {}.", items.join(", ")))
 }
 
 /// The caveat for what a view could bill to no row.

@@ -44,6 +44,8 @@ pub fn render(report: &Report) -> String {
             Some(calls) => (format!(" {}×", grouped(calls)), "solid"),
             None => (String::new(), "dashed"),
         };
+        let (label, style) =
+            if arc.via_tail_call { (label + " via tail call", "dotted") } else { (label, style) };
         text += &edge((arc.caller, arc.callee), profile.share(arc.amount), &label, style);
     }
     for Detour { from, to, skipped, amount } in &drawing.detours {
@@ -83,6 +85,7 @@ fn node(profile: &Profile, id: FunctionId, name: &str) -> String {
     let (total, own) = (profile.share(function.total_amount), profile.share(function.self_amount));
     let calls = match function.calls {
         Some(calls) if function.is_recounted => counted(calls, "call") + " in run 2",
+        Some(_) if function.calls_partial => figures::calls_of(function) + " calls",
         Some(calls) => counted(calls, "call"),
         None if function.inlined => "inlined".to_owned(),
         None => "not counted".to_owned(),

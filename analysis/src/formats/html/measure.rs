@@ -24,6 +24,7 @@ pub(super) struct MeasureData {
     why_whole: Option<String>,
     functions: Vec<FunctionData>,
     arcs: Vec<(SubjectId, SubjectId, Count, Amount)>,
+    via_tail_calls: Vec<(SubjectId, SubjectId)>,
     startup: Vec<SubjectId>,
     #[serde(flatten)]
     tree: Tree,
@@ -63,6 +64,8 @@ impl MeasureData {
             let (caller, callee) = (*ids.get(&arc.caller)?, *ids.get(&arc.callee)?);
             Some((caller, callee, Count(arc.calls), Amount(arc.amount)))
         });
+        let via_tail_calls = (profile.arcs.iter().filter(|arc| arc.via_tail_call))
+            .filter_map(|arc| Some((*ids.get(&arc.caller)?, *ids.get(&arc.callee)?)));
         let startup = Startup::of(profile);
         let startup = (0..profile.functions.len()).filter(|&id| startup.has(id));
 
@@ -86,6 +89,7 @@ impl MeasureData {
             },
             functions: functions.collect(),
             arcs: arcs.collect(),
+            via_tail_calls: via_tail_calls.collect(),
             startup: startup.filter_map(|id| ids.get(&id).copied()).collect(),
             tree,
         }

@@ -48,6 +48,8 @@ pub(super) struct Subject {
     #[serde(skip_serializing_if = "Not::not")]
     is_recounted: bool,
     #[serde(skip_serializing_if = "Not::not")]
+    calls_partial: bool,
+    #[serde(skip_serializing_if = "Not::not")]
     is_group: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     wait: Option<String>,
@@ -102,6 +104,7 @@ impl Subjects {
                         place: printable(&whereabouts(profile, function)).into_owned(),
                         inlined: function.inlined,
                         is_recounted: function.is_recounted,
+                        calls_partial: function.calls_partial,
                         colour: palette::hex(palette::flame(profile, function)),
                         excerpts: library.excerpts(function.location, lines),
                         ..Subject::default()

@@ -92,6 +92,8 @@ pub(super) struct FunctionRow {
     pub line: Option<u32>,
     pub calls: Option<u64>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub calls_partial: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub counted_in_second_run: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chance: Option<Chance>,
@@ -111,6 +113,8 @@ pub(super) struct ArcRow {
     pub caller: usize,
     pub callee: usize,
     pub calls: Option<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub via_tail_call: bool,
     pub seconds: f64,
     #[serde(default, skip_serializing_if = "Measures::is_empty")]
     pub measures: Measures<Amount>,

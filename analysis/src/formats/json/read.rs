@@ -111,6 +111,7 @@ impl Document {
                 caller: ids.get(row.caller)?,
                 callee: ids.get(row.callee)?,
                 calls: row.calls,
+                via_tail_call: row.via_tail_call,
                 amount,
             })
         });
@@ -188,6 +189,7 @@ impl FunctionRow {
             module: self.module.clone(),
             location: place.map(|(file, line)| sources.location(file, line)),
             calls: self.calls,
+            calls_partial: self.calls_partial,
             is_recounted: self.counted_in_second_run,
             chance: self.chance,
             self_amount: sane(own)?,

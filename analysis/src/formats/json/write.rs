@@ -116,8 +116,9 @@ impl Rows {
     fn add_arcs(&mut self, profile: &Profile, ids: &[Option<usize>]) {
         for arc in &profile.arcs {
             let Some((caller, callee)) = ids[arc.caller].zip(ids[arc.callee]) else { continue };
-            let (calls, measures) = (arc.calls, Measures::default());
-            let new = ArcRow { caller, callee, calls, seconds: 0.0, measures };
+            let (calls, via_tail_call) = (arc.calls, arc.via_tail_call);
+            let measures = Measures::default();
+            let new = ArcRow { caller, callee, calls, via_tail_call, seconds: 0.0, measures };
             let row = self.arcs.entry((caller, callee)).or_insert(new);
             row.measures.set(&mut row.seconds, profile.measure, arc.amount);
         }
@@ -180,6 +181,7 @@ fn function_row(profile: &Profile, function: &Function, id: usize) -> FunctionRo
         file: function.location.map(|at| profile.sources[at.source].name.clone()),
         line: function.location.map(|at| at.line),
         calls: function.calls,
+        calls_partial: function.calls_partial,
         counted_in_second_run: function.is_recounted,
         chance: function.chance,
         inlined: function.inlined,

@@ -76,6 +76,7 @@ impl<'a> Builder<'a> {
         let comments = (report.findings.iter().map(findings::headline))
             .chain(summary::view(profile))
             .chain(stacks::estimate(profile).map(str::to_owned))
+            .chain(summary::marks(report))
             .chain(summary::omitted(report));
         let file = self.string(&summary::program(profile));
         self.message.comments = comments.map(|comment| self.string(&comment)).collect();

@@ -48,6 +48,9 @@ pub(crate) struct Identity {
     /// Whether its calls are those of a second run, with inlining off.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_recounted: bool,
+    /// Whether it may also have run without being counted, as where it was inlined.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub calls_partial: bool,
 }
 
 /// How often one site called one function.

@@ -12,7 +12,7 @@ import { run } from "./data.js";
  * @property {number} end
  * @property {number | undefined} strip
  *
- * @typedef {{self: number, total: number, calls: Count, lastStack?: Stack}} Figures
+ * @typedef {{self: number, total: number, calls: Count, viaTailCall?: boolean, lastStack?: Stack}} Figures
  *
  * @typedef {object} Links
  * @property {number} id Its place among the run's subjects.
@@ -115,6 +115,9 @@ export class Costs {
     }
     for (const [caller, callee, calls, total] of this.measure.arcs) {
       read(arcOf(this.#function(caller), this.#function(callee)), calls, 0, total);
+    }
+    for (const [caller, callee] of this.measure.viaTailCalls) {
+      arcOf(this.#function(caller), this.#function(callee)).viaTailCall = true;
     }
   }
 

@@ -12,6 +12,7 @@ import { byId } from "./page.js";
  * @property {string} place
  * @property {boolean} [inlined]
  * @property {boolean} [isRecounted] Whether its calls are those of a second run.
+ * @property {boolean} [callsPartial] Whether its count is only a part of its calls.
  * @property {boolean} [isGroup] Whether it is not a function.
  * @property {string} [wait] The kind of wait that the group stands for.
  * @property {string} colour
@@ -52,6 +53,7 @@ import { byId } from "./page.js";
  * @property {string | null} whyWhole Why it cannot be narrowed.
  * @property {[subject: number, calls: Count, self: number, total: number, lines: LineRow[]][]} functions
  * @property {[caller: number, callee: number, calls: Count, amount: number][]} arcs
+ * @property {[caller: number, callee: number][]} viaTailCalls The arcs that may skip functions.
  * @property {number[]} startup The subjects that the flame graph does without.
  * @property {Frame[]} frames A tree, each after its parent. The first is the root.
  * @property {Stack[]} stacks

@@ -61,8 +61,9 @@ function showLinks(costs, panel, title, links) {
   const width = textWidth(table.rows[0].cells[0]);
 
   const ranked = [...links].sort(([, a], [, b]) => b.total - a.total || Number(b.calls) - Number(a.calls));
-  const rows = ranked.slice(0, MOST_LINKS).map(([other, { calls, total }]) => {
-    const name = element("td", "name", element("div", "", nameLink(other.subject, width)));
+  const rows = ranked.slice(0, MOST_LINKS).map(([other, { calls, total, viaTailCall }]) => {
+    const mark = viaTailCall ? [element("span", "place", "via tail call")] : [];
+    const name = element("td", "name", element("div", "", nameLink(other.subject, width), ...mark));
     const amount = element("td", "figure", amountText(costs, total));
     return element("tr", "", name, element("td", "figure counts", grouped(calls)), amount);
   });

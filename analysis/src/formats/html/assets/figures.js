@@ -71,7 +71,16 @@ export function amountText(costs, amount) {
  * @param {Func} func
  */
 export function perCall(func) {
-  return Number(func.calls) > 0 && run.rowNoun === "function" ? func.total / Number(func.calls) : 0;
+  const hasMean = run.rowNoun === "function" && !func.subject.callsPartial;
+  return hasMean && Number(func.calls) > 0 ? func.total / Number(func.calls) : 0;
+}
+
+/**
+ * Its count, as `10+` if that is only a part of its calls.
+ * @param {Func} func
+ */
+export function callsOf(func) {
+  return grouped(func.calls) + (func.calls !== null && func.subject.callsPartial ? "+" : "");
 }
 
 /**
@@ -92,6 +101,7 @@ export function perCallText({ measure }, func) {
  */
 export function callsText(costs, func) {
   if (costs.part) return "calls left out";
+  if (func.calls !== null && func.subject.callsPartial) return `${callsOf(func)} calls, counted in part`;
   if (func.calls !== null) return counted(func.calls, "call") + (func.subject.isRecounted ? " in run 2" : "");
   return func.subject.inlined ? "inlined, so its calls were not counted" : "calls not counted";
 }

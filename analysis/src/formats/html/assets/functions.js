@@ -1,7 +1,7 @@
 // The table of functions. Only the rows near the window exist, so its length does not matter.
 
 import { run } from "./data.js";
-import { amountText, counted, fitCounts, grouped, percent, perCall, perCallText } from "./figures.js";
+import { amountText, callsOf, counted, fitCounts, grouped, percent, perCall, perCallText } from "./figures.js";
 import { choice, nameLink, textWidth } from "./names.js";
 import { bindKeys, byId, clamped, element } from "./page.js";
 import { go } from "./state.js";
@@ -178,7 +178,7 @@ function functionRow({ costs, chosen }, func, width) {
     share,
     cell("figure", amountText(costs, func.self)),
     cell("figure", amountText(costs, func.total)),
-    cell("figure counts", grouped(func.calls)),
+    cell("figure counts", callsOf(func)),
     cell("figure counts", perCallText(costs, func)),
     element("td", "name", element("div", "", nameLink(func.subject, width, func.waits), place)),
   );
