@@ -3,6 +3,7 @@
 mod allocators;
 mod call_graph;
 mod grouping;
+mod off_cpu;
 mod order;
 mod profile;
 mod selection;
@@ -10,5 +11,6 @@ mod tally;
 mod view;
 
 pub use crate::symbols::symbolized::{Frame, FunctionId};
+pub(crate) use off_cpu::Waits;
 pub use profile::{CallArc, Function, Line, LineCall, Profile, Stack};
 pub use view::{Grouping, Inlined, Order, View};

@@ -7,6 +7,7 @@ use regex::Regex;
 use super::allocators;
 use super::call_graph::{CallGraph, Edge, Estimate};
 use super::grouping::Groups;
+use super::off_cpu::Waits;
 use super::{Frame, FunctionId, Inlined, Stack, View};
 use crate::events::off_cpu::WaitKind;
 use crate::events::{Slices, TotalTimes};
@@ -66,12 +67,13 @@ pub(super) fn select<'a>(run: &'a Symbolized, measure: Measure, view: &View) -> 
     let calls = all_calls.clone().filter_map(|&calls| Some((calls.site?, calls))).collect();
     let mut selector = Selector::new(run, view, calls);
 
+    let mut waits = Waits::of(run);
     let stacks = stacks.map(|(key, sum)| Sampled {
         thread: key.thread,
         sites: run.stack_table.frames(key.stack).collect(),
         samples: sum.samples,
         amount: sum.amount,
-        wait: key.wait,
+        wait: waits.kind(key),
         weights: sum.slices.clone(),
     });
     let mut stacks: Vec<Sampled> = stacks.collect();

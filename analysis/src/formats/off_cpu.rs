@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::costs::{Frame, FunctionId, Order, Profile, Stack};
-use crate::events::off_cpu::{WaitKind, without_arguments};
+use crate::events::off_cpu::WaitKind;
 use crate::events::ordered::OrderedMap;
 use crate::render::Report;
 use crate::render::cells::{amount_cell, name_cell, whereabouts};
@@ -14,6 +14,7 @@ use crate::render::style::{FAINT, heat};
 use crate::render::table::{Cell, Kind, Table};
 use crate::render::text::counted;
 use crate::render::waiters::Waiters;
+use crate::symbols::item_path::bare;
 
 /// Where rows are limited, parked workers get no more than these.
 const PARKED_ROWS: usize = 3;
@@ -114,8 +115,8 @@ fn cells(profile: &Profile, row: &Row, share: Cell) -> [Cell; 8] {
 
 /// `File::sync_all`.
 fn brief(name: &str) -> String {
-    let name = without_arguments(name);
-    let mut segments = Vec::from_iter(name.rsplit("::").filter(|it| !it.is_empty()).take(2));
+    let name = bare(name);
+    let mut segments = Vec::from_iter(name.rsplit("::").take(2));
     segments.reverse();
     segments.join("::")
 }

@@ -24,6 +24,17 @@ pub fn segments(path: &str) -> Vec<&str> {
     split_outside_brackets(path, "::")
 }
 
+/// `a::B::c` for `<a::B<T>>::c::<U>` and for `<a::B<T> as Trait>::c`.
+pub fn bare(name: &str) -> String {
+    let mut parts = segments(name);
+    if let Some(inside) = parts[0].strip_prefix('<').and_then(|it| it.strip_suffix('>')) {
+        let owner = implementation(parts[0]).map_or(inside, |(owner, _)| owner);
+        parts.splice(..1, segments(pointee(owner)));
+    }
+    let stems = parts.iter().filter_map(|part| part.split('<').next().filter(|it| !it.is_empty()));
+    Vec::from_iter(stems).join("::")
+}
+
 /// The type and the trait in the segment `<Type as Trait>`.
 pub fn implementation(segment: &str) -> Option<(&str, &str)> {
     let inside = segment.strip_prefix('<')?.strip_suffix('>')?;
@@ -74,6 +85,12 @@ pub fn possible_modules(name: &str) -> Vec<Vec<&str>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_bare_path_has_no_type_arguments() {
+        assert_eq!(bare("<a::B<c::D>>::e::<fn() -> F>::{closure#0}"), "a::B::e::{closure#0}");
+        assert_eq!(bare("<&a::B<u8> as c::D>::e"), "a::B::e");
+    }
 
     #[test]
     fn a_function_lies_in_the_module_of_its_path_its_type_or_its_trait() {

@@ -8,6 +8,10 @@ use super::task::{Blocked, Task};
 
 /// A `poll` or `select` of more descriptors is an event loop.
 const MOST_POLLED: u64 = 4;
+/// Since Linux 6.7, on every architecture.
+const SYS_FUTEX_WAIT: i64 = 455;
+/// No pointer is smaller.
+const LOWEST_ADDRESS: u64 = 4096;
 
 /// `read` gives a word of the thread's memory, and `is_thread` knows the ids of its process.
 pub fn of(
@@ -16,11 +20,11 @@ pub fn of(
     read: impl Fn(u64) -> Option<u64>,
     is_thread: impl Fn(u32) -> bool,
 ) -> WaitKind {
-    let [first, second, third, ..] = blocked.arguments;
+    let [first, second, third, fourth, ..] = blocked.arguments;
     let disk_or = |other| if task.state() == Some('D') { WaitKind::Disk } else { other };
     let polled = || {
-        // An entry is aligned to half a word, and starts with its descriptor.
-        let descriptor = |at: u64| Some((read(at & !7)? >> ((at & 4) * 8)) as i32);
+        // An entry starts with its descriptor.
+        let descriptor = |at: u64| Some(half_word(at, &read)? as i32);
         let entries = (0..second.min(MOST_POLLED + 1)).map(|index| first.wrapping_add(index * 8));
         of_descriptors(task, entries.filter_map(descriptor).filter(|&it| it >= 0).collect())
     };
@@ -33,8 +37,13 @@ pub fn of(
         }
     };
     let Some(call) = blocked.call else { return disk_or(WaitKind::Other) };
-    match modern(call) {
-        libc::SYS_futex => of_futex(second as i32, third as u32, is_thread),
+    let call = match call {
+        libc::SYS_restart_syscall => resumed(blocked.arguments, &read),
+        call => modern(call),
+    };
+    match call {
+        libc::SYS_futex => of_futex(second as i32, third as u32, fourth != 0, is_thread),
+        libc::SYS_futex_waitv | SYS_FUTEX_WAIT => WaitKind::Condition,
         libc::SYS_flock | libc::SYS_fcntl | libc::SYS_semop | libc::SYS_semtimedop => {
             WaitKind::Lock
         }
@@ -114,15 +123,39 @@ fn modern(call: i64) -> i64 {
     call
 }
 
+/// The call that `restart_syscall` goes on with after a stop: a sleep, a `poll` or a futex's timed
+/// wait. Its number is lost, but its arguments are still in their registers.
+fn resumed([first, second, third, ..]: [u64; 6], read: impl Fn(u64) -> Option<u64>) -> i64 {
+    let is_wait =
+        matches!(second as i32 & libc::FUTEX_CMD_MASK, libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET);
+    match second {
+        // A clock's id comes first, or the second is where to put the time that is left.
+        _ if first < LOWEST_ADDRESS => libc::SYS_clock_nanosleep,
+        0 | LOWEST_ADDRESS.. => libc::SYS_nanosleep,
+        _ if is_wait && half_word(first, read) == Some(third as u32) => libc::SYS_futex,
+        _ => libc::SYS_ppoll,
+    }
+}
+
+fn half_word(at: u64, read: impl Fn(u64) -> Option<u64>) -> Option<u32> {
+    Some((read(at & !7)? >> ((at & 4) * 8)) as u32)
+}
+
 /// For where the C library has no symbols. `expected` is the value that the word has meanwhile.
-fn of_futex(operation: i32, expected: u32, is_thread: impl Fn(u32) -> bool) -> WaitKind {
-    let is_private = operation & libc::FUTEX_PRIVATE_FLAG != 0;
+fn of_futex(
+    operation: i32,
+    expected: u32,
+    is_timed: bool,
+    is_thread: impl Fn(u32) -> bool,
+) -> WaitKind {
+    // The kernel clears a word when a thread ends, and wakes it as if processes shared it. That word
+    // is the thread's id, or from glibc 2.43 its state. A shared mutex has its bitset only if timed.
+    let is_shared = operation & libc::FUTEX_PRIVATE_FLAG == 0;
     match operation & libc::FUTEX_CMD_MASK {
         libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET if expected == 0 => WaitKind::Condition,
-        // The kernel clears a thread's id when it ends.
-        libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET if !is_private && is_thread(expected) => {
-            WaitKind::Join
-        }
+        _ if !is_shared || expected & libc::FUTEX_WAITERS != 0 => WaitKind::Lock,
+        libc::FUTEX_WAIT_BITSET if !is_timed => WaitKind::Join,
+        libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET if is_thread(expected) => WaitKind::Join,
         _ => WaitKind::Lock,
     }
 }

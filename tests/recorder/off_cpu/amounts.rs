@@ -16,7 +16,7 @@ fn waits_beside_a_busy_thread(launcher: &str) {
 
     let report = scratch.report("run");
     let message = message(&report, "mostly-waiting");
-    assert!(message.contains("% of its ") && message.contains("lock_store (lock)"), "{message}");
+    assert!(message.contains("lock_store (lock)"), "{message}");
     assert!(message.contains("holder (sleep)"), "{message}");
     assert!(
         report.finding("mostly-waiting").unwrap()["help"].to_string().contains("--measure wait")

@@ -2,6 +2,7 @@
 
 mod amounts;
 mod places;
+mod pools;
 mod reports;
 mod unseen;
 

@@ -23,9 +23,16 @@ fn each_wait_of_c_has_its_kind() {
     compile(&scratch, "gcc", "kinds");
     scratch.sh(&format!("{RECORD} -- env -C '{}' \"$PWD/kinds\"", disk.path().display()));
     let functions = "lock_mutex lock_shared lock_file condition_variable condition_semaphore
+        condition_several
         sleep_plain sleep_in_poll disk_sync socket_read socket_receive socket_poll pipe_read
         pipe_select pipe_open pipe_named events_epoll child_wait join_thread signal_pause";
     assert_kinds(&Stacks::waits(&scratch), "", functions);
+}
+
+#[test]
+fn a_sleep_that_was_stopped_and_continued_is_still_a_sleep() {
+    let stacks = Stacks::waits(&scene("resumed"));
+    assert!(stacks.main_with("in_child").ends_with("[sleep]"), "{:#?}", stacks.0);
 }
 
 #[test]
@@ -40,7 +47,7 @@ fn each_wait_of_rusts_library_has_its_kind_and_its_callers() {
     let rows = rows(&scratch, "--top 0");
     for function in functions.split_whitespace().map(|name| format!("library::{name}")) {
         let stack = stacks.main_with(&function);
-        assert!(stack.contains(&format!(";library::job;library::job;{function};")), "{stack}");
+        assert!(stack.contains(&format!(";library::job;{function};")), "{stack}");
         assert!(rows.iter().any(|row| row[FUNCTION] == function), "{rows:?}");
     }
 }

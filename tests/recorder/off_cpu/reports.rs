@@ -4,20 +4,15 @@ use super::*;
 use crate::support::repository;
 
 #[test]
-fn parked_workers_are_set_apart_in_the_table_and_kept_in_exports() {
+fn the_workers_of_an_unknown_pool_keep_their_row_and_raise_no_note() {
     let scratch = scene("pool");
     let rows = rows(&scratch, "");
-    let (parked, others): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row[KIND] == "parked");
-    assert_eq!([&parked[0][SHARE], &parked[0][FUNCTION]], ["-", "take_job"], "{rows:?}");
-    assert_eq!(rows.last(), parked.last().copied());
-    let job = others.iter().find(|row| row[FUNCTION] == "once").unwrap();
-    assert!(job[SHARE].trim_end_matches('%').parse::<f64>().unwrap() > 10.0, "{rows:?}");
-    scratch.sh("cargo-gprof report run --measure wait").prints("40 threads spent parked");
+    assert_eq!([&rows[0][KIND], &rows[0][FUNCTION]], ["condition", "take_job"], "{rows:?}");
+    assert!(rows.iter().all(|row| row[SHARE] != "-"), "{rows:?}");
 
-    let stacks = Stacks::waits(&scratch);
-    assert!(stacks.seconds("[parked]") > 30.0, "{:#?}", stacks.0);
-    stacks.assert_about("once", 0.4);
-    assert!(message(&scratch.report("run"), "mostly-waiting").contains("once (sleep)"));
+    let report = scratch.report("run");
+    let message = message(&report, "mostly-waiting");
+    assert!(message.contains("once (sleep)") && !message.contains("take_job"), "{message}");
 }
 
 #[test]

@@ -55,7 +55,6 @@ pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, B
     name_coroutines(&mut symbolized.functions, &builds);
     let build_info = BuildInfo { modules, functions: builds };
     symbolized.find_owning_crates(&build_info, &recording.members);
-    symbolized.refine_waits();
     (symbolized, build_info)
 }
 

@@ -9,7 +9,6 @@ mod build_info;
 mod chance;
 mod crates;
 mod named;
-mod off_cpu;
 mod recount;
 mod resolver;
 mod sources;

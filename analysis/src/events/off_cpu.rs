@@ -1,4 +1,4 @@
-//! The kinds of wait.
+//! Off-CPU time: the kinds of wait, and why waits may go unseen.
 
 use std::fmt;
 
@@ -32,7 +32,7 @@ pub enum WaitKind {
     Join,
     /// A signal.
     Signal,
-    /// Work: the thread is a worker that has none.
+    /// Work: the thread is in the idle loop of a known pool. Never seen, but judged when shown.
     Parked,
     /// Anything else, or what could not be seen.
     #[serde(other)]
@@ -51,4 +51,19 @@ impl fmt::Display for WaitKind {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(formatter)
     }
+}
+
+/// What kept the waits of a run, or of one program in it, from being seen.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Obstacle {
+    /// The program ran in an emulator.
+    Emulated,
+    /// The kernel keeps no `schedstat` for threads.
+    NoSchedulerSums,
+    /// The kernel did not let us see where this program's threads stood.
+    Refused(String),
+    /// This program ran where its threads have other ids.
+    OtherNamespace(String),
+    /// For this many seconds, a large part of the run, we did not get to poll.
+    Late(f64),
 }

@@ -1,8 +1,11 @@
-//! Time off the cores: `mostly-waiting` and `waits-unseen`.
+//! Off-CPU time: `mostly-waiting` and `waits-unseen`.
+
+mod workers;
 
 use super::Evidence;
-use super::advice::percent;
 use super::evidence::largest_first;
+use crate::costs::Waits;
+use crate::events::Key;
 use crate::events::off_cpu::{Obstacle, WaitKind};
 use crate::finding::{Code, Finding};
 use crate::measure::Measure;
@@ -22,8 +25,6 @@ const MOST_NAMED: usize = 3;
 /// A thread that waits for a notable part of its time.
 struct Waiter {
     thread: usize,
-    /// Running, ready or blocked.
-    all_seconds: f64,
     seconds: f64,
     longest: (FunctionId, WaitKind),
 }
@@ -38,21 +39,23 @@ pub(super) fn mostly_waiting(evidence: &Evidence) -> Option<Finding> {
     let asleep = facts.wall_seconds - facts.cpu_seconds - queued;
     let is_whole_program = asleep > notable.max(facts.cpu_seconds);
     let least_share = if is_whole_program { WORTH_NAMING } else { NOTABLE_IN_A_THREAD };
-    let mut waiters = waiters(evidence, WaitKind::holds_up, least_share);
+    let mut waits = Waits::of(evidence.run);
+    let idle =
+        has_waits.then(|| workers::likely_idle(evidence.run, &mut waits)).unwrap_or_default();
+    let holds_up = |key, kind: WaitKind| kind.holds_up() && !idle.contains(&key);
+    let mut waiters = waiters(evidence, &mut waits, holds_up, least_share);
     let waited: f64 = waiters.iter().map(|waiter| waiter.seconds).sum();
     if !is_whole_program && waited < notable.max(NOTABLE_IN_A_RUN * facts.wall_seconds) {
         return None;
     }
     if waiters.is_empty() {
-        waiters = self::waiters(evidence, |_| true, least_share);
+        waiters = self::waiters(evidence, &mut waits, |_, _| true, least_share);
     }
 
     let mut message = match is_whole_program {
         true => format!(
-            "the program used {:.2} s of CPU in {:.2} s, and {} of that wall time was spent waiting",
-            facts.cpu_seconds,
-            facts.wall_seconds,
-            percent(asleep / facts.wall_seconds)
+            "the program used {:.2} s of CPU in {:.2} s; for {:.2} s, all its threads were waiting at once",
+            facts.cpu_seconds, facts.wall_seconds, asleep
         ),
         false => format!(
             "{} spent {waited:.2} s waiting, which CPU time does not show",
@@ -131,19 +134,24 @@ fn cause_and_cure(obstacle: &Obstacle) -> (String, &'static str) {
 }
 
 /// The threads with much of the kinds of wait that count, the one with the most first.
-fn waiters(evidence: &Evidence, counts: fn(WaitKind) -> bool, least_share: f64) -> Vec<Waiter> {
+fn waiters(
+    evidence: &Evidence,
+    waits: &mut Waits,
+    counts: impl Fn(Key, WaitKind) -> bool,
+    least_share: f64,
+) -> Vec<Waiter> {
     let run = evidence.run;
     let mut threads = vec![(0.0, Vec::new()); run.threads.len()];
     for (key, sum) in run.sums_of(Measure::Wall).chain(run.sums_of(Measure::Ready)) {
-        let (all_seconds, waits) = &mut threads[key.thread];
+        let (all_seconds, counted) = &mut threads[key.thread];
         *all_seconds += sum.amount;
-        let kind = key.wait.filter(|&kind| counts(kind));
-        waits.extend(kind.map(|kind| ((run.waiter(key.stack), kind), sum.amount)));
+        let kind = waits.kind(key).filter(|&kind| counts(key, kind));
+        counted.extend(kind.map(|kind| ((waits.waiter(key.stack), kind), sum.amount)));
     }
     let waiters = threads.into_iter().enumerate().filter_map(|(thread, (all_seconds, waits))| {
         let waits = largest_first(waits);
         let seconds = waits.iter().map(|(_, seconds)| seconds).sum();
-        let waiter = Waiter { thread, all_seconds, seconds, longest: waits.first()?.0 };
+        let waiter = Waiter { thread, seconds, longest: waits.first()?.0 };
         (seconds > least_share * all_seconds).then_some(waiter)
     });
     let mut waiters = Vec::from_iter(waiters);
@@ -155,10 +163,9 @@ impl Waiter {
     fn describe(&self, evidence: &Evidence) -> String {
         let (function, kind) = self.longest;
         format!(
-            "{} waited for {} of its {:.2} s, most in {} ({kind})",
+            "{} waited for {:.2} s, most in {} ({kind})",
             printable(&label(&evidence.run.threads[self.thread])),
-            percent(self.seconds / self.all_seconds),
-            self.all_seconds,
+            self.seconds,
             printable(evidence.name(function)),
         )
     }
