@@ -2,6 +2,7 @@
 
 mod analysis;
 mod bad_input;
+mod c_imports;
 mod cargo;
 mod cases;
 mod doctor;

@@ -18,9 +18,8 @@ fn main() {
     println!("cargo::rerun-if-changed=runtime");
     let out = PathBuf::from(env::var_os("OUT_DIR").unwrap());
     let runtime = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap()).join("runtime");
-    let plain = files_in(&runtime, "");
-    // Last, since constructors run in the order of the link.
-    let names = [plain.clone(), files_in(&runtime, "heap/")].concat();
+    let names = files_in(&runtime, "");
+    let plain = Vec::from_iter(names.iter().filter(|name| !name.starts_with("heap/")).cloned());
 
     let entry = |name| format!("({name:?}, include_str!({:?})),", runtime.join(name));
     let entries: String = names.iter().map(entry).collect();
@@ -44,14 +43,17 @@ fn main() {
     }
 }
 
-/// In order, each with `folder` before its name.
+/// A folder's own files come before those of its folders. Constructors run in the order of the
+/// link, and that of start.c must be the first.
 fn files_in(runtime: &Path, folder: &str) -> Vec<String> {
     let entries = fs::read_dir(runtime.join(folder)).unwrap().map(Result::unwrap);
-    let files = entries.filter(|entry| entry.path().is_file());
     let mut names: Vec<_> =
-        files.map(|file| format!("{folder}{}", file.file_name().display())).collect();
+        entries.map(|entry| format!("{folder}{}", entry.file_name().display())).collect();
     names.sort();
-    names
+    let (folders, mut files): (Vec<_>, Vec<_>) =
+        names.into_iter().partition(|name| runtime.join(name).is_dir());
+    files.extend(folders.iter().flat_map(|folder| files_in(runtime, &format!("{folder}/"))));
+    files
 }
 
 fn compile(runtime: &Path, names: &[String], architecture: &str, library: &Path) {

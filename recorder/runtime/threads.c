@@ -2,46 +2,41 @@
  *
  * Nothing runs when a thread ends, so its last destructors are still counted. Instead a new thread
  * takes over from one that the kernel no longer knows, table and all: arcs are kept by process. */
-#include <errno.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "next.h"
-#include "recorder.h"
+#include "core/next.h"
+#include "count/count.h"
+#include "sample/sample.h"
+#include "threads.h"
 
 enum {
     /* With this many tries for each new thread, at most a few places in ten stand idle. */
     REUSE_TRIES = 4,
     /* Mapped together, since a process may have only so many mappings. */
     MOST_THREADS_IN_A_MAPPING = 8,
-    NEVER_STARTED = -1,
+    SIGNAL_STACK_BYTES = 128 << 10,
 };
 
-THREAD_LOCAL struct thread *this_thread;
-/* A queue. */
-struct thread *first_thread;
-static struct thread *last_thread;
-
-static void enqueue(struct thread *thread) {
-    thread->next = NULL;
-    *(first_thread ? &last_thread->next : &first_thread) = thread;
-    last_thread = thread;
-}
-
-static bool has_ended(const struct thread *thread) {
-    return thread->tid == NEVER_STARTED ||
-           (thread->tid && KERNEL(tgkill, process.pid, thread->tid, 0) == -ESRCH);
-}
+/* All that we keep for a thread. */
+struct place {
+    struct thread thread;
+    struct counting counting;
+    struct sampling sampling;
+    void *(*routine)(void *);
+    void *argument;
+    u64 stack_bytes;
+};
 
 static struct thread *reuse_thread(void) {
     for (int try = 0; try < REUSE_TRIES && first_thread; try++) {
         struct thread *thread = first_thread;
         first_thread = thread->next;
-        enqueue(thread);
+        enqueue_thread(thread);
         if (has_ended(thread)) {
-            stop_tick(&thread->clocks);
-            stop_precise_clock(&thread->clocks);
+            stop_tick(&thread->sampling->clocks);
+            stop_precise_clock(&thread->sampling->clocks);
             return thread;
         }
     }
@@ -59,11 +54,14 @@ static struct thread *new_thread(void) {
         unused_end = unused + bytes;
     }
     /* Above its signal stack, so that the two share a page. */
-    struct thread *thread = (struct thread *)(unused + SIGNAL_STACK_BYTES) - 1;
+    struct place *place = (struct place *)(unused + SIGNAL_STACK_BYTES) - 1;
+    struct thread *thread = &place->thread;
+    thread->counting = &place->counting;
+    thread->sampling = &place->sampling;
     thread->signal_stack.ss_sp = unused;
     thread->signal_stack.ss_size = ((char *)thread - unused) & -64;
     unused += SIGNAL_STACK_BYTES;
-    enqueue(thread);
+    enqueue_thread(thread);
     return thread;
 }
 
@@ -72,7 +70,7 @@ static struct thread *reserve_thread(void) {
     if (!thread) thread = new_thread();
     if (!thread) return NULL;
     thread->tid = 0;
-    thread->clocks.timer = -1;
+    thread->sampling->clocks.timer = -1;
     thread->stack_bottom = thread->stack_top = 0;
     thread->pretended_signal_stack = (stack_t){.ss_flags = SS_DISABLE};
     return thread;
@@ -82,8 +80,7 @@ static void move_in(struct thread *thread) {
     thread->tid = KERNEL(gettid);
     this_thread = thread;
     announce_thread();
-    use_table(thread->table);
-    use_stub_tables();
+    use_thread_tables();
     /* A sample must not need room on the program's stack, which may be tiny. */
     stack_t installed;
     if (!KERNEL(sigaltstack, NULL, &installed) && installed.ss_flags & SS_DISABLE)
@@ -113,27 +110,16 @@ void adopt_unknown_thread(u64 mask) {
 void forget_other_threads(void) {
     forget_precise_clocks();
     first_thread = NULL;
-    use_table(NULL);
-    forget_stub_tables();
+    forget_thread_tables();
     if (!this_thread) return;
-    enqueue(this_thread);
-    this_thread->table = NULL;
+    enqueue_thread(this_thread);
     this_thread->tid = KERNEL(gettid);
     start_sampling(this_thread);
 }
 
-bool give_up_a_timer(void) {
-    struct thread *chosen = NULL;
-    for (struct thread *thread = first_thread; thread; thread = thread->next)
-        if (thread->clocks.timer >= 0 && !(chosen && has_ended(chosen))) chosen = thread;
-    if (!chosen) return false;
-    if (!has_ended(chosen)) ADD(control->unsampled_threads, 1);
-    stop_tick(&chosen->clocks);
-    return true;
-}
-
 static void *run_thread(void *reserved) {
-    struct thread *thread = reserved;
+    struct place *place = reserved;
+    struct thread *thread = &place->thread;
     u64 mask = enter();
     /* A signal handler may have been here first. */
     if (this_thread) {
@@ -141,12 +127,12 @@ static void *run_thread(void *reserved) {
     } else {
         /* glibc puts a thread's descriptor at the top of its stack, inside the size asked for. */
         thread->stack_top = (u64)pthread_self();
-        thread->stack_bottom = thread->stack_top - thread->stack_bytes + 2 * PAGE_BYTES;
+        thread->stack_bottom = thread->stack_top - place->stack_bytes + 2 * PAGE_BYTES;
         move_in(thread);
         start_sampling(thread);
     }
-    void *(*routine)(void *) = thread->routine;
-    void *argument = thread->argument;
+    void *(*routine)(void *) = place->routine;
+    void *argument = place->argument;
     leave(mask);
     /* A tail call: the routine's caller is libc, as it is without us. */
     return routine(argument);
@@ -168,9 +154,10 @@ static struct thread *prepare_thread(void *routine, void *argument, const pthrea
     struct thread *thread = reserve_thread();
     leave(mask);
     if (!thread) return NULL;
-    thread->routine = routine;
-    thread->argument = argument;
-    thread->stack_bytes = stack_bytes(attributes);
+    struct place *place = (struct place *)thread;
+    place->routine = routine;
+    place->argument = argument;
+    place->stack_bytes = stack_bytes(attributes);
     return thread;
 }
 

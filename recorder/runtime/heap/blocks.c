@@ -4,7 +4,7 @@
  * taken before the process's lock, and is never held inside the allocator. */
 #include <sys/mman.h>
 
-#include "../next.h"
+#include "../core/next.h"
 #include "heap.h"
 
 /* The spins last longer than the lock is held, unless its holder has lost its core. */

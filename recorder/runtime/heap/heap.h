@@ -4,7 +4,7 @@
  * They run inside the program's `malloc`, so they take their memory from the kernel. */
 #pragma once
 
-#include "../recorder.h"
+#include "../core/core.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -82,11 +82,11 @@ fn compile(machine: Machine, compiler: &[OsString], with_heap: bool) -> io::Resu
     let folder = tempfile::tempdir()?;
     let mut command = Command::new(&compiler[0]);
     command.args(&compiler[1..]);
-    fs::create_dir(folder.path().join(HEAP_FOLDER))?;
     for (name, text) in
         SOURCES.iter().filter(|(name, _)| with_heap || !name.starts_with(HEAP_FOLDER))
     {
         let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().expect("it is in the folder"))?;
         fs::write(&path, text)?;
         if name.ends_with(".c") || name.ends_with(".S") {
             command.arg(path);

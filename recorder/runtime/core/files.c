@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "recorder.h"
+#include "core.h"
 
 #define DELETED " (deleted)"
 #define MAPPED_FILES "/proc/self/map_files/"

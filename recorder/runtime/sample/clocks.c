@@ -14,7 +14,7 @@
 #include <sys/resource.h>
 #include <time.h>
 
-#include "recorder.h"
+#include "sample.h"
 
 enum {
     /* A thread's time as the kernel counts it in ticks: all of it, and the part in user code. */
@@ -238,4 +238,14 @@ struct weight weigh_tick(struct clocks *clocks) {
     if (clocks->ticks_of_silence * control->tick_nanoseconds > SILENT_INTERVALS * clocks->interval)
         renew_precise_clock(clocks);
     return (struct weight){0, ticks.kernel ? held_near_unseen(clocks, ticks.kernel) : 0};
+}
+
+bool give_up_a_timer(void) {
+    struct thread *chosen = NULL;
+    for (struct thread *thread = first_thread; thread; thread = thread->next)
+        if (thread->sampling->clocks.timer >= 0 && !(chosen && has_ended(chosen))) chosen = thread;
+    if (!chosen) return false;
+    if (!has_ended(chosen)) ADD(control->unsampled_threads, 1);
+    stop_tick(&chosen->sampling->clocks);
+    return true;
 }

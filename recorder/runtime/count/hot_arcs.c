@@ -70,7 +70,7 @@ static bool is_batch_due(const struct stubs *stubs) {
 
 static bool is_table_due(const struct stubs *stubs) {
     bool is_of_use = stubs->stubbed_count || is_batch_due(stubs);
-    return is_of_use && !this_thread->stub_tables[stubs - all_stubs] && has_room_for_stub_tables();
+    return is_of_use && !this_thread->counting->stub_tables[stubs - all_stubs] && has_room_for_stub_tables();
 }
 
 /* Called by the hooks after every WARM_CALLS calls along an arc. One that goes on coming here is

@@ -2,10 +2,11 @@
  * program may have replaced. A failure is a negative error number. */
 #pragma once
 
+#include <errno.h>
 #include <stdbool.h>
 #include <sys/syscall.h>
 
-#include "layout.h"
+#include "../layout.h"
 
 #define KERNEL(name, ...) KERNEL_PADDED(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define KERNEL_PADDED(number, a, b, c, d, e, f, ...) \
@@ -68,6 +69,11 @@ static inline u64 change_signal_mask(int how, u64 mask) {
     u64 old = 0;
     KERNEL(rt_sigprocmask, how, &mask, &old, sizeof mask);
     return old;
+}
+
+static inline bool is_readable(u64 address) {
+    /* The kernel reads the mask before it finds the operation invalid. */
+    return address && KERNEL(rt_sigprocmask, -1, address, NULL, sizeof(u64)) == -EINVAL;
 }
 
 static inline size_t text_length(const char *text) {

@@ -4,7 +4,7 @@
  * passes the caller in x0 and clang does not, so both are served from that record. Only x9 to x17
  * and the flags are changed. The count goes up in an exclusive pair, which starts again if a
  * signal handler has run in between. */
-#include "layout.h"
+#include "../layout.h"
 
 #if defined(__aarch64__)
 

@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <sys/uio.h>
 
-#include "recorder.h"
+#include "sample.h"
 
 enum {
 #if defined(__x86_64__)
@@ -31,11 +31,6 @@ enum {
 #define CODE_ADDRESS_MASK ((1ull << 48) - 1)
 
 _Static_assert(MOST_LINKS >= (MOST_GUESSES + 1) * LINKS_OF_A_GUESS, "every guess has room");
-
-bool is_readable(u64 address) {
-    /* The kernel reads the mask before it finds the operation invalid. */
-    return address && KERNEL(rt_sigprocmask, -1, address, NULL, sizeof(u64)) == -EINVAL;
-}
 
 /* A sanitizer's or the program's `memcpy` must not be what does this. */
 static void copy_words(u64 *to, u64 from, u64 count) {

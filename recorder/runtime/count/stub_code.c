@@ -18,9 +18,7 @@ enum {
 
 enum condition { EQUAL = 4, UNEQUAL = 5 };
 
-/* In hook-x86_64.S. No other architecture gets a plan. */
-extern const char missed_fentry[] __attribute__((weak, visibility("hidden")));
-extern const char missed_mcount[] __attribute__((weak, visibility("hidden")));
+struct hook_places hook_places;
 
 /* Writes at `copy` what is to be at `address`. */
 struct pen {
@@ -197,8 +195,8 @@ static void write_frame_rules(struct pen *pen, u64 common, const struct arena *a
 
 void write_header(const struct stubs *stubs) {
     struct stub_header *header = stubs->header;
-    header->missed_fentry = missed_fentry;
-    header->missed_mcount = missed_mcount;
+    header->missed_fentry = hook_places.missed_fentry;
+    header->missed_mcount = hook_places.missed_mcount;
     /* An .eh_frame_hdr without a table, and the .eh_frame that it points to. */
     struct pen pen = {header->unwind_rules, (u64)header->unwind_rules};
     WITH(&pen, "\x01\x1b\xff\xff", 4);

@@ -6,9 +6,6 @@
 
 #include "stubs.h"
 
-/* In hook-x86_64.S. No other architecture gets a plan. */
-extern const char stub_without_frame[] __attribute__((weak, visibility("hidden")));
-extern const char stub_with_frame[] __attribute__((weak, visibility("hidden")));
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 
 /* A call reaches 2 GiB, and both the code and its stubs must fit in that. */
@@ -19,9 +16,6 @@ extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 enum { ARCS_FOR_A_FUNCTION = 4, FEWEST_ARCS = 1024, MOST_ARCS = 1 << 15, ARENA_BYTES_FOR_AN_ARC = 160 };
 
 _Static_assert(2 * MOST_ARCS * ARENA_BYTES_FOR_AN_ARC <= MOST_DRAFT_PAGES * PAGE_BYTES, "they are drafted");
-
-struct stubs all_stubs[MOST_STUBBED_MODULES];
-u32 stubs_count;
 
 u8 *map_planned_code(const struct module_record *record, const struct stub_plan *plan) {
     long file = KERNEL(openat, AT_FDCWD, record->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -83,16 +77,16 @@ static u64 lay_out(struct stubs *stubs, u8 *start) {
     for (int has_frame = 0; has_frame < 2; has_frame++) {
         bool is_needed = plan->framed_count != (has_frame ? 0 : plan->function_count);
         u64 bytes = is_needed ? whole_pages(stubs->arc_capacity * ARENA_BYTES_FOR_AN_ARC) : 0;
-        stubs->arenas[has_frame] = (struct arena){end, end, end + bytes, 0};
+        stubs->arenas[has_frame] = (struct arena){end, end, end + bytes};
         end += bytes;
     }
     return end - (u64)start;
 }
 
-static void announce_arena(struct arena *arena, const char *stand_in) {
-    struct module_span span = {.bias = stand_in - __ehdr_start, .start = arena->start, .end = arena->end};
+static void announce_arena(struct arena *arena, const char *unwound_like) {
+    struct module_span span = {.bias = unwound_like - __ehdr_start, .start = arena->start, .end = arena->end};
     struct module_record *record = span.start < span.end ? announce_file("/", MODULE_STUBS, span) : NULL;
-    arena->number = record ? record->number : 0;
+    if (record) add_generated_module(record->number);
 }
 
 /* Gives a refusal. */
@@ -116,8 +110,8 @@ static u32 follow(const struct module_record *record, struct stub_plan *plan) {
         KERNEL(munmap, start, bytes);
         return REFUSED_BY_SYSTEM;
     }
-    announce_arena(&stubs->arenas[false], stub_without_frame);
-    announce_arena(&stubs->arenas[true], stub_with_frame);
+    announce_arena(&stubs->arenas[false], hook_places.stub_without_frame);
+    announce_arena(&stubs->arenas[true], hook_places.stub_with_frame);
     __atomic_store_n(&stubs_count, stubs_count + 1, __ATOMIC_RELEASE);
     update_hook_mode();
     return REFUSED_NOTHING;
@@ -135,16 +129,4 @@ void prepare_stubs(const struct module_record *record) {
     } else {
         ADD(plan->uses, 1);
     }
-}
-
-void open_stubs(bool is_open) {
-    for (const struct stubs *stubs = all_stubs; stubs < all_stubs + stubs_count; stubs++)
-        __atomic_store_n(stubs->gate, is_open && !stubs->is_bypassed ? ~0ull : 0, __ATOMIC_SEQ_CST);
-}
-
-u64 list_stubs(u32 *numbers, u64 room) {
-    u64 count = 0;
-    for (u32 i = 0; i < 2 * stubs_count && count < room; i++)
-        if (all_stubs[i / 2].arenas[i % 2].number) numbers[count++] = all_stubs[i / 2].arenas[i % 2].number;
-    return count;
 }

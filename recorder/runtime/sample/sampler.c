@@ -1,11 +1,9 @@
 /* Takes a sample when one of a thread's clocks signals it. */
-#include <pthread.h>
 #include <sys/prctl.h>
 #include <time.h>
 #include <ucontext.h>
 
-#include "next.h"
-#include "recorder.h"
+#include "sample.h"
 
 /* A thread runs for at least this many times as long as its last sample took before the next. */
 enum { RUNNING_FOR_SAMPLING = 4 };
@@ -52,11 +50,11 @@ static int take_sample(struct thread *thread, const ucontext_t *context, struct 
     sample->tid = thread->tid;
     KERNEL(prctl, PR_GET_NAME, sample->thread_name);
     sample->moment = read_clock(CLOCK_MONOTONIC);
-    sample->is_precise = thread->clocks.precise != NULL;
+    sample->is_precise = thread->sampling->clocks.precise != NULL;
     sample->user_nanoseconds = weight.user;
     sample->kernel_nanoseconds = weight.kernel;
-    sample->recorder_nanoseconds = thread->sampling.overhead;
-    thread->sampling.overhead = 0;
+    sample->recorder_nanoseconds = thread->sampling->overhead;
+    thread->sampling->overhead = 0;
     sample->signal_return = signal_return;
     read_registers(sample, &context->uc_mcontext);
     copy_stack(sample, thread);
@@ -74,9 +72,9 @@ static int take_sample(struct thread *thread, const ucontext_t *context, struct 
 /* How many of the coming signals to pass over, so that neither a deep stack nor a command that
  * lags can make sampling a burden. Their time goes to the sample after them. */
 static u32 signals_to_skip(const struct thread *thread, u64 cost, int slot) {
-    u64 interval = thread->clocks.precise ? thread->clocks.interval : control->tick_nanoseconds;
+    u64 interval = thread->sampling->clocks.precise ? thread->sampling->clocks.interval : control->tick_nanoseconds;
     u64 for_cost = cost * RUNNING_FOR_SAMPLING / interval;
-    u64 for_rate = thread->clocks.precise ? 0 : control->interval_nanoseconds / interval;
+    u64 for_rate = thread->sampling->clocks.precise ? 0 : control->interval_nanoseconds / interval;
     u64 eighths_taken = slot < 0 ? 8 : 8 * slot / control->slot_count;
     u64 for_lag = eighths_taken < 4 ? 0 : 1 << (eighths_taken - 3);
     return for_cost + (for_rate ? for_rate - 1 : 0) + for_lag;
@@ -99,10 +97,10 @@ static u64 cost_since(u64 began, struct sampling *sampling) {
 }
 
 static void on_clock(struct thread *thread, int code, const ucontext_t *context, u64 signal_return) {
-    struct sampling *sampling = &thread->sampling;
+    struct sampling *sampling = thread->sampling;
     u64 began = read_clock(CLOCK_MONOTONIC);
-    struct weight weight = code == SI_TIMER ? weigh_tick(&thread->clocks)
-                                            : weigh_precise_signal(&thread->clocks, code == POLL_HUP);
+    struct weight weight = code == SI_TIMER ? weigh_tick(&thread->sampling->clocks)
+                                            : weigh_precise_signal(&thread->sampling->clocks, code == POLL_HUP);
     /* The clocks run on in this handler. What they measure of it is none of the program's time. */
     if (sampling->was_signalled_meanwhile || process.paused || control->closed)
         weight = (struct weight){0, 0};
@@ -169,17 +167,9 @@ void take_sample_signal(void) {
 }
 
 void start_sampling(struct thread *thread) {
-    thread->sampling = (struct sampling){0};
-    start_clocks(&thread->clocks);
-}
-
-/* The first cancellation installs glibc's handler in place of ours. A thread that cancels itself
- * must not go before ours is back, so it goes when its own type of cancellation returns. */
-EXPORT int pthread_cancel(pthread_t thread) {
-    int type;
-    pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
-    int error = NEXT(pthread_cancel)(thread);
-    if (control) take_sample_signal();
-    pthread_setcanceltype(type, NULL);
-    return error;
+    struct sampling *sampling = thread->sampling;
+    sampling->skips = sampling->skipped = sampling->overhead = 0;
+    sampling->last_cost = sampling->recent_cost = 0;
+    sampling->was_signalled_meanwhile = false;
+    start_clocks(&thread->sampling->clocks);
 }

@@ -7,7 +7,7 @@
  * A nested function (GNU C, Fortran) wraps that call in `push %r10` and `pop %r10`. Its static chain
  * is then taken for the caller, which matches no arc, so it is noticed off the common path.
  * One `addq` counts the call, so a signal handler on the same thread cannot lose it. */
-#include "layout.h"
+#include "../layout.h"
 
 #if defined(__x86_64__)
 

@@ -1,5 +1,5 @@
 /* Counts a call that the hook could not: the first along an arc, or the first in a thread. */
-#include "recorder.h"
+#include "stubs.h"
 
 enum {
     FIRST_CAPACITY = 256,
@@ -9,48 +9,25 @@ enum {
     MOST_EARLY_CALLS = 1024,
 };
 
-/* A table with one empty place, so that the hooks need not test for a thread that has none. */
-static const u64 no_table[(TABLE_ARCS + ARC_SIZE) / sizeof(u64)];
-static THREAD_LOCAL const void *this_table = no_table;
-
 /* Calls from before our constructor: `ifunc` resolvers, which run while the loader relocates. */
 static struct {
     u64 caller, callee;
 } early_calls[MOST_EARLY_CALLS];
 static u64 early_call_count;
 
-long table_offset(void) {
-    return (u64)&this_table - thread_pointer();
-}
-
-struct arc_table *use_table(struct arc_table *table) {
-    this_table = table ? (const void *)table : no_table;
-    return table;
-}
-
 static u64 capacity(const struct arc_table *table) {
     return table->mask / ARC_SIZE + 1;
-}
-
-struct arc_table *new_table(u64 length, u64 *reference) {
-    struct arc_table *table = allocate_shared(TABLE_ARCS + length * ARC_SIZE, reference);
-    if (!table) return NULL;
-    table->pid = process.pid;
-    table->pid_namespace = process.pid_namespace;
-    table->program_module = program_module();
-    table->length = length;
-    return table;
 }
 
 /* Gives the thread an empty, larger table. The old one keeps its counts and is never moved, since
  * a signal handler may have brought us here while the hook beneath it holds a pointer to an arc. */
 static struct arc_table *grow(struct thread *thread) {
-    u64 places = thread->table ? capacity(thread->table) * GROWTH : FIRST_CAPACITY, reference;
+    u64 places = thread->counting->table ? capacity(thread->counting->table) * GROWTH : FIRST_CAPACITY, reference;
     struct arc_table *table = new_table(places + OVERHANG, &reference);
     if (!table) return NULL;
     table->mask = (places - 1) * ARC_SIZE;
     publish(&control->new_tables, table, reference);
-    return thread->table = use_table(table);
+    return thread->counting->table = use_table(table);
 }
 
 /* The place that holds `wanted`, or else an empty one; NULL if the table is too full. */
@@ -75,11 +52,11 @@ static bool count(u64 caller, u64 callee) {
     const struct module_record *entered = first_entered(callee - 1);
     if (entered) prepare_stubs(entered);
     struct arc wanted = {caller, callee, 0, module_at(caller - 1), module_at(callee - 1)};
-    struct arc *arc = thread->table ? find(thread->table, &wanted) : NULL;
-    if (!arc && grow(thread)) arc = find(thread->table, &wanted);
+    struct arc *arc = thread->counting->table ? find(thread->counting->table, &wanted) : NULL;
+    if (!arc && grow(thread)) arc = find(thread->counting->table, &wanted);
     if (!arc) return false;
     if (!arc->callee) {
-        thread->table->used++;
+        thread->counting->table->used++;
         arc->caller = caller;
         arc->caller_module = wanted.caller_module;
         arc->callee_module = wanted.callee_module;
@@ -100,7 +77,7 @@ void count_slowly(u64 caller, u64 callee) {
         return;
     }
     u64 mask = enter();
-    if (!this_thread) adopt_unknown_thread(mask);
+    if (!this_thread) events.found_thread(mask);
     if (!process.paused && !count(caller, callee)) ADD(control->dropped_calls, 1);
     leave(mask);
 }
@@ -109,15 +86,4 @@ void count_early_calls(void) {
     for (u64 i = 0; i < early_call_count; i++)
         if (i >= MOST_EARLY_CALLS || !count(early_calls[i].caller, early_calls[i].callee))
             ADD(control->dropped_calls, 1);
-}
-
-void retire_arcs(u32 module) {
-    for (struct thread *thread = first_thread; thread; thread = thread->next) {
-        struct arc_table *table = thread->table;
-        for (u64 i = 0; table && i < table->length; i++) {
-            struct arc *arc = &table->arcs[i];
-            if (arc->caller_module == module || arc->callee_module == module)
-                __atomic_fetch_or(&arc->callee, ARC_RETIRED, __ATOMIC_RELAXED);
-        }
-    }
 }

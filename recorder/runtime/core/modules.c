@@ -5,10 +5,9 @@
 #include <link.h>
 #include <sys/auxv.h>
 
-#include "next.h"
-#include "recorder.h"
+#include "core.h"
 
-enum { PATIENCE_WITH_UNLOADING = 1000 };
+enum { PATIENCE_WITH_UNLOADING = 1000, MOST_GENERATED_MODULES = 256 };
 
 struct module {
     const struct link_map *map;
@@ -26,6 +25,9 @@ static struct module modules[MOST_MODULES];
 static u64 module_count;
 u64 modules_unloaded;
 static struct module_record *last_announced;
+static u32 generated[MOST_GENERATED_MODULES], generated_count;
+/* Private, so that a forked child has its copy at no cost. */
+struct module_list listed_modules;
 
 static const Elf64_Phdr *program_headers;
 static u64 program_header_count, vdso_start;
@@ -98,18 +100,17 @@ static void add_module(const struct link_map *map) {
         has_search_path(map), false,
     };
     module_count++;
-    announce_modules();
+    listed_modules.count = list_modules(listed_modules.numbers);
 }
 
 static void remove_module(u64 index) {
     if (modules[index].record) {
-        retire_arcs(modules[index].number);
-        retire_stubs(modules[index].number);
+        events.unloaded(modules[index].number);
         remember_unloaded(modules[index].record);
     }
     modules_unloaded++;
     for (module_count--; index < module_count; index++) modules[index] = modules[index + 1];
-    announce_modules();
+    listed_modules.count = list_modules(listed_modules.numbers);
 }
 
 void refresh_modules(void) {
@@ -171,22 +172,17 @@ u32 program_module(void) {
 
 u64 list_modules(u32 *numbers) {
     for (u64 i = 0; i < module_count; i++) numbers[i] = modules[i].number;
-    return module_count + list_stubs(numbers + module_count, MOST_MODULES - module_count);
+    u64 count = module_count;
+    for (u32 i = 0; i < generated_count && count < MOST_MODULES; i++) numbers[count++] = generated[i];
+    return count;
 }
 
-static void note_unloading(int change) {
-    u64 mask = enter();
+void add_generated_module(u32 number) {
+    if (generated_count < MOST_GENERATED_MODULES) generated[generated_count++] = number;
+}
+
+void note_unloading(int change) {
     refresh_modules();
     unloading_here += change;
     if (process.unloading + change >= 0) process.unloading += change;
-    update_hook_mode();
-    leave(mask);
-}
-
-/* Meanwhile the hooks trust no table: another thread may load a library into the freed place. */
-EXPORT int dlclose(void *library) {
-    if (control) note_unloading(+1);
-    int result = NEXT(dlclose)(library);
-    if (control) note_unloading(-1);
-    return result;
 }

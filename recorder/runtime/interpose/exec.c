@@ -6,8 +6,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 
-#include "next.h"
-#include "recorder.h"
+#include "interpose.h"
 
 #define PRELOAD "LD_PRELOAD="
 

@@ -4,7 +4,7 @@
  *   the gate's page | the near table | the hot arcs | the functions | windows | the header | two arenas */
 #pragma once
 
-#include "recorder.h"
+#include "tables.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -52,8 +52,6 @@ struct stub_header {
 /* Stubs lie side by side in the order in which they got hot, so they take few cache lines. */
 struct arena {
     u64 start, unused, end;
-    /* The module number that samples know it by. */
-    u32 number;
 };
 
 struct stubs {
@@ -102,17 +100,26 @@ static inline u32 distance_to_arc(const struct stubs *stubs, const struct hot_ar
     return TABLE_ARCS - NO_CALLER + (arc - stubs->arcs) * ARC_SIZE;
 }
 
+/* hot_arcs.c */
+
+/* For a module that is gone: its own stubs, and its calls in those of others. */
+void retire_stubs(u32 module);
+
 /* batches.c */
 
 /* False if the system refuses. */
 bool stub_waiting_arcs(struct stubs *stubs);
 
-/* stub_memory.c */
+/* mode.c */
 
 /* Only ever appended to, even if a module is unloaded. */
 extern struct stubs all_stubs[MOST_STUBBED_MODULES];
 extern u32 stubs_count;
 
+/* stub_memory.c */
+
+/* Lets the module's arcs get stubs, if the command has a plan for it and the system agrees. */
+void prepare_stubs(const struct module_record *record);
 /* A private, writable mapping of the planned code in the module's file, or NULL. */
 u8 *map_planned_code(const struct module_record *record, const struct stub_plan *plan);
 
@@ -142,6 +149,11 @@ u8 certain_call_bytes(const struct stubs *stubs, u64 caller, const struct planne
 
 /* stub_code.c */
 
+/* Where stubs lead back into the hooks, and the places whose unwind rules are also theirs. */
+extern struct hook_places {
+    const char *missed_fentry, *missed_mcount, *stub_without_frame, *stub_with_frame;
+} hook_places;
+
 void write_header(const struct stubs *stubs);
 /* Each of these gives the address of the stub that it has written, or 0 if the arena is full. */
 u64 write_site_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc *arc);
@@ -158,6 +170,9 @@ void reroute(struct draft *code, struct planned_call call, enum branch branch, u
 /* Where, from the thread pointer, a stub finds the thread's table or NULL. One that counts at a fixed
  * address finds NULL in all threads but the near table's. */
 long table_place(const struct stubs *stubs, bool is_near);
+/* Points the stubs at the tables that `this_thread` has. */
+void use_stub_tables(void);
+void forget_stub_tables(void);
 bool has_room_for_stub_tables(void);
 /* For this thread, which has none. */
 void provide_stub_table(struct stubs *stubs);

@@ -4,8 +4,8 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "next.h"
-#include "recorder.h"
+#include "../sample/sample.h"
+#include "interpose.h"
 
 #ifndef AT_MINSIGSTKSZ
 #define AT_MINSIGSTKSZ 51
@@ -101,4 +101,15 @@ EXPORT long syscall(long number, ...) {
     __asm__ volatile("");
 #endif
     return result;
+}
+
+/* The first cancellation installs glibc's handler in place of ours. A thread that cancels itself
+ * must not go before ours is back, so it goes when its own type of cancellation returns. */
+EXPORT int pthread_cancel(pthread_t thread) {
+    int type;
+    pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
+    int error = NEXT(pthread_cancel)(thread);
+    if (control) take_sample_signal();
+    pthread_setcanceltype(type, NULL);
+    return error;
 }

@@ -18,7 +18,7 @@ long table_place(const struct stubs *stubs, bool is_near) {
 /* Always by one address: AMD's processors miss their cache when a line is used by two in turn. */
 void use_stub_tables(void) {
     for (u32 i = 0; i < stubs_count; i++) {
-        const struct arc_table *table = this_thread->stub_tables[i];
+        const struct arc_table *table = this_thread->counting->stub_tables[i];
         tables[i].first = table && table == all_stubs[i].first_table ? all_stubs[i].near_table : NULL;
         tables[i].own = tables[i].first ? tables[i].first : table;
     }
@@ -27,7 +27,7 @@ void use_stub_tables(void) {
 void forget_stub_tables(void) {
     for (u32 i = 0; i < stubs_count; i++) all_stubs[i].first_table = NULL;
     if (!this_thread) return;
-    for (u32 i = 0; i < stubs_count; i++) this_thread->stub_tables[i] = NULL;
+    for (u32 i = 0; i < stubs_count; i++) this_thread->counting->stub_tables[i] = NULL;
     use_stub_tables();
 }
 
@@ -42,7 +42,7 @@ static void extend(struct arc_table *table, const struct stubs *stubs) {
 
 void extend_stub_tables(const struct stubs *stubs) {
     for (struct thread *thread = first_thread; thread; thread = thread->next)
-        if (thread->stub_tables[stubs - all_stubs]) extend(thread->stub_tables[stubs - all_stubs], stubs);
+        if (thread->counting->stub_tables[stubs - all_stubs]) extend(thread->counting->stub_tables[stubs - all_stubs], stubs);
 }
 
 /* The last and largest part of the heap is kept for the hooks, which have nothing to fall back on. */
@@ -57,7 +57,7 @@ static bool map_again_near(const struct stubs *stubs, const struct arc_table *ta
 }
 
 void provide_stub_table(struct stubs *stubs) {
-    struct arc_table **table = &this_thread->stub_tables[stubs - all_stubs];
+    struct arc_table **table = &this_thread->counting->stub_tables[stubs - all_stubs];
     u64 reference;
     if (!(*table = new_table(stubs->arc_capacity, &reference))) return;
     (*table)->stubbed_module = stubs->record->number;

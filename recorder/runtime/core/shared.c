@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 
-#include "recorder.h"
+#include "core.h"
 
 struct segment {
     u32 id;

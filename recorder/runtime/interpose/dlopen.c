@@ -2,8 +2,8 @@
 #include <link.h>
 #include <sys/mman.h>
 
-#include "next.h"
-#include "recorder.h"
+#include "../count/count.h"
+#include "interpose.h"
 
 EXPORT void mcount(void);
 #if defined(__x86_64__)
@@ -111,4 +111,19 @@ EXPORT void *dlmopen(Lmid_t namespace, const char *name, int flags) {
         prepare_to_load(name, flags);
     }
     return NEXT(dlmopen)(namespace, name, flags);
+}
+
+static void change_unloading(int change) {
+    u64 mask = enter();
+    note_unloading(change);
+    update_hook_mode();
+    leave(mask);
+}
+
+/* Meanwhile the hooks trust no table: another thread may load a library into the freed place. */
+EXPORT int dlclose(void *library) {
+    if (control) change_unloading(+1);
+    int result = NEXT(dlclose)(library);
+    if (control) change_unloading(-1);
+    return result;
 }

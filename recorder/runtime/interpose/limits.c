@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "next.h"
-#include "recorder.h"
+#include "../sample/sample.h"
+#include "interpose.h"
 
 /* Beside these, what we take is nothing. */
 #define AMPLE_ADDRESSES (1ull << 30)
@@ -29,7 +29,7 @@ static void stop_precise_clocks(void) {
     u64 mask = enter();
     control->has_few_signals = 1;
     for (struct thread *thread = first_thread; thread; thread = thread->next)
-        stop_precise_clock(&thread->clocks);
+        stop_precise_clock(&thread->sampling->clocks);
     leave(mask);
 }
 

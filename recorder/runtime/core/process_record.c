@@ -1,18 +1,16 @@
-/* Tells the command what it needs to look at this process's blocked threads from outside.
+/* Tells the command what it needs to poll this process's off-CPU threads from outside.
  *
  * Nothing here runs when a thread blocks, so a wait costs the program nothing. */
-#include "recorder.h"
+#include "core.h"
 
-/* Private, so that a forked child has its copy at no cost. The command reads it through /proc. */
-static struct module_list listed;
-/* Stands in while there is no record. */
+/* Serves while there is no record. */
 static struct process_record unpublished;
 static struct process_record *record = &unpublished;
 
 void announce_process(void) {
     u64 reference = 0, signal_return = record->signal_return;
     record = allocate_shared(sizeof *record, &reference);
-    listed.record = reference;
+    listed_modules.record = reference;
     if (!record) {
         record = &unpublished;
         return;
@@ -22,7 +20,7 @@ void announce_process(void) {
     record->program_module = program_module();
     record->is_paused = process.paused;
     record->signal_return = signal_return;
-    record->module_list = (u64)&listed;
+    record->module_list = (u64)&listed_modules;
     publish(&control->new_processes, record, reference);
 }
 
@@ -36,8 +34,4 @@ void announce_thread(void) {
 
 void announce_pause(void) {
     record->is_paused = process.paused;
-}
-
-void announce_modules(void) {
-    listed.count = list_modules(listed.numbers);
 }

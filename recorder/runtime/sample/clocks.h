@@ -1,7 +1,12 @@
 /* The two clocks that interrupt a running thread, and what each interruption stands for. */
 #pragma once
 
-#include "kernel.h"
+#include "../core/core.h"
+
+/* glibc keeps this signal to cancel threads with. So `sigfillset` leaves it out, and the program
+ * can neither block it, reset it nor wait for it. */
+enum { SAMPLE_SIGNAL = 32 };
+#define SAMPLE_SIGNAL_BIT (1ull << (SAMPLE_SIGNAL - 1))
 
 /* One thread's. All times are nanoseconds of its own CPU time. */
 struct clocks {

@@ -1,8 +1,8 @@
 /* Keeps stubs out of the way of a program that changes or unwinds its own code. */
 #include <gnu/libc-version.h>
 
-#include "next.h"
-#include "stubs.h"
+#include "../count/stubs.h"
+#include "interpose.h"
 
 /* A mock writes a jump at the start of a function, which a site stub would go past. So from here
  * on, each call goes to where its callee starts. */

@@ -1,0 +1,19 @@
+/* The process's one lock, in a page that a forked child finds wiped. */
+#include <linux/futex.h>
+
+#include "core.h"
+
+union wiped_on_fork wiped_on_fork __attribute__((aligned(LARGEST_PAGE_BYTES)));
+
+_Static_assert(offsetof(union wiped_on_fork, hook_mode) == GATE_MODE, "the hooks rely on it");
+
+void lock(void) {
+    if (__atomic_exchange_n(&wiped_on_fork.lock, LOCKED, __ATOMIC_ACQUIRE) == UNLOCKED) return;
+    while (__atomic_exchange_n(&wiped_on_fork.lock, CONTENDED, __ATOMIC_ACQUIRE) != UNLOCKED)
+        KERNEL(futex, &wiped_on_fork.lock, FUTEX_WAIT_PRIVATE, CONTENDED);
+}
+
+void unlock(void) {
+    if (__atomic_exchange_n(&wiped_on_fork.lock, UNLOCKED, __ATOMIC_RELEASE) == CONTENDED)
+        KERNEL(futex, &wiped_on_fork.lock, FUTEX_WAKE_PRIVATE, 1);
+}

@@ -1,0 +1,28 @@
+/* What counting does when a process or a thread starts, and when a module goes. */
+#include "stubs.h"
+
+/* In hook-x86_64.S. No other architecture gets a plan. */
+#define IN_THE_HOOKS __attribute__((weak, visibility("hidden")))
+extern const char missed_fentry[] IN_THE_HOOKS, missed_mcount[] IN_THE_HOOKS;
+extern const char stub_without_frame[] IN_THE_HOOKS, stub_with_frame[] IN_THE_HOOKS;
+
+void start_counting(void) {
+    hook_places = (struct hook_places){missed_fentry, missed_mcount, stub_without_frame, stub_with_frame};
+    update_hook_mode();
+}
+
+void use_thread_tables(void) {
+    use_table(this_thread->counting->table);
+    use_stub_tables();
+}
+
+void forget_thread_tables(void) {
+    use_table(NULL);
+    forget_stub_tables();
+    if (this_thread) this_thread->counting->table = NULL;
+}
+
+void retire_counts(u32 module) {
+    retire_arcs(module);
+    retire_stubs(module);
+}

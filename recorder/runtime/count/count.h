@@ -1,0 +1,30 @@
+/* Counts calls: in the hooks that instrumented code calls, and in stubs for the hot arcs. */
+#pragma once
+
+#include "../core/core.h"
+
+enum { MOST_STUBBED_MODULES = 32 };
+
+/* One thread's tables. */
+struct counting {
+    struct arc_table *table, *stub_tables[MOST_STUBBED_MODULES];
+};
+
+#pragma GCC visibility push(hidden)
+
+/* count.c. All but the first want the lock. */
+
+void start_counting(void);
+/* Points the hooks and the stubs at the tables that `this_thread` has. */
+void use_thread_tables(void);
+/* For a forked child, which must not count into its parent's. */
+void forget_thread_tables(void);
+/* For a module that is gone. */
+void retire_counts(u32 module);
+
+/* mode.c and arcs.c. These want the lock. */
+
+void update_hook_mode(void);
+void count_early_calls(void);
+
+#pragma GCC visibility pop

@@ -1,0 +1,39 @@
+/* Samples on-CPU time: a clock signals a running thread, which copies its own stack. */
+#pragma once
+
+#include "clocks.h"
+
+/* One thread's. */
+struct sampling {
+    struct clocks clocks;
+    /* How many signals to pass over, and the time of those that were. */
+    u64 skips, skipped;
+    /* What the handler took since the last sample, and at the precise clock's last signal. */
+    u64 overhead, last_cost;
+    /* What it has taken of late, at most. */
+    u64 recent_cost;
+    /* Whether the next signal was raised while the handler ran. */
+    bool was_signalled_meanwhile;
+};
+
+#pragma GCC visibility push(hidden)
+
+/* sampler.c */
+
+void take_sample_signal(void);
+void start_sampling(struct thread *thread);
+
+/* clocks.c. It wants the lock. */
+
+/* Deletes a thread's sampling timer, an ended thread's if it can. False if there is none. */
+bool give_up_a_timer(void);
+
+/* stack.c */
+
+/* The three steps that fill in a sample which has its registers. The second wants the lock, and
+ * gives the frame at which a long chain goes on, or 0. */
+void copy_stack(struct sample *sample, const struct thread *thread);
+u64 start_frame_chains(struct sample *sample, const struct thread *thread);
+void finish_frame_chain(struct sample *sample, const struct thread *thread, u64 frame);
+
+#pragma GCC visibility pop

@@ -1,0 +1,69 @@
+/* Sets the recorder up in a new process and in a forked child, and ties its parts together. */
+#include <sys/mman.h>
+
+#include "core/next.h"
+#include "count/count.h"
+#include "interpose/interpose.h"
+#include "sample/sample.h"
+#include "threads.h"
+
+/* Tells the clean-exit file of a program that it has nothing to do. */
+EXPORT const int cargo_gprof_recorder = 1;
+
+/* AddressSanitizer refuses to run behind a preloaded library. ASAN_OPTIONS also tells it, for a
+ * program that has this function itself, but test scripts often set that variable afresh. */
+EXPORT const char *__asan_default_options(void) {
+    return "verify_asan_link_order=0";
+}
+
+/* A forked child must not count into its parent's tables, and has none of its timers. */
+static void separate_from_parent(void) {
+    identify_process();
+    announce_process();
+    process.unloading = 0;
+    forget_other_threads();
+    update_hook_mode();
+}
+
+static void after_fork_in_child(void) {
+    /* For kernels before 4.14 and for qemu-user, which do not wipe it. */
+    wiped_on_fork.table_offset = 0;
+    wiped_on_fork.hook_mode = HOOK_NOT_SET_UP;
+    wiped_on_fork.lock = UNLOCKED;
+    leave(enter());
+}
+
+static int parse_id(const char *digits) {
+    unsigned id = 0;
+    while (*digits) id = id * 10 + (*digits++ - '0');
+    return id;
+}
+
+/* Linked with `-z initfirst`, so this runs before any other constructor, even libc's. */
+__attribute__((constructor)) static void start(int count, char **arguments, char **environment) {
+    (void)count;
+    const char *id = find_variable(environment, CONTROL_VARIABLE "=");
+    if (!id || !attach_shared_memory(parse_id(id))) {
+        wiped_on_fork.hook_mode = HOOK_OFF;
+        return;
+    }
+    events = (struct events){separate_from_parent, adopt_unknown_thread, retire_counts};
+    KERNEL(madvise, &wiped_on_fork, sizeof wiped_on_fork, MADV_WIPEONFORK);
+    identify_process();
+    find_program();
+    start_counting();
+    remember_control_id(id);
+    find_next_functions();
+    __register_atfork(NULL, NULL, after_fork_in_child, NULL);
+    note_limits();
+    measure_signal_frames();
+    take_sample_signal();
+    change_signal_mask(SIG_UNBLOCK, SAMPLE_SIGNAL_BIT);
+
+    u64 mask = enter();
+    adopt_main_thread((u64)arguments);
+    refresh_modules();
+    announce_process();
+    count_early_calls();
+    leave(mask);
+}
