@@ -15,6 +15,7 @@
 //! |---|---|
 //! | `PROFILE=1` | Compiles with [`COMPILE_FLAGS`], and links the code that starts the profiler |
 //! | `PROFILE_NO_INLINE=1` | Keeps every function a real call, at any `-O` level |
+//! | `PROFILE_KEEP_TAIL_CALLS=1` | Lets the compiler turn tail calls into jumps, as without profiling |
 //! | `PROFILE_OPT_LEVEL=N` | Overrides the `-O` level: `0`, `1`, `2`, `3`, `s`, `z` or `g` |
 //! | `PROFILE_CLEAN_EXIT=0` | Leaves SIGINT and SIGTERM alone |
 //!
@@ -32,14 +33,22 @@ use std::{env, fs};
 
 /// What every profiled C and C++ compile gets. They must follow the project's own flags, since
 /// gcc refuses `-pg` after `-fomit-frame-pointer`.
-pub const COMPILE_FLAGS: &[&str] = &["-pg", "-g", "-fno-omit-frame-pointer"];
+pub const COMPILE_FLAGS: &[&str] = &["-pg", "-g", "-fno-omit-frame-pointer", NO_TAIL_CALLS_FLAG];
+
+/// The one of [`COMPILE_FLAGS`] that keeps a tail call a call, since a function that ends in a jump
+/// vanishes as a caller. Leave it out for a program whose stack overflows without those jumps.
+pub const NO_TAIL_CALLS_FLAG: &str = "-fno-optimize-sibling-calls";
 
 /// What gcc needs besides [`COMPILE_FLAGS`]. From `-O2` it merges functions that have the same body,
-/// and one of them gets the calls of all. clang does not, and refuses these flags.
-pub const GCC_COMPILE_FLAGS: &[&str] = &["-fno-ipa-icf"];
+/// so that one of them gets the calls of all, and inlines a function's first lines, so that only the
+/// calls which get past them are counted. clang does neither, and refuses these flags.
+pub const GCC_COMPILE_FLAGS: &[&str] = &["-fno-ipa-icf", "-fno-partial-inlining"];
 
-/// What keeps every function a real call, with gcc and with clang.
-pub const NO_INLINE_FLAGS: &[&str] = &["-fno-inline", "-fno-optimize-sibling-calls"];
+/// What makes counting cheaper on x86-64: the hook is called before the function's prologue.
+pub const X86_64_COMPILE_FLAGS: &[&str] = &["-mfentry"];
+
+/// What turns inlining off, with gcc and with clang.
+pub const NO_INLINE_FLAGS: &[&str] = &["-fno-inline"];
 
 /// What the link of a profiled program gets.
 pub const LINK_FLAGS: &[&str] = &["-pg"];
@@ -131,6 +140,14 @@ fn compile_flags(compiler: &cc::Tool) -> Vec<String> {
     let mut flags = COMPILE_FLAGS.to_vec();
     if compiler.is_like_gnu() {
         flags.extend(GCC_COMPILE_FLAGS);
+    }
+    if env::var("TARGET")
+        .is_ok_and(|target| target.starts_with("x86_64") && !target.ends_with("x32"))
+    {
+        flags.extend(X86_64_COMPILE_FLAGS);
+    }
+    if settings::keep_tail_calls() {
+        flags.retain(|&flag| flag != NO_TAIL_CALLS_FLAG);
     }
     if settings::no_inline() {
         flags.extend(NO_INLINE_FLAGS);

@@ -7,6 +7,7 @@ pub(crate) const OPT_LEVELS: [&str; 7] = ["0", "1", "2", "3", "s", "z", "g"];
 // which reruns every build script that uses it.
 const PROFILE: Option<&str> = option_env!("PROFILE");
 const NO_INLINE: Option<&str> = option_env!("PROFILE_NO_INLINE");
+const KEEP_TAIL_CALLS: Option<&str> = option_env!("PROFILE_KEEP_TAIL_CALLS");
 const OPT_LEVEL: Option<&str> = option_env!("PROFILE_OPT_LEVEL");
 const CLEAN_EXIT: Option<&str> = option_env!("PROFILE_CLEAN_EXIT");
 
@@ -16,6 +17,10 @@ pub(crate) fn profile() -> bool {
 
 pub(crate) fn no_inline() -> bool {
     switch(NO_INLINE).unwrap_or(false)
+}
+
+pub(crate) fn keep_tail_calls() -> bool {
+    switch(KEEP_TAIL_CALLS).unwrap_or(false)
 }
 
 pub(crate) fn clean_exit() -> bool {

@@ -7,6 +7,8 @@
 #
 #   PROFILE=1               -pg, debug information, frame pointers, and the clean exit
 #   PROFILE_NO_INLINE=1     keep every function a real call, at any -O level
+#   PROFILE_KEEP_TAIL_CALLS=1
+#                           let tail calls become jumps, as without profiling
 #   PROFILE_OPT_LEVEL=N     override the project's -O level
 #   PROFILE_CLEAN_EXIT=0    leave out gprof_clean_exit.c, which makes SIGINT and SIGTERM
 #                           write the profile
@@ -63,11 +65,17 @@ endif()
 cmake_policy(VERSION 3.19)
 
 function(_gprof_define_flags)
-  set(COMPILE_FLAGS "-pg -g -fno-omit-frame-pointer")
-  set(GCC_COMPILE_FLAGS "-fno-ipa-icf") # Or one function gets the calls of all with its body.
-  set(NO_INLINE_FLAGS "-fno-inline -fno-optimize-sibling-calls")
+  set(COMPILE_FLAGS "-pg -g -fno-omit-frame-pointer -fno-optimize-sibling-calls")
+  # Or one function gets the calls of all with its body, and calls that return early go uncounted.
+  set(GCC_COMPILE_FLAGS "-fno-ipa-icf -fno-partial-inlining")
+  set(X86_64_COMPILE_FLAGS "-mfentry")
+  set(NO_INLINE_FLAGS "-fno-inline")
   set(LINK_FLAGS "-pg")
 
+  _gprof_switch(PROFILE_KEEP_TAIL_CALLS FALSE keep_tail_calls)
+  if(keep_tail_calls)
+    string(REPLACE " -fno-optimize-sibling-calls" "" COMPILE_FLAGS "${COMPILE_FLAGS}")
+  endif()
   _gprof_setting(PROFILE_OPT_LEVEL level)
   if(level MATCHES "^[0123szg]$")
     string(APPEND COMPILE_FLAGS " -O${level}")
@@ -79,7 +87,7 @@ function(_gprof_define_flags)
     string(APPEND COMPILE_FLAGS " ${NO_INLINE_FLAGS}")
   endif()
   set(is_gcc "$<OR:$<COMPILE_LANG_AND_ID:C,GNU>,$<COMPILE_LANG_AND_ID:CXX,GNU>>")
-  set(gcc_flags "$<${is_gcc}:${GCC_COMPILE_FLAGS}>")
+  set(gcc_flags "$<${is_gcc}:SHELL:${GCC_COMPILE_FLAGS}>")
 
   # Options from the last linked target come after all others. SHELL: keeps CMake from dropping
   # one of ours as a repeat of the project's.
@@ -87,6 +95,7 @@ function(_gprof_define_flags)
   set_target_properties(gprof_flags PROPERTIES
     INTERFACE_COMPILE_OPTIONS "$<$<COMPILE_LANGUAGE:C,CXX>:SHELL:${COMPILE_FLAGS}>;${gcc_flags}"
     _compile_flags "${COMPILE_FLAGS}"
+    _x86_64_flags "${X86_64_COMPILE_FLAGS}"
     _link_flags "${LINK_FLAGS}")
 endfunction()
 
@@ -98,6 +107,7 @@ function(_gprof_instrument_directory directory)
       _gprof_warn_of_inlining(${target} "${directory}")
       set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES gprof_flags)
       _gprof_overrule_source_flags(${target} "${directory}")
+      _gprof_add_machine_flags(${target} "${directory}")
     endif()
     if(type STREQUAL "EXECUTABLE")
       _gprof_link(${target} "${directory}")
@@ -107,6 +117,30 @@ function(_gprof_instrument_directory directory)
   foreach(subdirectory IN LISTS subdirectories)
     _gprof_instrument_directory("${subdirectory}")
   endforeach()
+endfunction()
+
+# The compiler is asked, since CMAKE_SYSTEM_PROCESSOR is the host's unless a toolchain file sets it.
+function(_gprof_check_machine)
+  include(CheckSourceCompiles)
+  set(CMAKE_REQUIRED_QUIET TRUE)
+  set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+  foreach(language C CXX)
+    if(CMAKE_${language}_COMPILER_LOADED)
+      check_source_compiles(${language} "int fits[__x86_64__ && __LP64__];" _gprof_is_x86_64)
+    endif()
+  endforeach()
+endfunction()
+
+function(_gprof_add_machine_flags target directory)
+  get_property(flags TARGET ${target} PROPERTY COMPILE_FLAGS)
+  get_property(options TARGET ${target} PROPERTY COMPILE_OPTIONS)
+  get_directory_property(c_flags DIRECTORY "${directory}" DEFINITION CMAKE_C_FLAGS)
+  get_directory_property(cxx_flags DIRECTORY "${directory}" DEFINITION CMAKE_CXX_FLAGS)
+  get_property(ours TARGET gprof_flags PROPERTY _x86_64_flags)
+  if(_gprof_is_x86_64 AND NOT "${flags};${options};${c_flags};${cxx_flags}" MATCHES "-mx?32|-target")
+    set_property(TARGET ${target} APPEND PROPERTY COMPILE_OPTIONS
+      "$<$<COMPILE_LANGUAGE:C,CXX>:${ours}>")
+  endif()
 endfunction()
 
 # A source file's own flags come after its target's.
@@ -119,7 +153,7 @@ function(_gprof_overrule_source_flags target directory)
     get_filename_component(source "${source}" ABSOLUTE BASE_DIR "${directory}")
     get_property(flags SOURCE "${source}" TARGET_DIRECTORY ${target} PROPERTY COMPILE_FLAGS)
     get_property(options SOURCE "${source}" TARGET_DIRECTORY ${target} PROPERTY COMPILE_OPTIONS)
-    if("${flags};${options}" MATCHES "-O|-fomit-frame-pointer|-finline")
+    if("${flags};${options}" MATCHES "-O|-fomit-frame-pointer|-finline|-foptimize-sibling-calls")
       set_property(SOURCE "${source}" TARGET_DIRECTORY ${target}
         APPEND PROPERTY COMPILE_OPTIONS ${ours})
     endif()
@@ -172,6 +206,7 @@ function(_gprof_warn_of_inlining target directory)
   endforeach()
 endfunction()
 
+_gprof_check_machine()
 _gprof_define_flags()
 # At the very end, every target exists and the project has set all of its own flags.
 cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}"

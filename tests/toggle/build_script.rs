@@ -54,6 +54,9 @@ fn the_settings_outrank_cflags() {
     };
     assert_eq!(inlining_warnings(&run("", "").success()), 1);
     assert_is_optimized(&take_profile(&scratch, APP));
+    assert!(!has_tail_call(&scratch, APP));
+    run("PROFILE_KEEP_TAIL_CALLS=1", "").success();
+    assert!(has_tail_call(&scratch, APP));
 
     for cure in ["PROFILE_NO_INLINE=1 CC='ccache clang' CCACHE_DISABLE=1", "PROFILE_OPT_LEVEL=0"] {
         assert_eq!(inlining_warnings(&run(cure, "").success()), 0, "{cure}");

@@ -32,10 +32,20 @@ fn assert_is_ordinary(scratch: &Scratch, program: &str) {
     assert!(!scratch.path("gmon.out").exists());
 }
 
-/// At `-O2`, `step` is inlined, but two functions with one body are still told apart.
+/// At `-O2`, `step` is inlined, but two functions with one body are still told apart, and a tail
+/// call is still a call.
 #[track_caller]
 fn assert_is_optimized(report: &Report) {
     assert_eq!(["step", "twin", "other_twin"].map(|name| report.calls(name)), [0, 1, 2]);
+    assert_eq!(report.arc_calls("relay", "twin"), 1);
+}
+
+/// Whether the fixtures' `relay` ends in a jump.
+fn has_tail_call(scratch: &Scratch, program: &str) -> bool {
+    let code =
+        scratch.sh(&format!("objdump --disassemble=relay {program}")).prints("<twin>").stdout;
+    code.lines()
+        .any(|line| line.contains("<twin>") && !line.contains("call") && !line.contains("\tbl"))
 }
 
 /// How many times a build warned of inlining, with both cures.

@@ -32,8 +32,13 @@ fn assert_every_setting_works(compilers: &str, build: &str) {
 
     assert_eq!(inlining_warnings(&build("PROFILE=1").success()), 1);
     assert_is_optimized(&profile_on_sigterm());
-    let library = scratch.sh("nm build/libanswer.so").prints("mcount").stdout;
+    let library = scratch.sh("nm build/libanswer.so").stdout;
     assert!(!library.contains("_mcleanup"));
+
+    assert!(!has_tail_call(&scratch, "build/app"));
+    assert_eq!(library.contains("__fentry__"), cfg!(target_arch = "x86_64"));
+    build("PROFILE=1 PROFILE_KEEP_TAIL_CALLS=1").success();
+    assert!(has_tail_call(&scratch, "build/app"));
 
     for cure in ["PROFILE=On PROFILE_NO_INLINE=TRUE", "PROFILE=yes PROFILE_OPT_LEVEL=0"] {
         assert_eq!(inlining_warnings(&build(cure).success()), 0, "{cure}");
@@ -124,6 +129,7 @@ fn all_three_routes_have_the_same_flags_and_clean_exit() {
         ("COMPILE_FLAGS", gprof_build::COMPILE_FLAGS),
         ("NO_INLINE_FLAGS", gprof_build::NO_INLINE_FLAGS),
         ("GCC_COMPILE_FLAGS", gprof_build::GCC_COMPILE_FLAGS),
+        ("X86_64_COMPILE_FLAGS", gprof_build::X86_64_COMPILE_FLAGS),
         ("LINK_FLAGS", gprof_build::LINK_FLAGS),
     ] {
         let flags = flags.join(" ");

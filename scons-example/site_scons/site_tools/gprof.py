@@ -7,6 +7,8 @@ Settings, as arguments of scons or in its environment:
 
     PROFILE=1               -pg, debug information, frame pointers, and the clean exit
     PROFILE_NO_INLINE=1     keep every function a real call, at any -O level
+    PROFILE_KEEP_TAIL_CALLS=1
+                            let tail calls become jumps, as without profiling
     PROFILE_OPT_LEVEL=N     override the project's -O level
     PROFILE_CLEAN_EXIT=0    leave out gprof_clean_exit.c, which makes SIGINT and SIGTERM
                             write the profile
@@ -21,6 +23,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -33,11 +36,13 @@ from SCons.Script import ARGUMENTS, Action
 from SCons.Tool.cxx import CXXSuffixes, iscplusplus
 from SCons.Warnings import WarningOnByDefault, warn
 
-COMPILE_FLAGS = "-pg -g -fno-omit-frame-pointer"
-# Or one function gets the calls of all that have its body.
-GCC_COMPILE_FLAGS = "-fno-ipa-icf"
-NO_INLINE_FLAGS = "-fno-inline -fno-optimize-sibling-calls"
+COMPILE_FLAGS = "-pg -g -fno-omit-frame-pointer -fno-optimize-sibling-calls"
+# Or one function gets the calls of all that have its body, and calls that return early go uncounted.
+GCC_COMPILE_FLAGS = "-fno-ipa-icf -fno-partial-inlining"
+X86_64_COMPILE_FLAGS = "-mfentry"
+NO_INLINE_FLAGS = "-fno-inline"
 LINK_FLAGS = "-pg"
+MACHINE_FLAG = re.compile(r"(?<!\S)(?:-m(?:x?32|64)|-target \S+|--target=\S+)")
 OPT_LEVELS = ("0", "1", "2", "3", "s", "z", "g")
 CLEAN_EXIT_SOURCE = Path(__file__).absolute().with_name("gprof_clean_exit.c")
 
@@ -92,16 +97,23 @@ def _compile_flags(
     shared = "SH" if target and str(target[0]).endswith(env.subst("$SHOBJSUFFIX")) else ""
     flags = COMPILE_FLAGS.split()
     compiler = env.subst("$CXX" if language == "CXX" else "$CC")
-    if _is_gcc(compiler, env["ENV"].get("PATH", "")):
+    own_flags = f"${shared}{language}FLAGS ${shared}CCFLAGS $CPPFLAGS"
+    own = env.subst(own_flags, target=target, source=source).split()
+    machine = " ".join(MACHINE_FLAG.findall(" ".join(own)))
+    macros = _predefined_macros(f"{compiler} {machine}", env["ENV"].get("PATH", ""))
+    if "__GNUC__" in macros and "__clang__" not in macros:
         flags += GCC_COMPILE_FLAGS.split()
+    if {"__x86_64__", "__LP64__"} <= macros:
+        flags += X86_64_COMPILE_FLAGS.split()
+    if _is_on("PROFILE_KEEP_TAIL_CALLS"):
+        flags.remove("-fno-optimize-sibling-calls")
     level = _setting("PROFILE_OPT_LEVEL")
     if level:
         flags.append(f"-O{level}")
     if _is_on("PROFILE_NO_INLINE"):
         flags += NO_INLINE_FLAGS.split()
     else:
-        own = f"${shared}{language}FLAGS ${shared}CCFLAGS $CPPFLAGS"
-        _warn_of_inlining(env.subst(own, target=target, source=source).split() + flags)
+        _warn_of_inlining(own + flags)
     return flags
 
 
@@ -116,12 +128,11 @@ def _warn_of_inlining(flags: Sequence[str]) -> None:
 
 
 @functools.cache
-def _is_gcc(compiler: str, search_path: str) -> bool:
-    environment = {**os.environ, "PATH": search_path, "LC_ALL": "C"}
-    version = subprocess.run(
-        f"{compiler} -v", shell=True, env=environment, capture_output=True, check=False
-    )
-    return b"gcc version" in version.stderr
+def _predefined_macros(compiler: str, search_path: str) -> set[str]:
+    command = f"{compiler} -dM -E -x c /dev/null"
+    environment = {**os.environ, "PATH": search_path}
+    done = subprocess.run(command, shell=True, env=environment, capture_output=True, check=False)
+    return set(re.findall(r"#define (\w+)", done.stdout.decode(errors="replace")))
 
 
 def _add_clean_exit(
