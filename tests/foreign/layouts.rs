@@ -33,6 +33,13 @@ impl GmonBytes {
         header.number(0xdead_beef_dead_beef, 8).number(0xdead_beef, 4).bins(bins)
     }
 
+    /// With bins of 4 bytes, and `padding` after the header.
+    fn old_bsd(pointer_bytes: usize, padding: usize, low: u64, bins: &[u16]) -> Self {
+        let (high, size) = (low + 4 * bins.len() as u64, 2 * pointer_bytes + 4 + 2 * bins.len());
+        let start = Self { bytes: Vec::new(), pointer_bytes }.pointer(low).pointer(high);
+        start.number((size + padding) as u64, 4).number(0xdead_beef, padding).bins(bins)
+    }
+
     pub fn number(mut self, number: u64, bytes: usize) -> Self {
         self.bytes.extend(&number.to_le_bytes()[..bytes]);
         self
@@ -94,6 +101,51 @@ fn the_bsd_layout_is_read_whatever_its_spare_words_hold() {
     assert_eq!(self_times(&report), [0.75, 0.25, 0.0]);
     assert_eq!(report.arc_calls("reset", "filter"), 4_000_000_000);
     assert_eq!(report.seconds("reset", "total_seconds"), 1.0);
+}
+
+#[test]
+fn the_old_bsd_layout_is_read_as_gnu_gprof_reads_it() {
+    let mut bins = [0; 18];
+    (bins[0], bins[16]) = (75, 25);
+    let file = GmonBytes::old_bsd(4, 0, FILTER, &bins).pointer(CALL_SITE).pointer(FILTER + 1);
+    let scratch = firmware(&[file.pointer(12)]);
+    let report = scratch.report("p . --deny-warnings");
+    assert_eq!(self_times(&report), [0.75, 0.25, 0.0]);
+    assert_eq!(report.arc_calls("reset", "filter"), 12);
+    let flat = scratch.sh("arm-linux-gnueabihf-gprof -b -p p gmon.out.0").stdout;
+    let row = flat.lines().find(|row| row.ends_with(" filter")).unwrap();
+    assert_eq!(Vec::from_iter(row.split_whitespace())[2..4], ["0.75", "12"]);
+    scratch.sh("truncate --size -5 gmon.out.0");
+    scratch.try_sh("cargo gprof report p .").exits_with(1).says("cut off");
+}
+
+#[test]
+fn a_64_bit_header_of_the_old_bsd_layout_may_be_padded() {
+    let scratch = Scratch::new();
+    scratch.write("firmware.c", FIRMWARE);
+    scratch.sh(&format!(
+        "aarch64-linux-gnu-gcc -O1 -nostdlib -static -fno-toplevel-reorder firmware.c -o p \
+         -Wl,-e,reset,--build-id=none,-Ttext={FILTER:#x},--section-start=.ramfunc={IN_RAM:#x}"
+    ));
+    let mut bins = [0; 18];
+    (bins[0], bins[16]) = (75, 25);
+    for padding in [0, 4] {
+        scratch.write("gmon.out", GmonBytes::old_bsd(8, padding, FILTER, &bins).bytes);
+        assert_eq!(self_times(&scratch.report("p")), [0.75, 0.25, 0.0]);
+    }
+}
+
+#[test]
+fn a_histogram_that_runs_past_the_code_is_from_a_larger_build() {
+    let bins = [83, 0, 0, 0, 17, 0, 0, 0, 0, 0];
+    let gnu = GmonBytes::gnu(4).histogram(FILTER, 100, "seconds", &bins);
+    for file in [gnu, GmonBytes::bsd(FILTER, FILTER + 160, 100, &bins)] {
+        firmware(&[file])
+            .try_sh("cargo gprof report p . --deny-warnings")
+            .exits_with(3)
+            .says("stale-profile")
+            .prints("runs to 0x80000a0");
+    }
 }
 
 #[test]

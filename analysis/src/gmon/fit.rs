@@ -1,8 +1,10 @@
 //! Whether a `gmon.out` belongs to a program. The format holds no build id, so its addresses are
 //! all that there is to go by.
 
+use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
+
 use super::callers::Callers;
-use super::{Gmon, RawArc};
+use super::{Gmon, Histogram, RawArc};
 use crate::symbols::{Binary, Call, function_name};
 
 /// How well a file fits, with the reason as a clause.
@@ -15,6 +17,8 @@ pub(super) enum Fit {
 
 /// A hook that is not `mcount` may record the start of each function, or an address just past it.
 const MOST_FIXED_OFFSET: u64 = 64;
+/// Writers round the end of a histogram up, to a bin or to this.
+const MOST_ROUNDING: u64 = 16;
 
 pub(super) fn check(gmon: &Gmon, program: &Binary, program_is_newer: bool) -> Fit {
     if lies_outside_code(gmon, program) {
@@ -30,8 +34,15 @@ pub(super) fn check(gmon: &Gmon, program: &Binary, program_is_newer: bool) -> Fi
         (Some(why), Some(_)) => Fit::Wrong(why),
         (Some(why), None) | (None, Some(why)) if program_is_newer => Fit::Wrong(why),
         (Some(why), None) | (None, Some(why)) => Fit::Doubtful(why),
-        (None, None) if callers.is_summary => Fit::Good,
-        (None, None) => impossible_call(gmon, program, &callers).map_or(Fit::Good, Fit::Doubtful),
+        (None, None) => {
+            let has_checked_hooks =
+                !gmon.arcs.is_empty() && program.can_read_calls() && !callers.is_summary;
+            let doubt = match has_checked_hooks {
+                true => impossible_call(gmon, program, &callers),
+                false => overrun(gmon, program),
+            };
+            doubt.map_or(Fit::Good, Fit::Doubtful)
+        }
     }
 }
 
@@ -56,6 +67,27 @@ fn other_size(gmon: &Gmon, program: &Binary) -> Option<String> {
     let other = histograms
         .find(|histogram| histogram.low == code.start && histogram.high.abs_diff(code.end) > 3)?;
     Some(format!("its code ended at {:#x}, and the program's ends at {:#x}", other.high, code.end))
+}
+
+/// Any writer's histogram ends inside the code or with it, or else at `etext`, which a linker script
+/// may put after the constants.
+fn overrun(gmon: &Gmon, program: &Binary) -> Option<String> {
+    let elf = object::File::parse(&*program.bytes).ok()?;
+    let code = elf.sections().filter(|section| section.kind() == SectionKind::Text);
+    let code =
+        Vec::from_iter(code.map(|it| (it.address(), it.address().saturating_add(it.size()))));
+    let is_etext = |name: &str| name.trim_start_matches('_') == "etext";
+    let etexts = elf.symbols().filter(|symbol| symbol.name().is_ok_and(is_etext));
+    let etexts = Vec::from_iter(etexts.map(|symbol| symbol.address()));
+    gmon.samples.keys().find_map(|&Histogram { low, high, bins }| {
+        let covered = code.iter().filter(|&&(start, end)| start < high && low < end);
+        let end = covered.map(|&(_, end)| end).max()?;
+        let slack = (high - low).div_ceil(bins.max(1).into()).max(MOST_ROUNDING);
+        let ends_at_etext = etexts.iter().any(|etext| etext.abs_diff(high) <= slack);
+        (high.saturating_sub(end) > slack && !ends_at_etext).then(|| {
+            format!("its histogram runs to {high:#x}, and the program's code ends at {end:#x}")
+        })
+    })
 }
 
 /// Each callee's address follows that function's call to the hook.

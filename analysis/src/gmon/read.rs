@@ -1,4 +1,4 @@
-//! Reads the GNU layout, and the 4.4BSD layout that firmware writes.
+//! Reads the GNU layout, the 4.4BSD layout that firmware writes, and the older one of Solaris.
 
 use std::io::BufRead;
 
@@ -10,6 +10,8 @@ use crate::file::error::Fault;
 use crate::measure::Unit;
 
 const BSD_VERSION: u64 = 0x0005_1879;
+/// The old BSD layout records no rate. Its writers sample at the clock's tick, as GNU gprof assumes.
+const OLD_BSD_RATE: u32 = 100;
 const MOST_BYTES: u64 = 256 << 20;
 const MOST_ENTRIES: usize = 2_000_000;
 /// A histogram costs as much memory as this many arcs.
@@ -21,7 +23,9 @@ impl Gmon {
         let start = input.fill_buf()?;
         let is_gnu = start.starts_with(MAGIC);
         let bsd_version = start.get(2 * layout.pointer_bytes + 4..).and_then(|rest| rest.get(..4));
-        if !is_gnu && bsd_version.is_none_or(|bytes| layout.decode(bytes) != BSD_VERSION) {
+        let is_bsd = bsd_version.is_some_and(|bytes| layout.decode(bytes) == BSD_VERSION);
+        let old_bsd_header = old_bsd_header(start, size, layout).filter(|_| !is_bsd);
+        if !is_gnu && !is_bsd && old_bsd_header.is_none() {
             return Err(if size == 0 { Fault::Empty } else { Fault::NotAGmon });
         }
         if size > MOST_BYTES {
@@ -29,9 +33,28 @@ impl Gmon {
         }
         let gmon = Gmon::default();
         let mut reader = Reader { input, layout, offset: 0, size, entries: 0, gmon };
-        if is_gnu { reader.gnu() } else { reader.bsd() }?;
+        if is_gnu { reader.gnu() } else { reader.bsd(old_bsd_header) }?;
         Ok(reader.gmon)
     }
+}
+
+/// The size of the header, if the file has the old BSD layout. That has no magic, so its numbers must
+/// agree: the bins divide the range evenly, or whole arcs fill the rest of the file.
+fn old_bsd_header(start: &[u8], size: u64, layout: Layout) -> Option<u64> {
+    let pointer = layout.pointer_bytes;
+    let field = |offset, bytes| start.get(offset..offset + bytes).map(|it| layout.decode(it));
+    let range = field(pointer, pointer)?.checked_sub(field(0, pointer)?)?;
+    let (end_of_bins, packed) = (field(2 * pointer, 4)?, 2 * pointer as u64 + 4);
+    let bins = |header| end_of_bins.checked_sub(header).filter(|it| it % 2 == 0).map(|it| it / 2);
+    let divides = |&header: &u64| {
+        bins(header).is_some_and(|bins| bins > 1 && range >= bins && range % bins == 0)
+    };
+    let has_whole_arcs =
+        size.checked_sub(end_of_bins).is_some_and(|rest| rest % (3 * pointer as u64) == 0);
+    let fills = has_whole_arcs && bins(packed).is_some_and(|bins| bins <= range);
+    // A 64-bit writer that dumps its struct pads it.
+    let padded = packed.next_multiple_of(pointer as u64);
+    [packed, padded].into_iter().find(divides).or(fills.then_some(packed))
 }
 
 impl Layout {
@@ -89,11 +112,13 @@ impl<R: BufRead> Reader<R> {
         self.bins(Histogram { low, high, bins }, Clock { rate, unit: unit.to_owned() })
     }
 
-    fn bsd(&mut self) -> Result<(), Fault> {
+    fn bsd(&mut self, old_header: Option<u64>) -> Result<(), Fault> {
         let (low, high, end_of_bins) = (self.pointer()?, self.pointer()?, self.number(4)?);
-        self.skip(4)?;
-        let rate = self.number(4)? as u32;
-        self.skip(12)?;
+        let (rate, spare) = match old_header {
+            Some(header) => (OLD_BSD_RATE, header - self.offset),
+            None => (self.skip(4).and_then(|()| self.number(4))? as u32, 12),
+        };
+        self.skip(spare)?;
         let bytes = end_of_bins.checked_sub(self.offset);
         let bytes = bytes.ok_or_else(|| self.corrupt("the histogram ends before it starts"))?;
         let clock = Clock { rate, unit: Unit::SECONDS.to_owned() };
