@@ -131,13 +131,96 @@ fn a_program_that_cannot_start_leaves_the_earlier_run_whole() {
 #[test]
 fn a_run_that_cannot_be_stored_is_shown_and_leaves_the_earlier_one_whole() {
     let scratch = built();
-    scratch.sh("cargo gprof exec --out run -- ./p && cp -R run before && truncate --size 1M p");
-    for limit in [8, 1000] {
-        let line = format!("ulimit -f {limit}; cargo-gprof exec --repeat 2 --out run -- ./p");
+    scratch.sh("cargo gprof exec --out run -- ./p && cp -R run before");
+    for report in ["", "-o p.html"] {
+        // The arguments make run.json too large.
+        let line = format!("ulimit -f 16; cargo-gprof exec --out run {report} -- ./p $(seq 2000)");
         let output = scratch.try_sh(&line).exits_with(1).says("File too large");
         let place = |text| output.stderr.find(text).expect(&output.stderr);
         assert!(place(" leaf ") < place("error"), "{}", output.stderr);
         scratch.sh("diff -r before run");
+    }
+}
+
+#[test]
+fn a_run_is_stored_without_the_program_if_that_does_not_fit() {
+    let scratch = built();
+    scratch.sh("cargo gprof exec --out run -- ./p && truncate --size 4M p");
+    scratch.sh("ulimit -f 2000; cargo-gprof exec --repeat 2 --out run -- ./p").says("Saved");
+    assert_eq!(entries(&scratch, "-A run"), ["run.json"]);
+    assert_graph_counts(&scratch.report("run"), 2);
+}
+
+#[test]
+fn a_report_that_cannot_be_written_is_shown_as_a_table() {
+    let scratch = built();
+    let line = "cargo gprof exec --out run --format html -o /dev/full -- ./p";
+    scratch.try_sh(line).exits_with(1).says(" leaf ").says("Saved").says("No space left");
+    assert_graph_counts(&scratch.report("run"), 1);
+}
+
+#[test]
+fn a_run_outlives_the_deletion_of_its_folder() {
+    let scratch = built();
+    scratch.sh("cargo gprof exec --out a/run -- sh -c 'rm -r a; ./p'");
+    assert_graph_counts(&scratch.report("a/run"), 1);
+    // The run that has taken its number meanwhile stays.
+    let other = "env -i \"$(command -v cargo-gprof)\" exec --repeat 2 -- ./p";
+    scratch.write("script", format!("rm -r gprof-runs; {other}; ./p"));
+    scratch.sh("cargo gprof exec -- sh script").says("Saved gprof-runs/run-2");
+    assert_graph_counts(&scratch.report("gprof-runs/run-1"), 2);
+    assert!(scratch.report("gprof-runs/run-2").calls("leaf") > 0);
+}
+
+#[test]
+fn a_second_run_into_one_folder_is_refused_before_it_starts() {
+    let scratch = built();
+    scratch.write("script", "cargo-gprof exec --out ./run/ -- touch started; echo $?; ./p");
+    let output = scratch.sh("cargo gprof exec --out run -- sh script").says("a run is going on");
+    assert!(output.stdout.starts_with("1\n") && !scratch.path("started").exists());
+    assert_graph_counts(&scratch.report("run"), 1);
+    assert_eq!(entries(&scratch, "-A run"), ["gmon.out", "program", "run.json"]);
+}
+
+#[test]
+fn runs_of_one_build_share_one_copy_of_the_program() {
+    let scratch = built();
+    scratch.sh("for out in '' '' '--out kept/run'; do cargo gprof exec $out -- ./p || exit; done");
+    // The same size, and other bytes.
+    scratch.sh("cp p first && sed -i s/leaf/loaf/g p && cargo gprof exec -- ./p");
+    let links = "stat -c %h p gprof-runs/run-1/program gprof-runs/run-4/program";
+    assert_eq!(scratch.sh(links).stdout, "1\n3\n1\n");
+    scratch.sh("cmp p gprof-runs/run-4/program && rm -r gprof-runs && cmp first kept/run/program");
+}
+
+#[test]
+fn the_copy_of_a_program_is_as_private_as_the_program() {
+    let scratch = built();
+    for (mode, of_copy) in [("755", "755"), ("700", "700"), ("750", "700")] {
+        scratch.sh(&format!("umask 022; chmod {mode} p && cargo gprof exec --out {mode} -- ./p"));
+        assert_eq!(scratch.sh(&format!("stat -c %a {mode}/program")).stdout.trim(), of_copy);
+    }
+}
+
+#[test]
+fn no_secret_of_the_command_line_is_stored_or_shown() {
+    let scratch = programs();
+    scratch.sh("gcc -O1 -g -pg graph.c -o p && mkdir out");
+    let arguments = "--password=hunter2a --token hunter2b postgres://me:hunter2c@db -p $DB_PASS in";
+    // glibc's runtime draws advice that repeats the command.
+    let exec = "cargo gprof exec --runtime glibc --out out/run -- ./p";
+    scratch.sh(&format!("export DB_PASS=hunter2d; {exec} {arguments} >out/said 2>&1"));
+    let report = scratch.report("out/run");
+    let shown = "./p --password=*** --token *** postgres://***@db -p *** in";
+    assert_eq!(report.list("command"), Vec::from_iter(shown.split(' ')));
+    assert!(report.0["findings"].to_string().contains("--password=***"), "{}", report.0);
+    scratch.try_sh("grep -r hunter2 out").exits_with(1);
+
+    // As an earlier release stored them.
+    scratch.sh("cargo gprof report out/run -o old.json");
+    scratch.sh(r"sed -i 's/password=\*\*\*/password=hunter2/g' old.json out/run/run.json");
+    for stored in ["old.json", "out/run"] {
+        assert!(!scratch.report(stored).0.to_string().contains("hunter2"));
     }
 }
 

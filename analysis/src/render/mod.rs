@@ -15,6 +15,7 @@ pub(crate) mod names;
 pub(crate) mod own_code;
 pub(crate) mod palette;
 mod report;
+pub mod secrets;
 pub mod source_text;
 pub mod stacks;
 pub(crate) mod startup;

@@ -12,6 +12,7 @@ use crate::events::Recording;
 use crate::events::facts::Facts;
 use crate::finding::Code;
 use crate::gmon::{Gmon, Sum};
+use crate::render::secrets::masked;
 use crate::symbols::Binary;
 pub use crate::symbols::symbolized::Detail;
 use crate::symbols::symbolized::{BuildInfo, symbolize};
@@ -28,7 +29,7 @@ pub struct Analysis<'a> {
 impl<'a> Analysis<'a> {
     /// Analyses what a runtime saw under our supervision.
     pub fn of(recording: &'a Recording, facts: &Facts, detail: Detail) -> Self {
-        let mut analysis = Self::new(facts.command.clone(), recording, Origin::Run(facts), detail);
+        let mut analysis = Self::new(masked(&facts.command), recording, Origin::Run(facts), detail);
         analysis.run.ending = facts.snapshot.is_none().then_some(facts.ending);
         analysis.run.wall_seconds = Some(facts.wall_seconds);
         analysis.run.timed_out = facts.timed_out;

@@ -5,9 +5,10 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use super::analysis::Analysis;
+use super::program_copy::ProgramCopy;
 use super::stored::{LIMIT, Run, format_version};
 use crate::file;
-use crate::file::error::{Fault, Result};
+use crate::file::error::{Error, Fault, Result};
 use crate::gmon;
 
 /// Written last, so a folder that has it is whole.
@@ -18,6 +19,8 @@ const UNFINISHED_GMON_FILE: &str = "run.json.part.gmon";
 const UNFINISHED_PROGRAM_FILE: &str = "run.json.part.program";
 const GMON_FILE: &str = "gmon.out";
 const PROGRAM_FILE: &str = "program";
+/// How many entries beside a run folder are searched for a copy of its program.
+const MOST_NEIGHBOURS: usize = 1000;
 
 /// Whether `folder` holds a finished run.
 pub fn has_run(folder: &Path) -> bool {
@@ -36,58 +39,89 @@ pub fn open(folder: &Path) -> Result<Run> {
 
 /// Writes a run into `folder`. If that fails, an earlier run there stays whole.
 pub fn store(analysis: &Analysis, folder: &Path) -> Result<()> {
+    store_among(analysis, folder, &[]).map(drop)
+}
+
+/// [`store`], which shares the program's copy with the run folders `others` as it does with those
+/// beside `folder`. Reports need only `run.json`, so a failure to write the rest is just returned.
+pub fn store_among(
+    analysis: &Analysis,
+    folder: &Path,
+    others: &[PathBuf],
+) -> Result<Option<Error>> {
     let json = serde_json::to_vec(&analysis.run);
     let json = json.map_err(|error| Fault::Unwritable(error.into()).in_file(folder));
     let gprof_input = analysis.gprof_input();
-    let gprof_input = gprof_input.as_ref().map(|(program, gmon)| [&program.bytes[..], gmon]);
-    json.and_then(|json| write_and_replace(&json, gprof_input, folder))
+    let gprof_input = gprof_input.as_ref().map(|(it, gmon)| (ProgramCopy::of(it), &gmon[..]));
+    json.and_then(|json| write_and_replace(&json, gprof_input, folder, others))
         .inspect_err(|_| abandon(folder))
 }
 
 /// Writes what [`store`] would as one stream, for another process to [`unpack`].
 pub fn pack(analysis: &Analysis, mut stream: impl Write) -> io::Result<()> {
-    let json = serde_json::to_vec(&analysis.run)?;
-    let gprof_input = analysis.gprof_input();
-    let gprof_input = gprof_input.iter().flat_map(|(program, gmon)| [&program.bytes[..], gmon]);
-    [&json[..]].into_iter().chain(gprof_input).try_for_each(|file| {
-        stream.write_all(&(file.len() as u64).to_le_bytes())?;
-        stream.write_all(file)
-    })
+    let mut write = |part: &[u8]| {
+        stream.write_all(&(part.len() as u64).to_le_bytes())?;
+        stream.write_all(part)
+    };
+    write(&serde_json::to_vec(&analysis.run)?)?;
+    let Some((program, gmon)) = analysis.gprof_input() else { return Ok(()) };
+    let ProgramCopy { bytes, mode } = ProgramCopy::of(program);
+    [bytes, &gmon, &mode.to_le_bytes()].into_iter().try_for_each(write)
 }
 
 /// Stores the run that [`pack`] wrote.
 pub fn unpack(mut stream: impl Read, folder: &Path) -> Result<()> {
-    let mut next_file = || {
-        let (mut length, mut file) = ([0; 8], Vec::new());
+    let mut next_part = || {
+        let (mut length, mut part) = ([0; 8], Vec::new());
         stream.read_exact(&mut length)?;
-        (&mut stream).take(u64::from_le_bytes(length)).read_to_end(&mut file).map(|_| file)
+        (&mut stream).take(u64::from_le_bytes(length)).read_to_end(&mut part).map(|_| part)
     };
-    let json = next_file().map_err(|error| Fault::from(error).in_file(folder));
-    let gprof_input = next_file().ok().zip(next_file().ok());
-    let gprof_input = gprof_input.as_ref().map(|(program, gmon)| [&program[..], gmon]);
-    json.and_then(|json| write_and_replace(&json, gprof_input, folder))
-        .inspect_err(|_| abandon(folder))
+    let json = next_part().map_err(|error| Fault::from(error).in_file(folder));
+    let gprof_input = next_part().ok().zip(next_part().ok());
+    let mode = next_part().ok().and_then(|it| it.try_into().ok()).map_or(0o600, u32::from_le_bytes);
+    let gprof_input =
+        gprof_input.as_ref().map(|(bytes, gmon)| (ProgramCopy { bytes, mode }, &gmon[..]));
+    let stored = json.and_then(|json| write_and_replace(&json, gprof_input, folder, &[]));
+    stored.map(drop).inspect_err(|_| abandon(folder))
 }
 
-/// `gprof_input` is the program and its `gmon.out`.
-fn write_and_replace(json: &[u8], gprof_input: Option<[&[u8]; 2]>, folder: &Path) -> Result<()> {
+/// `gprof_input` is the program and its `gmon.out`. Gives the reason if they were left out.
+fn write_and_replace(
+    json: &[u8],
+    gprof_input: Option<(ProgramCopy, &[u8])>,
+    folder: &Path,
+    others: &[PathBuf],
+) -> Result<Option<Error>> {
     let failed = |name| move |error| Fault::Unwritable(error).in_file(&folder.join(name));
-    let write = |part, name, bytes: &[u8]| {
-        fs::write(folder.join(part), bytes).map(|()| (part, name)).map_err(failed(name))
-    };
-    let mut parts = Vec::new();
-    if let Some([program, gmon]) = gprof_input {
+    let remove = |name| drop(fs::remove_file(folder.join(name)));
+    let finish =
+        |part, name| fs::rename(folder.join(part), folder.join(name)).map_err(failed(name));
+    fs::write(folder.join(UNFINISHED_RUN_FILE), json).map_err(failed(RUN_FILE))?;
+
+    let parts = [UNFINISHED_PROGRAM_FILE, UNFINISHED_GMON_FILE];
+    parts.into_iter().for_each(remove);
+    let written = gprof_input.map(|(program, gmon)| {
         // The copy goes first: a program that is newer than its gmon.out looks rebuilt.
-        parts.push(write(UNFINISHED_PROGRAM_FILE, PROGRAM_FILE, program)?);
-        parts.push(write(UNFINISHED_GMON_FILE, GMON_FILE, gmon)?);
-    }
-    parts.push(write(UNFINISHED_RUN_FILE, RUN_FILE, json)?);
-    for earlier in [PROGRAM_FILE, GMON_FILE] {
-        let _ = fs::remove_file(folder.join(earlier));
-    }
-    parts.into_iter().try_for_each(|(part, name)| {
-        fs::rename(folder.join(part), folder.join(name)).map_err(failed(name))
-    })
+        (program.write(&folder.join(UNFINISHED_PROGRAM_FILE), earlier_copies(folder, others)))
+            .map_err(failed(PROGRAM_FILE))?;
+        fs::write(folder.join(UNFINISHED_GMON_FILE), gmon).map_err(failed(GMON_FILE))
+    });
+    [PROGRAM_FILE, GMON_FILE].into_iter().for_each(remove);
+    let finished = written.map(|written| {
+        written?;
+        finish(UNFINISHED_PROGRAM_FILE, PROGRAM_FILE)?;
+        finish(UNFINISHED_GMON_FILE, GMON_FILE)
+    });
+    parts.into_iter().for_each(remove);
+    finish(UNFINISHED_RUN_FILE, RUN_FILE)?;
+    Ok(finished.and_then(Result::err))
+}
+
+fn earlier_copies(folder: &Path, others: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
+    let beside = fs::read_dir(folder.join("..")).into_iter().flatten().flatten();
+    let beside = beside.take(MOST_NEIGHBOURS).map(|entry| entry.path());
+    let folders = others.iter().cloned().chain([folder.to_owned()]).chain(beside);
+    folders.filter(|folder| has_run(folder)).map(|folder| folder.join(PROGRAM_FILE))
 }
 
 /// The copy of the program and the standard `gmon.out` in a run folder, for GNU gprof.

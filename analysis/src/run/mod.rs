@@ -4,6 +4,7 @@ mod analysis;
 pub mod checks;
 pub mod folder;
 mod format_1;
+mod program_copy;
 mod stored;
 mod time_range;
 

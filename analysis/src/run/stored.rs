@@ -14,6 +14,7 @@ use crate::file::Limit;
 use crate::file::error::Fault;
 use crate::finding::Finding;
 use crate::measure::Measure;
+use crate::render::secrets::mask_stored;
 use crate::render::text::elided;
 use crate::symbols::symbolized::{BuildInfo, Symbolized};
 
@@ -70,6 +71,7 @@ impl Run {
         if version < 2 {
             deserialize::<format_1::Remainder>(json)?.add_to(&mut run.recording)?;
         }
+        mask_stored(&mut run.command, &mut run.findings);
         if let Some(flaw) = run.recording.flaw() {
             return Err(Fault::CorruptRun(flaw.to_owned()));
         }

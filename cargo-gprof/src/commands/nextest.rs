@@ -63,7 +63,7 @@ impl Nextest {
 
         let route = self.options.completed(self.route(&plan));
         let runs = Runs::in_target(&project.target_directory);
-        let folder = runs.create(record.out.as_deref())?;
+        let mut folder = runs.create(record.out.as_deref())?;
         let (mut recording, facts) =
             session::record(&suite.launch, record, &streams, &route, &folder)?;
         if !suite.has_run_a_test() {
@@ -81,7 +81,7 @@ impl Nextest {
             Some((second, suite)) => second.analysis(&recording, &facts, &suite.launch, record),
             None => Analysis::of(&recording, &facts, Detail::Profile),
         };
-        session::conclude(analysis, &runs, &folder, record, report).map(|(_, status)| status)
+        session::conclude(analysis, &runs, &mut folder, record, report).map(|(_, status)| status)
     }
 
     /// Advice puts `--` before a program's arguments, where nextest takes none of its flags.

@@ -13,8 +13,8 @@ use crate::build::cargo::{BuildOptions, BuildPlan, CargoOptions, Project, Verb};
 use crate::console;
 use crate::failure::{Failure, GATE_TRIPPED, Result};
 use crate::output::ReportOptions;
-use crate::runs::Runs;
 use crate::runs::suite::{Mark, with_suffix};
+use crate::runs::{LockedFolder, Runs};
 use crate::session;
 use crate::session::RecordOptions;
 use crate::session::second_run::SecondRun;
@@ -129,6 +129,8 @@ impl Options {
 
         let route = self.completed(plan.route(verb, arguments));
         let runs = Runs::in_target(&project.target_directory);
+        let of_suite = self.record.out.as_deref().filter(|_| launches.len() > 1);
+        let _of_suite = of_suite.map(LockedFolder::take).transpose()?;
         let (started, mut status) = (SystemTime::now(), 0);
         for (index, (launch, name)) in launches.iter().zip(names(&launches)).enumerate() {
             let (mut record, mut report) = (self.record.clone(), self.report.clone());
@@ -141,13 +143,13 @@ impl Options {
             if verb != Verb::Run && !self.cargo.quiet {
                 console::status("Profiling", &name);
             }
-            let folder = runs.create(record.out.as_deref())?;
+            let mut folder = runs.create(record.out.as_deref())?;
             let (recording, facts) = session::record(launch, &record, &streams, &route, &folder)?;
             let analysis = match second_run.as_ref().zip(counting.get(index)) {
                 Some((second, launch)) => second.analysis(&recording, &facts, launch, &record),
                 None => Analysis::of(&recording, &facts, Detail::Profile),
             };
-            let (run, own) = session::conclude(analysis, &runs, &folder, &record, &report)?;
+            let (run, own) = session::conclude(analysis, &runs, &mut folder, &record, &report)?;
             if verb != Verb::Run {
                 Mark { started, programs: launches.len(), program: name }.write(&folder)?;
             }

@@ -1,6 +1,6 @@
 //! `cargo gprof snapshot`.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::ErrorKind;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -16,8 +16,8 @@ use crate::console;
 use crate::console::from_here;
 use crate::failure::{Failure, OrFail, Result};
 use crate::output::ReportOptions;
-use crate::runs::RunsOptions;
-use crate::times;
+use crate::runs::{LockedFolder, RunsOptions};
+use crate::{session, times};
 
 /// A command that is suspended with its program never answers.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -56,12 +56,7 @@ impl Snapshot {
             let scratch = tempfile::tempdir().or_cannot("create a temporary folder")?;
             return self.present(packed, scratch.path());
         };
-        let is_live = |out: PathBuf| snapshot::live_runs().iter().any(|run| run.folder == out);
-        if out.canonicalize().is_ok_and(is_live) {
-            return Err(Failure::new(format_args!("a run is going on in {}", out.display()))
-                .help("give `--out` another folder"));
-        }
-        fs::create_dir_all(out).or_cannot(format_args!("write to {}", out.display()))?;
+        let _locked = LockedFolder::take(out)?;
         folder::start_in(out)?;
         let packed = self.ask(&stream, &live).inspect_err(|_| folder::abandon(out))?;
         let status = self.present(packed, out);
@@ -135,7 +130,9 @@ impl Snapshot {
 
     fn present(&self, packed: File, folder: &Path) -> Result<u8> {
         folder::unpack(packed, folder)?;
-        report::of_run(folder, &self.options)
+        report::of_run(folder, &self.options).inspect_err(|_| {
+            folder::open(folder).iter().for_each(|run| session::show_instead(run, &self.options));
+        })
     }
 }
 

@@ -1,6 +1,7 @@
 //! `cargo gprof sweep`.
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -118,11 +119,15 @@ impl Sweep {
         let stem = format!("{}-sweep", program.as_deref().unwrap_or("program"));
         let destination = Destination::choose(&self.report, format, &stem, Stream::Stdout);
         let top = self.report.top.and(destination.top());
-        destination.write(match format {
+        let written = destination.write(match format {
             Format::Json => json::render(&sweep, top),
             Format::Markdown => page::markdown(&sweep, top),
             Format::Html => page::html(&sweep, top),
             _ => text::render(&sweep, top, destination.width()),
+        });
+        written.inspect_err(|_| {
+            let table = text::render(&sweep, top, Stream::Stderr.width());
+            let _ = anstream::stderr().write_all(table.as_bytes());
         })?;
         if was_interrupted() {
             let failure = Failure::new("the sweep was interrupted")

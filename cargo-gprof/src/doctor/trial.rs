@@ -37,7 +37,8 @@ pub struct Trial {
 
 impl Trial {
     pub fn of(program: &Launch, runtime: Runtime, folder: &Path) -> Result<Self> {
-        let folder = Runs::here().create(Some(folder))?;
+        let locked = Runs::here().create(Some(folder))?;
+        let folder = locked.to_path_buf();
         let options = RecordOptions { runtime: Some(runtime), ..RecordOptions::default() };
         let log = folder.with_extension("log");
         let streams = Streams { stderr: Some(log.clone()), ..Streams::default() };

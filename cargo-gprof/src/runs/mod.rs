@@ -1,8 +1,10 @@
 //! Where runs are kept, and for how long.
 
+mod lock;
 pub mod suite;
 
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -10,7 +12,10 @@ use clap::Args;
 use gprof_analysis::run::{Analysis, folder};
 
 use crate::build::cargo;
+use crate::console;
 use crate::failure::{Failure, OrFail, Result};
+pub use lock::LockedFolder;
+use lock::is_in_use;
 use suite::Mark;
 
 /// How many runs a target folder keeps.
@@ -63,21 +68,35 @@ impl Runs {
     }
 
     /// The folder for a new run: `out`, or the next number.
-    pub fn create(&self, out: Option<&Path>) -> Result<PathBuf> {
-        let folder = match out {
-            Some(out) => (fs::create_dir_all(out).map(|()| out.to_owned()))
-                .or_cannot(format_args!("write to {}", out.display())),
-            None => (self.claim_number(create_in_use))
-                .or_cannot(format_args!("make a run folder in {}", self.home.display())),
+    pub fn create(&self, out: Option<&Path>) -> Result<LockedFolder> {
+        let create_locked = |path: &Path| {
+            fs::create_dir(path)?;
+            LockedFolder::try_take(path)?.ok_or(io::ErrorKind::AlreadyExists.into())
         };
-        let folder = folder.map_err(choose_another)?;
+        let folder = match out {
+            Some(out) => LockedFolder::take(out)?,
+            None => (self.claim_number(create_locked))
+                .or_cannot(format_args!("make a run folder in {}", self.home.display()))
+                .map_err(|failure| failure.help("choose another folder with `--out DIR`"))?,
+        };
         folder::start_in(&folder)?;
         Ok(folder)
     }
 
-    /// Stores a run in a folder from [`Self::create`], which makes it the latest.
-    pub fn store(&self, analysis: &Analysis, folder: &Path) -> Result<()> {
-        folder::store(analysis, folder)?;
+    /// Stores a run in a folder from [`Self::create`], which makes it the latest. A folder that was
+    /// deleted meanwhile is made again; if another run has come in its place, this one gets a number.
+    pub fn store(&self, analysis: &Analysis, folder: &mut LockedFolder) -> Result<()> {
+        if !folder.is_held() {
+            let again = (!folder::has_run(folder)).then(|| self.create(Some(folder)));
+            *folder = again.and_then(Result::ok).map_or_else(|| self.create(None), Ok)?;
+        }
+        let folder: &Path = folder;
+        let latest = Vec::from_iter(self.numbered().into_iter().rev().take(KEPT).map(|it| it.1));
+        if let Some(error) = folder::store_among(analysis, folder, &latest)? {
+            console::warning(format_args!(
+                "{error}\nthe run is stored without the program, which only `--format gprof` needs"
+            ));
+        }
         Mark::remove(folder);
         let has_number = self.numbered().iter().any(|(_, numbered)| numbered == folder);
         // Only where runs are kept already: `--out` asks for nothing else to be written.
@@ -123,6 +142,7 @@ impl Runs {
         let old = self.numbered().into_iter().rev().skip(kept).map(|(_, folder)| folder);
         for folder in old.filter(|folder| {
             self.is_pruned
+                && (folder.is_symlink() || !is_in_use(folder))
                 && (folder::has_run(folder) || folder.is_symlink() || is_abandoned(folder))
         }) {
             // This removes a link, and never what it points to.
@@ -131,10 +151,7 @@ impl Runs {
     }
 
     /// Creating an entry fails if it exists, so two commands at once get different numbers.
-    fn claim_number(
-        &self,
-        create: impl Fn(&Path) -> std::io::Result<()>,
-    ) -> std::io::Result<PathBuf> {
+    fn claim_number<T>(&self, create: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
         static PRUNED: std::sync::Once = std::sync::Once::new();
         fs::create_dir_all(&self.home)?;
         // Or another command might prune our folder before it is marked as in use.
@@ -147,8 +164,8 @@ impl Runs {
             number += 1;
             let path = self.home.join(format!("{PREFIX}{number}"));
             match create(&path) {
-                Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {}
-                outcome => return outcome.map(|()| path),
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                outcome => return outcome,
             }
         }
     }
@@ -164,22 +181,4 @@ impl Runs {
         numbered.sort();
         numbered
     }
-}
-
-/// The folder is locked until we exit, however that comes about.
-fn create_in_use(folder: &Path) -> std::io::Result<()> {
-    fs::create_dir(folder)?;
-    let opened = File::open(folder)?;
-    let _ = opened.try_lock();
-    std::mem::forget(opened);
-    Ok(())
-}
-
-/// Also where the file system has no locks to tell by.
-fn is_in_use(folder: &Path) -> bool {
-    !File::open(folder).is_ok_and(|opened| opened.try_lock().is_ok())
-}
-
-fn choose_another(failure: Failure) -> Failure {
-    failure.help("choose another folder with `--out DIR`")
 }

@@ -15,8 +15,8 @@ use gprof_recorder::{Notice, Streams};
 
 use crate::console;
 use crate::failure::Result;
-use crate::output::{self, GnuGprofInput, ReportOptions, Stream};
-use crate::runs::Runs;
+use crate::output::{self, Format, GnuGprofInput, ReportOptions, Stream};
+use crate::runs::{LockedFolder, Runs};
 pub use options::RecordOptions;
 
 /// Runs the program, and gives what its runtime saw. `folder` is where the run will be stored.
@@ -58,16 +58,16 @@ pub fn profile_and_present(
     record: &RecordOptions,
     report: &ReportOptions,
 ) -> Result<(Run, u8)> {
-    let folder = runs.create(record.out.as_deref())?;
+    let mut folder = runs.create(record.out.as_deref())?;
     let (recording, facts) = self::record(launch, record, &Streams::default(), route, &folder)?;
-    conclude(Analysis::of(&recording, &facts, Detail::Profile), runs, &folder, record, report)
+    conclude(Analysis::of(&recording, &facts, Detail::Profile), runs, &mut folder, record, report)
 }
 
 /// The second half of [`profile_and_present`], which stores and reports.
 pub fn conclude(
     analysis: Analysis,
     runs: &Runs,
-    folder: &Path,
+    folder: &mut LockedFolder,
     record: &RecordOptions,
     report: &ReportOptions,
 ) -> Result<(Run, u8)> {
@@ -76,14 +76,24 @@ pub fn conclude(
     if let Err(failure) = stored {
         // It cannot be had again. What the folder holds for GNU gprof is the earlier run's.
         if let Err(unshown) = show(&run, None, report, Stream::Stderr) {
+            show_instead(&run, report);
             console::failure(&unshown);
         }
         return Err(failure);
     }
-    let gate = present(&run, folder, report, Stream::Stderr)?;
+    let gate = present(&run, folder, report, Stream::Stderr);
+    let gate = gate.inspect_err(|_| show_instead(&run, report));
     console::status("Saved", console::from_here(folder).display());
+    let gate = gate?;
     let failed = run.ending.map(|ending| ending.status()).filter(|&status| status != 0);
     Ok((run, failed.filter(|_| !record.ignore_status).unwrap_or(gate)))
+}
+
+/// Prints the table of a new run whose report could not be made or written, as on a full disk.
+pub fn show_instead(run: &Run, asked: &ReportOptions) {
+    let (format, output, open, deny_warnings) = (Some(Format::Flat), None, false, false);
+    let table = ReportOptions { format, output, open, deny_warnings, ..asked.clone() };
+    let _ = show(run, None, &table, Stream::Stderr);
 }
 
 /// Reports on a stored run. Gives 0, or `GATE_TRIPPED`.

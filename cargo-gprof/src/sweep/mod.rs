@@ -15,7 +15,7 @@ use crate::build::cargo::BuildOptions;
 use crate::console;
 use crate::failure::{Failure, OrFail, Result};
 use crate::output::ReportOptions;
-use crate::runs::Runs;
+use crate::runs::{LockedFolder, Runs};
 use crate::session;
 use crate::session::RecordOptions;
 
@@ -39,6 +39,7 @@ impl Experiment<'_> {
     /// Tries each level, and then those that inlining emptied with inlining off. After an
     /// interrupt it gives the levels so far.
     pub fn sweep(&self, levels: &[String]) -> Result<Sweep> {
+        let _out = self.record.out.as_deref().map(LockedFolder::take).transpose()?;
         let mut sweep = Sweep::default();
         for (index, name) in levels.iter().enumerate().take_while(|_| !was_interrupted()) {
             console::status(
@@ -69,14 +70,14 @@ impl Experiment<'_> {
         };
         let name = format!("O{level}{}", if no_inline { "-no-inline" } else { "" });
         let out = self.record.out.as_ref().map(|folder| folder.join(name));
-        let folder = self.runs.create(out.as_deref())?;
+        let mut folder = self.runs.create(out.as_deref())?;
         if let Sweepable::Sources(_) = self.sweepable {
             built.launch.kept_at = Some(keep(&built.launch.program, &folder)?);
         }
-        self.run(built, &folder)
+        self.run(built, &mut folder)
     }
 
-    fn run(&self, built: Built, folder: &Path) -> Result<Attempt> {
+    fn run(&self, built: Built, folder: &mut LockedFolder) -> Result<Attempt> {
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| folder.join(name));
         for earlier in [&stdout, &stderr] {
             let _ = std::fs::remove_file(earlier);
@@ -92,8 +93,8 @@ impl Experiment<'_> {
             Err(failure) => return Ok(Attempt::NotRun(reported(failure))),
         };
         let analysis = Analysis::of(&recording, &facts, Detail::InlinedCopies);
-        if let Err(error) = self.runs.store(&analysis, folder) {
-            return Ok(Attempt::NotRun(reported(error)));
+        if let Err(failure) = self.runs.store(&analysis, folder) {
+            console::warning(failure.cause.unwrap_or_default());
         }
         if was_interrupted() {
             return Ok(Attempt::NotRun("it was interrupted".into()));

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use gprof_analysis::events::facts::Route;
+use gprof_analysis::render::secrets::{masked_command, masked_line};
 use gprof_analysis::render::text::shell_command;
 use gprof_recorder::launch::Launch;
 
@@ -78,7 +79,7 @@ fn with_cargo(
     words.extend([&route.cargo_flags[..], &route.build_flags].concat());
     words.extend((!arguments.is_empty()).then(|| "--".to_owned()));
     words.extend_from_slice(&route.arguments);
-    Ok(Ok(Built { launch, route: Route::Cargo(route), command: shell_command(words) }))
+    Ok(Ok(Built { launch, route: Route::Cargo(route), command: masked_command(words) }))
 }
 
 fn with_command(
@@ -100,6 +101,7 @@ fn with_command(
         shell.env("PROFILE_NO_INLINE", "1");
         settings += "PROFILE_NO_INLINE=1 ";
     }
+    let line = masked_line(&line);
     run_step(&mut shell, &line, is_verbose)?;
 
     let named = program.to_str().map(|path| path.replace(PLACEHOLDER, level).into());

@@ -14,6 +14,7 @@ use crate::file::error::{Error, Fault};
 use crate::file::{self, Limit};
 use crate::finding::Finding;
 use crate::measure::Measure;
+use crate::render::secrets::mask_stored;
 use crate::symbols::owner::{self, Clues, OwningCrate};
 use crate::symbols::source::{Location, Source, SourceId};
 
@@ -63,7 +64,9 @@ fn parse(bytes: &[u8]) -> Result<Document, Fault> {
     let outline: Outline = serde_json::from_slice(bytes).map_err(corrupt)?;
     match outline.schema {
         Some(SCHEMA) if outline.cpu_seconds.is_some() => {
-            serde_json::from_slice(bytes).map_err(corrupt)
+            let mut document: Document = serde_json::from_slice(bytes).map_err(corrupt)?;
+            mask_stored(&mut document.command, &mut document.findings);
+            Ok(document)
         }
         Some(later @ 2..) => Err(Fault::LaterSchema(later)),
         _ => Err(Fault::NotAReport),

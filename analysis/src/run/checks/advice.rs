@@ -2,7 +2,8 @@
 
 use super::Evidence;
 use crate::events::facts::Runtime;
-use crate::render::text::{printable, shell_command};
+use crate::render::secrets::masked_command;
+use crate::render::text::printable;
 use crate::symbols::Binary;
 
 const MOST_LISTED: usize = 5;
@@ -128,7 +129,7 @@ impl Evidence<'_> {
 }
 
 fn quoted<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    format!("`{}`", printable(&shell_command(words)))
+    format!("`{}`", printable(&masked_command(words)))
 }
 
 /// "a, b, c, d, e and 3 more".

@@ -1,0 +1,45 @@
+//! A run folder's copy of the program. Runs of one build share it through hard links, so it lasts
+//! as long as the last of them, and each folder can still be moved or deleted by itself.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::file;
+use crate::symbols::Binary;
+
+/// What is to be copied.
+pub(super) struct ProgramCopy<'a> {
+    pub bytes: &'a [u8],
+    /// The most that the copy may allow.
+    pub mode: u32,
+}
+
+impl<'a> ProgramCopy<'a> {
+    pub fn of(program: &'a Binary) -> Self {
+        let mode = fs::metadata(program.path()).map_or(0, |metadata| metadata.mode());
+        // The copy may get another group, so that has only what everyone had.
+        let for_all = mode & mode >> 3 & 0o5;
+        Self { bytes: &program.bytes, mode: 0o600 | mode & 0o100 | for_all << 3 | for_all }
+    }
+
+    /// Creates `path`, as a link to one of the `earlier` copies if it can.
+    pub fn write(&self, path: &Path, earlier: impl Iterator<Item = PathBuf>) -> io::Result<()> {
+        let create = || OpenOptions::new().write(true).create_new(true).mode(self.mode).open(path);
+        // A copy is shared only if a new one would have the same owner and mode.
+        let new = create()?.metadata()?;
+        fs::remove_file(path)?;
+        let is_alike = |it: fs::Metadata| {
+            (it.uid(), it.mode(), it.len()) == (new.uid(), new.mode(), self.bytes.len() as u64)
+        };
+        let mut equal = earlier.filter(|copy| {
+            fs::symlink_metadata(copy).is_ok_and(is_alike)
+                && file::map(copy).is_ok_and(|bytes| *bytes == *self.bytes)
+        });
+        if equal.any(|copy| fs::hard_link(copy, path).is_ok()) {
+            return Ok(());
+        }
+        create()?.write_all(self.bytes)
+    }
+}
