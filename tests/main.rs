@@ -15,6 +15,7 @@ mod help;
 mod imports;
 mod install;
 mod live;
+mod owners;
 mod recorder;
 mod reports;
 mod run_folders;

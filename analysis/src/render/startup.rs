@@ -2,6 +2,7 @@
 
 use super::links::Links;
 use crate::costs::{Frame, FunctionId, Profile};
+use crate::symbols::owner::Owner;
 
 const OF_LIBC: [&str; 8] = [
     "_start",
@@ -27,7 +28,14 @@ impl Startup {
         let boundaries = (0..functions.len()).filter(is_boundary).collect();
         let is_above = Links::of(profile).with_callers(boundaries);
         let marks = functions.iter().zip(is_above).map(|(function, is_above)| {
-            let is_libcs = function.calls.is_none() && OF_LIBC.contains(&function.name.as_str());
+            // A stripped C library names few of them.
+            let is_unnamed = function.owning_crate.owner == Owner::Toolchain
+                && function
+                    .name
+                    .strip_prefix(&function.module)
+                    .is_some_and(|it| it.starts_with('+'));
+            let is_libcs = function.calls.is_none()
+                && (is_unnamed || OF_LIBC.contains(&function.name.as_str()));
             (is_above || is_libcs) && function.self_amount == 0.0
         });
         Self(marks.collect())

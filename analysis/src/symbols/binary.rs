@@ -4,12 +4,13 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
-use object::{Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol};
+use object::{Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 use rustc_hash::FxHashSet;
 
 use super::calls::{self, Call};
 use super::debug_file;
 use super::inspection::{self, Inspection, Instrumentation};
+use super::owner::{Owner, is_runtime_soname};
 use super::table::{self, Symbol, SymbolTable};
 use crate::file;
 use crate::file::error::{Fault, Result};
@@ -17,6 +18,7 @@ use crate::file::layout::Layout;
 
 const LONGEST_PROLOGUE: u64 = 512;
 const SYSTEM_FOLDERS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
+const SYSTEM_PROGRAMS: [&str; 5] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/libexec"];
 
 /// An ELF file with its symbols.
 #[derive(Debug)]
@@ -73,7 +75,8 @@ impl Binary {
         let etext = etext.map(|symbol| symbol.address());
         let is_stripped = names.symbol_table().is_none();
         let mut symbols = SymbolTable::read(&elf, names, layout);
-        if is_stripped && instrumentation.compiled {
+        // `strip -x` leaves a table with the global symbols alone.
+        if !names.symbols().any(|it| it.is_local() && it.kind() == SymbolKind::Text) {
             symbols.add_unnamed(&elf);
         }
         let code = table::code_sections(&elf)
@@ -99,6 +102,27 @@ impl Binary {
     pub(crate) fn is_systems(&self) -> bool {
         let is_installed = SYSTEM_FOLDERS.iter().any(|folder| self.path.starts_with(folder));
         is_installed && !self.instrumentation.compiled
+    }
+
+    /// Whether it is a program or a library of the operating system's.
+    pub(crate) fn is_installed(&self) -> bool {
+        let is_program = SYSTEM_PROGRAMS.iter().any(|folder| self.path.starts_with(folder));
+        self.is_systems() || (is_program && !self.instrumentation.compiled)
+    }
+
+    /// Whose its code is, where no source says otherwise.
+    pub(crate) fn owner(&self) -> Owner {
+        let Ok(elf) = object::File::parse(&*self.bytes) else { return Owner::Project };
+        let has = |section| elf.section_by_name(section).is_some();
+        // Outside the system's folders, a runtime's library versions its symbols, or is Rust's.
+        let is_runtime =
+            is_runtime_soname(&self.path.file_name().unwrap_or_default().to_string_lossy())
+                && (self.is_systems() || has(".gnu.version_d") || has(".rustc"));
+        match self.instrumentation.compiled {
+            false if is_runtime => Owner::Toolchain,
+            false if self.is_library() && !self.is_static => Owner::Dependency,
+            _ => Owner::Project,
+        }
     }
 
     /// Whether it can call `fork`.

@@ -35,6 +35,11 @@ pub fn bare(name: &str) -> String {
     Vec::from_iter(stems).join("::")
 }
 
+/// A C++ template's name is demangled with its return type before it.
+pub fn without_return_type(name: &str) -> &str {
+    split_outside_brackets(name, " ").into_iter().find(|word| word.contains('(')).unwrap_or(name)
+}
+
 /// The type and the trait in the segment `<Type as Trait>`.
 pub fn implementation(segment: &str) -> Option<(&str, &str)> {
     let inside = segment.strip_prefix('<')?.strip_suffix('>')?;

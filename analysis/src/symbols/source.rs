@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// Where Rust's own crates and the compilers' headers are, as debug information names them.
 const TOOLCHAIN_ROOTS: [&str; 5] =
     ["/rustc/", "/rust/deps/", "/usr/include/", "/usr/local/include/", "/usr/src/rustc-"];
-const TOOLCHAIN_FOLDERS: [&str; 7] = [
+const TOOLCHAIN_FOLDERS: [&str; 11] = [
     "/lib/rustlib/",
     "/lib/gcc/",
     "/lib/gcc-cross/",
@@ -15,6 +15,10 @@ const TOOLCHAIN_FOLDERS: [&str; 7] = [
     "/include/c++/",
     "/sysroot/usr/include/",
     "-linux-gnu/include/",
+    "/libstdc++-v3/",
+    "/libgcc/",
+    "/libcxx/",
+    "/libcxxabi/",
 ];
 
 /// Index into a run's or a profile's sources.
@@ -53,9 +57,12 @@ pub enum Edition {
     NewerThanProgram,
 }
 
-/// Whether a file is from Rust's standard library, or a system header.
+/// Whether a file is from a language's standard library, or a system header.
 pub(crate) fn is_toolchains(path: &Path) -> bool {
     let path = path.to_string_lossy();
-    TOOLCHAIN_ROOTS.iter().any(|root| path.starts_with(root))
+    // Distributions build Rust wherever they unpack its source, and most leave that path in it.
+    let is_rusts_source = |folder: &str| folder.starts_with("rustc-") && folder.ends_with("-src");
+    path.split('/').any(is_rusts_source)
+        || TOOLCHAIN_ROOTS.iter().any(|root| path.starts_with(root))
         || TOOLCHAIN_FOLDERS.iter().any(|folder| path.contains(folder))
 }

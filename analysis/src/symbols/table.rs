@@ -22,11 +22,17 @@ pub struct SymbolTable {
 /// A function, or a piece of one.
 #[derive(Clone, Debug)]
 pub struct Symbol {
-    /// As the linker has it.
+    /// As the linker has it. Empty for a function that only the unwind tables know.
     pub name: String,
     pub span: Range<u64>,
     /// For a static function, which object file it is from. It tells two of one name apart.
     pub object_file: Option<usize>,
+}
+
+impl Symbol {
+    pub fn is_unnamed(&self) -> bool {
+        self.name.is_empty()
+    }
 }
 
 /// Among symbols at one address, the least is the name that a programmer would know.
@@ -109,7 +115,7 @@ impl SymbolTable {
         Self { symbols, others }
     }
 
-    /// Names a stripped file's functions by their addresses. Its unwind tables still bound them.
+    /// Adds the functions that have lost their symbols. The unwind tables still bound them.
     pub(super) fn add_unnamed(&mut self, elf: &object::File) {
         let Some(section) = elf.section_by_name(".eh_frame") else { return };
         let frames = gimli::EhFrame::new(section.data().unwrap_or_default(), super::endian(elf));
@@ -122,15 +128,12 @@ impl SymbolTable {
                 && self.at(function.initial_address()).is_none()
             {
                 let span = function.initial_address()..function.end_address();
-                unnamed.push(Symbol {
-                    name: format!("{:#x}", span.start),
-                    span,
-                    object_file: None,
-                });
+                unnamed.push(Symbol { name: String::new(), span, object_file: None });
             }
         }
         let all = self.symbols.drain(..).chain(unnamed);
-        *self = Self::without_overlaps(all.map(|symbol| (symbol, Rank::default())).collect());
+        self.symbols =
+            Self::without_overlaps(all.map(|it| (it, Rank::default())).collect()).symbols;
     }
 
     pub fn at(&self, address: u64) -> Option<&Symbol> {

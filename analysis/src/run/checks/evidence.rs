@@ -6,7 +6,6 @@ use crate::gmon::{Histogram, Sum};
 use crate::measure::Measure;
 use crate::render::text::printable;
 use crate::symbols::Binary;
-use crate::symbols::owner::is_runtime_library;
 use crate::symbols::symbolized::FunctionId;
 use crate::symbols::symbolized::{BuildInfo, ModuleBuild, SiteId, Symbolized};
 
@@ -89,7 +88,7 @@ impl<'a> Evidence<'a> {
     pub fn time_by_site(&self) -> impl Iterator<Item = (SiteId, f64)> {
         let is_wanted = |site: &SiteId| {
             let module = self.module_of(self.run.host(*site));
-            module.binary.is_some() && !is_runtime_library(&module.name)
+            module.binary.is_some() && !module.is_runtime()
         };
         self.run.sums_of(Measure::Cpu).filter_map(move |(key, time)| {
             Some((self.run.stack_table.frames(key.stack).find(is_wanted)?, time.amount))

@@ -9,7 +9,7 @@ use crate::finding::{Code, Finding};
 use crate::measure::Measure;
 use crate::render::text::{counted, printable};
 use crate::symbols::Binary;
-use crate::symbols::owner::is_runtime_library;
+use crate::symbols::owner::Owner;
 use crate::symbols::symbolized::{FunctionId, ModuleBuild};
 
 /// Below this share of the CPU time, recording leaves the rest of it much as it was.
@@ -57,13 +57,13 @@ pub(super) fn heap_unseen(evidence: &Evidence) -> Vec<Finding> {
         return vec![warning(message.to_owned(), &evidence.use_recorder())];
     }
     let modules = evidence.build_info.modules.iter().enumerate();
-    let modules = modules.filter(|(_, module)| !is_runtime_library(&module.name));
     let mut findings = Vec::from_iter(modules.filter_map(|(index, module)| {
         // An allocator's library may be in no stack, and then nothing has opened it.
         let path =
             evidence.recording.modules[index].path.as_ref().filter(|_| module.binary.is_none());
         let opened = path.and_then(|path| Binary::open(path).ok());
-        let binary = module.binary.as_ref().or(opened.as_ref())?;
+        let binary = module.binary.as_ref().or(opened.as_ref());
+        let binary = binary.filter(|binary| binary.owner() != Owner::Toolchain)?;
         let (cause, help) = explain(bypass(evidence, index, binary)?, module);
         Some(warning(format!("allocations are missing: {cause}"), help))
     }));

@@ -12,7 +12,6 @@ use crate::symbols::{Binary, Call, Instrumentation, Unit};
 
 /// Of all the time, what makes uncounted code worth a word.
 const REAL_SHARE: f64 = 0.1;
-const INSTALLED_PROGRAMS: [&str; 5] = ["/bin", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/libexec"];
 const FEWEST_SAMPLES: f64 = 5.0;
 
 /// The program as a whole was compiled or linked without `-pg`.
@@ -72,7 +71,13 @@ fn missing_step(name: &str, program: &Binary, instrumentation: Instrumentation) 
             "every compile and the link need",
         ),
     };
-    let help = format!("{step} `-pg`: build it {}", rebuilt(Some(program), Change::Counting));
+    let how = rebuilt(Some(program), Change::Counting);
+    let help = match program.is_installed() {
+        true => format!(
+            "its times are right; for counts of its own functions, build it from its source {how}"
+        ),
+        false => format!("{step} `-pg`: build it {how}"),
+    };
     Some(Finding::warning(Code::NotInstrumented, format!("{name} {what}"), help))
 }
 
@@ -80,7 +85,6 @@ fn missing_step(name: &str, program: &Binary, instrumentation: Instrumentation) 
 /// extension module. Nobody expects such a host, or its other libraries, to have `-pg`.
 pub(super) fn is_hosted(evidence: &Evidence) -> bool {
     let Some(program) = evidence.program() else { return false };
-    let is_installed = INSTALLED_PROGRAMS.iter().any(|folder| program.path.starts_with(folder));
     let libraries = program.libraries();
     let stem = |name: &str| name.rsplit('/').next()?.split(".so").next().map(str::to_owned);
     let is_linked = |name: &str| libraries.iter().any(|library| stem(library) == stem(name));
@@ -89,7 +93,7 @@ pub(super) fn is_hosted(evidence: &Evidence) -> bool {
     });
     !program.instrumentation.compiled
         && !evidence.run.calls.is_empty()
-        && (is_installed || !counted.any(|module| is_linked(&module.name)))
+        && (program.is_installed() || !counted.any(|module| is_linked(&module.name)))
 }
 
 /// Files and libraries that take real time and count no calls. Those that the user can rebuild get

@@ -7,7 +7,7 @@ use crate::costs::Profile;
 use crate::finding::{Code, Finding};
 use crate::measure::{Measure, Unit};
 use crate::render::text::{counted, grouped};
-use crate::symbols::owner::is_runtime_library;
+use crate::symbols::owner::is_runtime_soname;
 
 pub(super) const ENOUGH_SAMPLES: u64 = 50;
 /// What a suggested `--repeat` aims for, with room for runs that differ.
@@ -90,7 +90,7 @@ fn worth_in_equal_samples(evidence: &Evidence) -> f64 {
 
 pub(super) fn unsampled_time(evidence: &Evidence) -> Option<Finding> {
     let libraries = evidence.program().filter(|_| evidence.is_from_glibc())?.libraries();
-    let libraries: Vec<_> = libraries.iter().filter(|name| !is_runtime_library(name)).collect();
+    let libraries: Vec<_> = libraries.iter().filter(|name| !is_runtime_soname(name)).collect();
     let help = format!("to see all of it, {}", evidence.use_recorder());
     let Some(facts) = evidence.facts() else {
         let message = format!(

@@ -9,6 +9,7 @@ use super::instrumentation::is_hosted;
 use crate::costs::Profile;
 use crate::finding::{Code, Finding};
 use crate::render::text::printable;
+use crate::symbols::Binary;
 
 /// Of all the time, what makes a library's lack of names matter.
 const REAL_SHARE: f64 = 0.1;
@@ -32,14 +33,27 @@ pub(super) fn no_symbols(evidence: &Evidence) -> Vec<Finding> {
             let message = format!("{name} has no {missing} in this profile: {}", printable(fault));
             return Some(Finding::warning(Code::NoSymbols, message, "rebuild it with `-g`, and profile it again"));
         }
-        let binary = module.binary.as_ref().filter(|binary| binary.is_stripped && module.is_users())?;
+        let binary = module.binary.as_ref().filter(|binary| binary.is_stripped && !module.is_runtime())?;
         (binary.instrumentation.compiled || (!is_hosted && (index == 0 || is_hot(index)))).then(|| {
-            let message = format!("{name} is stripped, so its functions have no names");
+            if binary.is_installed() {
+                let message = format!("{name} is stripped, so its inner functions are known only by their addresses");
+                return Finding::note(Code::NoSymbols, message, debug_package(binary));
+            }
+            let message = format!("{name} is stripped, so its functions are known only by their addresses");
             let help = "link it without `-s` and do not strip it, or put the file that its debug link names beside it";
             Finding::warning(Code::NoSymbols, message, help)
         })
     });
     findings.chain(vanished(evidence)).collect()
+}
+
+fn debug_package(binary: &Binary) -> String {
+    let path = binary.path.to_string_lossy();
+    format!(
+        "install its debug package: PACKAGE-dbgsym on Debian and Ubuntu, where `dpkg -S {}` names PACKAGE, \
+         or `dnf debuginfo-install PACKAGE` on Fedora",
+        printable(&shlex::try_quote(&path).unwrap_or_default())
+    )
 }
 
 /// The files that ran, and were gone before they could be read.

@@ -8,6 +8,8 @@ use std::sync::LazyLock;
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 use regex::Regex;
 
+use super::modules;
+
 /// Deeper than real templates go, and well within a thread's stack.
 const DEEPEST: u32 = 256;
 /// Each try parses the whole symbol.
@@ -52,7 +54,7 @@ fn coroutine_part(symbol: &str) -> Option<(&str, &'static str)> {
 
 fn function(symbol: &str) -> Option<String> {
     let options = DemangleOptions::new();
-    read(symbol, options).or_else(|| {
+    read(symbol, options).or_else(|| in_module(symbol)).or_else(|| {
         // What we cannot read is mostly in the conditions that such a return type is made of.
         let options = options.no_return_type();
         let symbol = respelled(symbol);
@@ -61,6 +63,16 @@ fn function(symbol: &str) -> Option<String> {
             .or_else(|| symbol.rmatch_indices('Q').take(MOST_TRIES).find_map(without_constraint))
             .or_else(|| abridged(&symbol))
     })
+}
+
+/// The parameters are given only if every spelling that parses agrees on them.
+fn in_module(symbol: &str) -> Option<String> {
+    let spellings = modules::spellings(symbol);
+    let mut names = spellings.iter().filter_map(|it| read(it, DemangleOptions::new()));
+    match names.next() {
+        Some(name) if names.all(|other| other == name) => Some(name),
+        _ => spellings.iter().take(MOST_TRIES).find_map(|it| abridged(it)),
+    }
 }
 
 fn read(symbol: &str, options: DemangleOptions) -> Option<String> {
@@ -140,6 +152,21 @@ mod tests {
             ("_Z4takeP8._anon_1.isra.0", "take(._anon_1*)"),
         ] {
             assert!(function_name(symbol).starts_with(name), "{}", function_name(symbol));
+        }
+    }
+
+    #[test]
+    fn a_name_that_is_attached_to_a_module_reads_as_in_the_source() {
+        for (symbol, name) in [
+            ("_ZW3lib1fi", "f(int)"),
+            ("_ZW3libW4core1fRKS0_1SS2_", "f(S const&, S const)"),
+            ("_ZN2nsW3lib1fERNS_S0_1SEPS1_", "ns::f(ns::S&, ns::S*)"),
+            ("_ZNKW3lib1S3getERKS0_", "S::get(S const&) const"),
+            ("_ZNW3lib1SC2ERKS0_", "S::S(S const&)"),
+            ("_Z3usePW3lib1SRS0_", "use(S*, S&)"),
+            ("_ZNSt6vectorIW3lib1SSaIS1_EE5clearEv", "std::vector<S, std::allocator<S> >::clear()"),
+        ] {
+            assert_eq!(function_name(symbol), name);
         }
     }
 

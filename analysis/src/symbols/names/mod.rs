@@ -1,6 +1,7 @@
 //! From a linker's symbol to the name that the programmer wrote.
 
 mod cpp;
+mod modules;
 
 /// Demangled, without a Rust hash, a symbol version or the suffix of a compiler's clone.
 pub fn function_name(symbol: &str) -> String {

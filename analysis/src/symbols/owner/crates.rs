@@ -58,16 +58,31 @@ pub(crate) fn is_rust(name: &str, source: Option<&Path>) -> bool {
     }
 }
 
-/// The owning crate of each function. `members` is empty where the workspace is not known.
+/// The owning crate of each function, where its ELF file is known only by name.
 pub(crate) fn owning_crates(functions: &[Clues], members: &[Member]) -> Vec<OwningCrate> {
+    owning_crates_in(functions, members, |_| None)
+}
+
+/// `members` is empty where the workspace is not known. `files_owner` tells whose the ELF file of
+/// the function at an index is.
+pub(crate) fn owning_crates_in(
+    functions: &[Clues],
+    members: &[Member],
+    files_owner: impl Fn(usize) -> Option<Owner>,
+) -> Vec<OwningCrate> {
     let with_sources: FxHashSet<&str> =
         functions.iter().filter(|it| it.source.is_some()).map(|it| it.module).collect();
     let crates_of_files: FxHashMap<&Path, &str> = (functions.iter())
         .filter(|it| it.is_rust() && !it.name.starts_with('<'))
         .filter_map(|it| Some((it.source?, *named_crates(it.name).first()?)))
         .collect();
+    let libraries: FxHashSet<&Path> =
+        crates_of_files.iter().filter_map(|(file, krate)| rusts_library(file, krate)).collect();
+    let is_rusts_library = |file: &Path| libraries.iter().any(|folder| file.starts_with(folder));
     let mut packages: FxHashMap<&Path, Option<Package>> = FxHashMap::default();
-    let owning_crates = functions.iter().map(|function| {
+    let owning_crates = functions.iter().enumerate().map(|(index, function)| {
+        let files_owner =
+            files_owner(index).unwrap_or_else(|| Owner::of_file_named(function.module));
         let built_in = function.compiled_in.filter(|_| !function.is_rust());
         let package = built_in.or(function.source.and_then(Path::parent)).and_then(|folder| {
             packages.entry(folder).or_insert_with(|| Package::holding(folder, members)).clone()
@@ -78,9 +93,11 @@ pub(crate) fn owning_crates(functions: &[Clues], members: &[Member]) -> Vec<Owni
 
         let is_members = |name: &str| members.iter().flat_map(|it| &it.crates).any(|it| it == name);
         let is_bare = function.source.is_none() && !function.is_counted;
-        let owner = match (Owner::of(function.name, function.module, function.source), &package) {
+        let owner = match (Owner::of(function.name, files_owner, function.source), &package) {
             (Owner::Toolchain, _) => Owner::Toolchain,
-            (_, None) if function.name.starts_with(ALLOCATOR_SHIMS) => Owner::Toolchain,
+            // They are written where the `#[global_allocator]` stands.
+            _ if named_crates(function.name) == [ALLOCATOR_SHIMS] => Owner::Toolchain,
+            _ if function.source.is_some_and(is_rusts_library) => Owner::Toolchain,
             (_, Some(package)) if package.is_foreign => Owner::Dependency,
             _ if !members.is_empty() && krate.is_some_and(is_members) => Owner::Project,
             _ if !members.is_empty() => Owner::Dependency,
@@ -91,6 +108,13 @@ pub(crate) fn owning_crates(functions: &[Clues], members: &[Member]) -> Vec<Owni
         OwningCrate { krate: krate.unwrap_or(function.module).to_owned(), owner }
     });
     owning_crates.collect()
+}
+
+/// The folder of the standard library's crates, if `file` is known to define a part of it.
+fn rusts_library<'a>(file: &'a Path, krate: &str) -> Option<&'a Path> {
+    let sources =
+        ["core", "alloc", "std"].contains(&krate).then(|| format!("library/{krate}/src"))?;
+    file.ancestors().find(|folder| folder.ends_with(&sources))?.ancestors().nth(2)
 }
 
 fn named_crates(name: &str) -> Vec<&str> {
@@ -106,7 +130,7 @@ fn rust_crate<'a>(
     let named = named_crates(name);
     let package = package.as_ref().map(|package| package.krate.as_str());
     match named.first() {
-        Some(&ALLOCATOR_SHIMS) => package.or(Some("alloc")),
+        Some(&ALLOCATOR_SHIMS) => Some("alloc"),
         Some(first) if !name.starts_with('<') => Some(first),
         first => in_file.or(package).or(first.copied()),
     }
@@ -140,6 +164,30 @@ mod tests {
         let out = |package| format!("/w/target/release/build/{package}-0123456789abcdef/out/build");
         assert_eq!(built_in(&out("libz-sys")), ("libz_sys".into(), false));
         assert_eq!(built_in(&out("my-app")), ("my_app".into(), true));
+        let newer = "/w/target/release/build/libz-sys/0123456789abcdef/out/build";
+        assert_eq!(built_in(newer), ("libz_sys".into(), false));
+    }
+
+    #[test]
+    fn the_standard_library_is_nobodys_own_wherever_it_was_built() {
+        for folder in [
+            "/usr/src/debug/rust/rustc-1.95.0-src",
+            "/builddir/build/BUILD/rust-1.95.0-build/rustc-1.95.0-src",
+            "/home/me/rust",
+        ] {
+            let source = format!("{folder}/library/alloc/src/raw_vec/mod.rs");
+            let found = owning_crate("alloc::raw_vec::finish_grow", &source, "", &[]);
+            assert_eq!(found, ("alloc".into(), false));
+        }
+        assert!(owning_crate("shelf::lend", "/w/library/core/src/lib.rs", "", &[]).1);
+    }
+
+    #[test]
+    fn without_a_source_only_a_reserved_name_is_the_toolchains() {
+        let is_own = |name| owning_crate(name, "", "", &[]).1;
+        let reserved = ["__cxa_throw", "_Unwind_Resume", "operator new[](unsigned long)"];
+        assert!(!reserved.into_iter().chain(["void std::swap<int>(int&, int&)"]).any(is_own));
+        assert!(["_helper", "std::string label<int>()", "stdin_reader"].into_iter().all(is_own));
     }
 
     #[test]

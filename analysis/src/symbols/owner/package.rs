@@ -17,11 +17,12 @@ pub(super) struct Package {
 impl Package {
     pub fn holding(folder: &Path, members: &[Member]) -> Option<Self> {
         static BUILD_SCRIPTS: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r".*/build/([^/]+)-[0-9a-f]{16}/out(?:/|$)").expect("a valid pattern")
+            // From Cargo 1.100, the hash is a folder of its own.
+            Regex::new(r".*/build/([^/]+)[-/][0-9a-f]{16}/out(?:/|$)").expect("a valid pattern")
         });
         static DOWNLOADED: LazyLock<Regex> = LazyLock::new(|| {
             let versioned = r"(?:/registry/src/[^/]+|^/rust/deps)/([^/]+?)-[0-9]+\.[0-9]+\.[0-9]+";
-            let standard = r"(?:^/rustc/[^/]+|/rustlib/src/rust)/library/([^/]+)";
+            let standard = r"(?:^/rustc/[^/]+|/rustc-[^/]+|/rustlib/src/rust)/library/([^/]+)";
             let cloned = r"/git/checkouts/([^/]+)-[0-9a-f]{16}/[^/]+(?:/src(?:/|$)|$)";
             Regex::new(&[versioned, standard, cloned].join("|")).expect("a valid pattern")
         });

@@ -34,7 +34,7 @@ pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, B
         }
         let fault = fault.or(resolver.fault.take()).map(|fault| fault.to_string());
         drop(resolver);
-        modules.push(ModuleBuild { name: module.name.clone(), binary, fault });
+        modules.push(ModuleBuild::new(&module.name, binary, fault));
     }
 
     let mut sites = Sites::default();
@@ -137,9 +137,10 @@ impl Builder {
     }
 
     fn sites_of(&self, stack: impl Iterator<Item = Address>, sites: &mut Sites) -> Vec<SiteId> {
+        let stack = Vec::from_iter(stack);
         let mut ids = Vec::new();
         let mut callee: Option<&Place> = None;
-        for place in stack.map(|address| &self.places[&address]) {
+        for place in self.from_library_call(&stack).iter().map(|address| &self.places[address]) {
             let is_same_nameless =
                 |callee: &Place| callee.kind == Kind::Nameless && callee.frames == place.frames;
             if !callee.is_some_and(is_same_nameless) {
@@ -149,6 +150,14 @@ impl Builder {
             callee = Some(place);
         }
         ids
+    }
+
+    /// Bills the C library's inner helpers to the function of it that was called.
+    fn from_library_call<'a>(&self, stack: &'a [Address]) -> &'a [Address] {
+        let is_helper = |address: &&Address| self.places[*address].kind == Kind::RuntimeHelper;
+        let (helpers, rest) = stack.split_at(stack.iter().take_while(is_helper).count());
+        let is_called_by = |entry: &Address| helpers.iter().all(|it| it.module == entry.module);
+        if rest.first().is_some_and(is_called_by) { rest } else { stack }
     }
 
     /// The caller's frames, without the callee's own first lines if the callee is a split body.

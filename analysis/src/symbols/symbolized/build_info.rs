@@ -1,5 +1,6 @@
 //! How the code of a run was built. Only findings need it, so it is not stored.
 
+use crate::symbols::owner::Owner;
 use crate::symbols::{Binary, Coroutine, Unit};
 
 /// How much to read of the debug information, while it is open.
@@ -26,6 +27,8 @@ pub(crate) struct ModuleBuild {
     pub binary: Option<Binary>,
     /// Why its file or its debug information could not be read.
     pub fault: Option<String>,
+    /// Whose its code is, where no source says otherwise.
+    pub owner: Owner,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -41,6 +44,16 @@ pub(crate) struct FunctionBuild {
 }
 
 impl ModuleBuild {
+    pub fn new(name: &str, binary: Option<Binary>, fault: Option<String>) -> Self {
+        let owner = binary.as_ref().map_or_else(|| Owner::of_file_named(name), Binary::owner);
+        Self { name: name.to_owned(), binary, fault, owner }
+    }
+
+    /// Whether it is a part of a language's runtime, which nobody rebuilds for a profile.
+    pub fn is_runtime(&self) -> bool {
+        self.owner == Owner::Toolchain
+    }
+
     /// Whether the user can rebuild it.
     pub fn is_users(&self) -> bool {
         self.binary.as_ref().is_some_and(|binary| !binary.is_systems())

@@ -27,7 +27,9 @@ impl Symbolized {
                 is_counted: counts[id] > 0,
             }
         });
-        let owning_crates = owner::owning_crates(&Vec::from_iter(clues), members);
+        let files_owner =
+            |id: usize| Some(build_info.modules[build_info.functions.get(id)?.module].owner);
+        let owning_crates = owner::owning_crates_in(&Vec::from_iter(clues), members, files_owner);
         self.functions
             .iter_mut()
             .zip(owning_crates)

@@ -11,10 +11,15 @@ use super::sources::Sources;
 use crate::events::ordered::OrderedSet;
 use crate::file;
 use crate::file::error::Fault;
+use crate::symbols::owner::Owner;
 use crate::symbols::source::Location;
 use crate::symbols::{
     Binary, DebugFrame, DebugInfo, Position, Storage, Symbol, function_name, is_split_body,
 };
+
+/// From glibc 2.41, every system call that can be cancelled is made in these.
+const SYSTEM_CALL_HELPERS: [&str; 3] =
+    ["__syscall_cancel", "__internal_syscall_cancel", "__syscall_cancel_arch"];
 
 /// The functions and sources of all modules.
 #[derive(Default)]
@@ -40,7 +45,9 @@ pub(super) enum Kind {
     Function,
     /// The body that gcc split off a function.
     SplitBody,
-    /// In no function that has a name.
+    /// A function of a language's runtime that has no name, or one that tells nothing.
+    RuntimeHelper,
+    /// In no function that is known.
     Nameless,
 }
 
@@ -48,6 +55,7 @@ pub(super) struct Resolver<'a> {
     module: usize,
     module_name: &'a str,
     binary: Option<&'a Binary>,
+    is_runtime: bool,
     built: Option<SystemTime>,
     debug_info: Option<DebugInfo<'a>>,
     detail: Detail,
@@ -103,6 +111,7 @@ impl<'a> Resolver<'a> {
             module,
             module_name,
             binary,
+            is_runtime: binary.is_some_and(|binary| binary.owner() == Owner::Toolchain),
             built,
             debug_info,
             detail,
@@ -150,10 +159,13 @@ impl<'a> Resolver<'a> {
             function: host,
             location: self.locate(outermost.reached.as_ref(), &compiled_in, catalogue),
         });
-        Place {
-            frames,
-            kind: if is_split_body(&symbol.name) { Kind::SplitBody } else { Kind::Function },
-        }
+        let is_helper = symbol.is_unnamed() || SYSTEM_CALL_HELPERS.contains(&symbol.name.as_str());
+        let kind = match is_split_body(&symbol.name) {
+            true => Kind::SplitBody,
+            false if is_helper && self.is_runtime => Kind::RuntimeHelper,
+            false => Kind::Function,
+        };
+        Place { frames, kind }
     }
 
     fn host(
@@ -172,7 +184,10 @@ impl<'a> Resolver<'a> {
         let declared =
             frame.declared.clone().or_else(|| self.debug_frames(symbol.span.start).pop()?.reached);
         let identity = Identity {
-            name: function_name(&symbol.name),
+            name: match symbol.is_unnamed() {
+                true => format!("{}+{:#x}", self.module_name, symbol.span.start),
+                false => function_name(&symbol.name),
+            },
             module: self.module_name.to_owned(),
             location: self.locate(declared.as_ref(), compiled_in, catalogue),
             ..Identity::default()
