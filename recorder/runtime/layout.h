@@ -82,6 +82,8 @@ struct control {
     /* The command's, under which such a clock could be opened. */
     u32 seccomp_mode;
     u64 clocks_started;
+    /* The median of how late the precise clock's signals come on this machine. */
+    u64 latency_nanoseconds;
     u64 heap_used;
     /* A reference into the page that small blocks come from, unless it is at the start of one. */
     u64 next_small_block;

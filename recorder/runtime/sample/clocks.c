@@ -24,8 +24,6 @@ enum {
     TIMER_NANOSECONDS = 10000,
     /* The kernel's lower limit for a precise clock. */
     SHORTEST_INTERVAL = 10000,
-    /* How late a precise clock's signal can be, in a virtual machine. */
-    LATENESS = 50000,
     /* With one thread, nobody can see a descriptor come and go, so intervals change often. A change
      * can take a millisecond in a virtual machine. */
     SIGNALS_WHEN_ALONE = 256,
@@ -120,8 +118,20 @@ static void replace_precise_clock(struct clocks *clocks, u64 interval, u32 signa
     clocks->ticks_of_silence = 0;
 }
 
+/* Steps towards each signal's latency, and so settles at their median. */
+static void note_latency(u64 latency) {
+    u64 usual = control->latency_nanoseconds, step = usual / 8 + 100;
+    control->latency_nanoseconds = latency > usual ? usual + step : usual > step ? usual - step : 0;
+}
+
+/* What to set a timer to, so that its signal comes after `wait`. */
+static u64 ahead_of_latency(u64 wait) {
+    u64 latency = control->latency_nanoseconds;
+    return wait > latency + SHORTEST_INTERVAL ? wait - latency : SHORTEST_INTERVAL;
+}
+
 static void await_first_signal(struct clocks *clocks, u64 wait) {
-    if (wait < SHORTEST_INTERVAL) wait = SHORTEST_INTERVAL;
+    clocks->first_wait = wait = ahead_of_latency(wait);
     replace_precise_clock(clocks, wait, 1);
     clocks->first_due = clocks->precise ? read_clock(CLOCK_THREAD_CPUTIME_ID) + wait : 0;
 }
@@ -167,10 +177,18 @@ void start_clocks(struct clocks *clocks) {
     await_first_signal(clocks, random_below(clocks, clocks->interval));
 }
 
+/* A clock that expires in the kernel sends nothing, and tries again after the same wait. So a signal
+ * that is less than that wait late is certainly from the first try. Where the wait is as short as the
+ * latency, the tries cannot be told apart, and lie too close for that to matter. */
+static bool is_first_try(const struct clocks *clocks, u64 lateness) {
+    if (lateness >= clocks->first_wait) return lateness < 2 * control->latency_nanoseconds;
+    note_latency(lateness);
+    return true;
+}
+
 struct weight weigh_precise_signal(struct clocks *clocks, bool is_last) {
     u64 now = clocks->first_due ? read_clock(CLOCK_THREAD_CPUTIME_ID) : 0;
-    if (now > clocks->first_due + LATENESS) {
-        /* The moment that was drawn fell in the kernel, and this signal is only a second try. */
+    if (now > clocks->first_due && !is_first_try(clocks, now - clocks->first_due)) {
         lock();
         await_first_signal(clocks, clocks->interval - (now - clocks->first_due) % clocks->interval);
         unlock();

@@ -16,8 +16,8 @@ struct clocks {
     void *precise;
     /* What each of its signals stands for. */
     u64 interval;
-    /* When its first signal is due; 0 once that has come. */
-    u64 first_due;
+    /* When it first expires, and how long after it was set; the first is 0 once its signal has come. */
+    u64 first_due, first_wait;
     /* The kernel's own accounts as of the last tick's signal. */
     u64 ticked_user, ticked_kernel;
     /* Also as of then, where the tick serves alone: all its time, and how often it had slept. */
