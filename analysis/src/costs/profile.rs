@@ -76,6 +76,8 @@ pub struct Function {
     pub calls: Option<u64>,
     /// Whether they may be only a part of its calls, as when others were inlined.
     pub calls_partial: bool,
+    /// Whether it is in a prebuilt library, so that its calls were counted in its callers.
+    pub is_library: bool,
     /// Whether they are those of a second run, with inlining off.
     pub(crate) is_recounted: bool,
     /// Those of them that may differ from run to run.

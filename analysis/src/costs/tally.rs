@@ -253,6 +253,7 @@ fn row(id_in_run: FunctionId, identity: &Identity, figures: Figures) -> Function
         is_recounted,
         calls: figures.calls,
         calls_partial: identity.calls_partial && figures.calls.is_some(),
+        is_library: identity.is_library,
         self_amount: figures.self_amount,
         self_samples: figures.self_samples,
         total_amount: figures.total_amount,

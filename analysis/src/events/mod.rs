@@ -14,7 +14,9 @@ mod sums;
 
 pub use member::Member;
 pub(crate) use member::crate_name;
-pub use recording::{Address, Clock, CountedArc, Module, Recording, Sampling, Thread, TotalTimes};
+pub use recording::{
+    Address, Clock, CountedArc, Import, Module, Recording, Sampling, Thread, TotalTimes,
+};
 pub(crate) use slices::Slices;
 pub use stack_table::{StackId, StackTable};
 pub(crate) use sums::Sum;

@@ -19,6 +19,8 @@ pub struct Recording {
     pub threads: Vec<Thread>,
     /// The counted calls.
     pub arcs: Vec<CountedArc>,
+    /// What the calls into prebuilt libraries lead to.
+    pub imports: Vec<Import>,
     /// The stacks of the events.
     pub stacks: StackTable<Address>,
     /// The events.
@@ -75,10 +77,23 @@ pub struct CountedArc {
     pub pid: u32,
     /// The call instruction, if it lies in a known module.
     pub caller: Option<Address>,
-    /// The callee's call to the counting hook.
+    /// The callee's call to the counting hook, or the symbol of an import.
     pub callee: Address,
+    /// For a call into a prebuilt library, an index into [`Recording::imports`].
+    pub import: Option<usize>,
     /// Exact, unless a finding says otherwise.
     pub calls: u64,
+}
+
+/// A function of a prebuilt library, as the program's own modules call it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Import {
+    /// As the linker spells it. One address may have several.
+    pub symbol: String,
+    /// Whether the symbol is an `ifunc`, which only chooses the code that runs.
+    pub has_variants: bool,
+    /// Whether calls can also reach it uncounted: from a library, or through a pointer.
+    pub has_other_callers: bool,
 }
 
 /// How the time was measured.
@@ -95,6 +110,9 @@ pub struct Sampling {
     /// Unknown where the recorder did not run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clock: Option<Clock>,
+    /// Whether calls into prebuilt libraries were counted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub counts_library_calls: bool,
 }
 
 /// What told the recorder when to sample user code.

@@ -46,6 +46,7 @@ impl Gmon {
             pid: 0,
             caller: callers.find(arc).map(in_program),
             callee: in_program(program.plain_address(arc.callee)),
+            import: None,
             calls,
         });
         let name = program.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -55,6 +56,7 @@ impl Gmon {
             modules: vec![Module { name, path: Some(program.path.clone()) }],
             threads: vec![Thread::default()],
             arcs: arcs.collect(),
+            imports: Vec::new(),
             stacks,
             sums,
             more_measures: Vec::new(),
@@ -82,7 +84,7 @@ impl Gmon {
             (address.module == 0 && is_code()).then_some(address.in_module)
         };
         let mut gmon = Self::default();
-        for arc in &recording.arcs {
+        for arc in recording.arcs.iter().filter(|arc| arc.import.is_none()) {
             if let Some((caller, callee)) =
                 arc.caller.as_ref().and_then(inside).zip(inside(&arc.callee))
             {

@@ -35,7 +35,7 @@ impl Reading {
             recording.sampling.recorder_seconds += program.recorder_seconds;
             for (&(pid, caller, callee), &calls) in &program.arcs {
                 hook_calls.extend(Some(callee).filter(|callee| callee.module != GENERATED));
-                recording.arcs.push(CountedArc { pid, caller, callee, calls });
+                recording.arcs.push(CountedArc { pid, caller, callee, import: None, calls });
             }
         }
         recording.arcs.sort_unstable_by_key(|arc| (arc.pid, arc.caller, arc.callee));

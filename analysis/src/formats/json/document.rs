@@ -37,6 +37,8 @@ pub struct Document {
     #[serde(default)]
     pub(super) unit: Unit,
     pub(super) total_times: TotalTimes,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) library_calls_counted: bool,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) measures: BTreeMap<Measure, MeasureRow>,
     /// How many functions `--top` left out.
@@ -93,6 +95,8 @@ pub(super) struct FunctionRow {
     pub calls: Option<u64>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub calls_partial: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub library: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub counted_in_second_run: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -51,6 +51,9 @@ pub(crate) struct Identity {
     /// Whether it may also have run without being counted, as where it was inlined.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub calls_partial: bool,
+    /// Whether it is in a prebuilt library, so that its calls were counted in its callers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_library: bool,
 }
 
 /// How often one site called one function.
