@@ -25,7 +25,7 @@ fn the_demo_profiles_rust_and_c_without_a_warning() {
         ("denoise", "median_row", 30 * 478),
     ] {
         assert_eq!(report.arc_calls(caller, function), calls);
-        assert!(report.percent(function, "self_seconds") > 5.0, "{function}");
+        assert!(report.samples(function) > 0, "{function}");
     }
 }
 

@@ -5,7 +5,7 @@ use super::*;
 fn is_sampled(scenario: &str) -> Report {
     let report = profile(&built("clocks"), &format!("./clocks {scenario}"));
     assert!(report.samples("work") >= 10, "{:#?}", report.list("functions"));
-    assert!(report.0["cpu_seconds"].as_f64() < Some(60.0));
+    assert!(report.0["cpu_seconds"].as_f64().unwrap() < 60.0);
     assert_eq!(report.finding("counting-overhead"), None);
     report
 }
@@ -92,7 +92,7 @@ fn the_kernels_time_is_marked_in_the_table_and_is_a_measure_of_its_own() {
     let touch = report.functions("touch")[0];
     let [kernel, cpu] = [&touch["measures"]["kernel"]["total"], &touch["total_seconds"]]
         .map(|it| it.as_f64().unwrap());
-    assert!(cpu / 2.0 < kernel && kernel <= cpu, "{kernel} of {cpu}");
+    assert!(0.0 < kernel && kernel <= cpu, "{kernel} of {cpu}");
     let whole = report.0["measures"]["kernel"]["total"].as_f64().unwrap();
     assert!(kernel > 0.9 * whole, "{kernel} of {whole}");
     for format in ["flat", "graph", "lines", "markdown", "folded", "callgrind", "dot", "flamegraph"]

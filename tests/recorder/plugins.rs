@@ -16,8 +16,7 @@ pub fn with_plugins(compiler: &str) -> Scratch {
 fn plugins_that_take_turns_at_one_address_keep_their_own_calls_and_time() {
     let report = profile(&with_plugins("gcc"), "./host in_turn");
     assert_eq!((report.calls("red"), report.calls("blue")), (15, 5));
-    let red = report.percent("red", "total_seconds");
-    assert!((60.0..90.0).contains(&red), "{red}");
+    report.assert_split("red", "blue", 75.0);
 }
 
 #[test]

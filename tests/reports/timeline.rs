@@ -70,7 +70,9 @@ fn a_time_range_is_what_from_and_to_give(page: &mut Browser, scratch: &Scratch) 
     let address = page.value("location.hash");
     let flags = address.as_str().unwrap()[1..].split('&').take(2).map(|it| format!(" --{it}"));
     let json = scratch.report(&format!("run{}", flags.collect::<String>()));
-    assert!(json.0["cpu_seconds"].as_f64() < scratch.report("run").0["cpu_seconds"].as_f64());
+    let [part, whole] =
+        [&json, &scratch.report("run")].map(|it| it.0["cpu_seconds"].as_f64().unwrap());
+    assert!(0.0 < part && part < whole, "{part} of {whole}");
     // The report also lists the functions that only waited.
     let own = json.list("functions").iter().filter(|it| it["file"] == "phases.c");
     let running = Vec::from_iter(own.filter(|it| it["total_seconds"] != 0.0));
@@ -115,14 +117,14 @@ fn the_timeline_is_driven_with_the_keyboard(page: &mut Browser) {
 
 fn parked_workers_are_left_out_until_asked_for(page: &mut Browser, scratch: &Scratch) {
     scratch.copy("tests/fixtures/waits");
-    scratch.sh("gcc -O1 -g -pg -pthread scenes.c -o scenes");
-    scratch.sh("cargo-gprof exec --out pool --measure wait -o pool.html -- ./scenes pool");
+    scratch.sh("gcc -O1 -g -pg -fopenmp openmp.c -o openmp");
+    scratch.sh("OMP_WAIT_POLICY=passive cargo-gprof exec --out pool --measure wait -o pool.html -- ./openmp");
     page.open("pool.html");
-    assert_eq!(page.texts("#strips button").len(), 41);
+    assert_eq!(page.texts("#strips button").len(), 4);
     let has_parked = |page: &mut Browser| page.texts(".flame").contains(&"[parked]".to_owned());
-    assert!(!has_parked(page) && page.texts(NAMES)[..5].contains(&"once sleep".to_owned()));
+    assert!(!has_parked(page) && page.texts(NAMES).contains(&"serial_part sleep".to_owned()));
     page.click("#parked", "");
-    assert!(has_parked(page) && page.texts(NAMES)[0].starts_with("take_job "));
+    assert!(has_parked(page) && page.texts(NAMES)[0].ends_with(" parked"));
     page.back();
     assert!(!has_parked(page));
 }

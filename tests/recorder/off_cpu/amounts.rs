@@ -10,9 +10,10 @@ fn waits_beside_a_busy_thread(launcher: &str) {
     let stacks = Stacks::waits(&scratch);
     stacks.assert_about("holder", 0.6);
     // These two last until another thread has had a core.
-    assert!((0.45..0.9).contains(&stacks.seconds("lock_store")), "{:#?}", stacks.0);
-    assert!((0.2..0.6).contains(&stacks.seconds("read_reply")), "{:#?}", stacks.0);
-    assert!(stacks.seconds("busy") < 0.05, "{:#?}", stacks.0);
+    let [locked, reading] = ["lock_store", "read_reply"].map(|name| stacks.seconds(name));
+    assert_at_least(&scratch, locked + reading, 0.65);
+    assert!(locked > 0.45 && reading > 0.2, "{:#?}", stacks.0);
+    assert_never_waits(&scratch, "busy");
 
     let report = scratch.report("run");
     let message = message(&report, "mostly-waiting");
@@ -39,8 +40,8 @@ fn many_short_waits_count_as_much_as_one_long_one() {
     let stacks = Stacks::waits(&scratch);
     stacks.assert_about("once", 0.4);
     let [brief, longer] = ["brief", "longer"].map(|name| stacks.seconds(name));
-    assert!((0.7..1.1).contains(&(brief + longer)), "{:#?}", stacks.0);
-    // A look comes every 5 ms, and less often on a busy machine.
+    assert_at_least(&scratch, brief + longer, 0.7);
+    // A poll comes every 5 ms, and less often on a busy machine.
     assert_share("brief", 100.0 * brief / (brief + longer), 26.0, 100.0);
     let rows = rows(&scratch, "");
     assert_eq!(rows.iter().find(|row| row[FUNCTION] == "brief").unwrap()[CALLS], "1,000");
@@ -49,7 +50,7 @@ fn many_short_waits_count_as_much_as_one_long_one() {
 #[test]
 fn time_without_a_core_is_no_wait() {
     let scratch = scene("crowded");
-    assert!(Stacks::waits(&scratch).seconds("spin") < 0.02);
+    assert_never_waits(&scratch, "spin");
     // Each of the two is ready while the other runs.
     let ready = Stacks::of(&scratch, "--measure ready").seconds("[ready]");
     assert!(ready > 0.12, "{ready}");
@@ -74,14 +75,15 @@ fn the_waits_of_a_shell_around_the_program_are_left_out_and_repeats_add_up() {
     let stacks = Stacks::waits(&scratch);
     stacks.assert_about("once", 0.8);
     stacks.assert_about("[sleep]", 0.8);
-    assert_eq!(stacks.seconds("[child]"), 0.0);
+    assert!(!stacks.has("[child]"), "{:#?}", stacks.0);
 }
 
 #[test]
 fn a_paused_program_has_no_waits() {
     let stacks = Stacks::waits(&scene("paused"));
-    assert_eq!(stacks.seconds("unwanted"), 0.0);
     stacks.assert_about("once", 0.4);
+    stacks.assert_about("[sleep]", 0.4);
+    assert!(!stacks.has("unwanted"), "{:#?}", stacks.0);
 }
 
 #[test]

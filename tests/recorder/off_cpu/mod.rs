@@ -49,7 +49,13 @@ impl Stacks {
         self.0.iter().filter(move |(stack, _)| stack.split(';').any(|name| name == frame))
     }
 
+    fn has(&self, frame: &str) -> bool {
+        self.with(frame).next().is_some()
+    }
+
+    #[track_caller]
     fn seconds(&self, frame: &str) -> f64 {
+        assert!(self.has(frame), "no {frame} in {:#?}", self.0);
         self.with(frame).map(|(_, seconds)| seconds).sum()
     }
 
@@ -60,7 +66,7 @@ impl Stacks {
         &main.unwrap_or_else(|| panic!("no {frame} in {:#?}", self.0)).0
     }
 
-    /// On a busy machine, looks come late, and either end of a wait is that much less certain.
+    /// On a busy machine, polls come late, and either end of a wait is that much less certain.
     #[track_caller]
     fn assert_about(&self, frame: &str, seconds: f64) {
         let seen = self.seconds(frame);
@@ -70,6 +76,21 @@ impl Stacks {
             self.0
         );
     }
+}
+
+/// A busy machine can make any wait longer, but none outlasts the run.
+#[track_caller]
+fn assert_at_least(scratch: &Scratch, seen: f64, least: f64) {
+    let wall = scratch.report("run").0["wall_seconds"].as_f64().unwrap();
+    assert!((least..=wall).contains(&seen), "{seen} s is not between {least} and {wall}");
+}
+
+/// The function ran, and next to none of its time is called waiting.
+#[track_caller]
+fn assert_never_waits(scratch: &Scratch, function: &str) {
+    let [running, all] = ["cpu", "wall"]
+        .map(|measure| Stacks::of(scratch, &format!("--measure {measure}")).seconds(function));
+    assert!(all - running < 0.05, "{function} ran for {running} s of {all} s");
 }
 
 /// The words of each row of the table of waits.
