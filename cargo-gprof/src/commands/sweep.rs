@@ -10,7 +10,7 @@ use gprof_analysis::levels::{json, page, text};
 use gprof_analysis::render::summary;
 use gprof_recorder::was_interrupted;
 
-use crate::build::cargo::{CargoOptions, OPT_LEVELS, Project};
+use crate::build::cargo::{BuildOptions, CargoOptions, OPT_LEVELS, Project};
 use crate::failure::{Failure, OrFail, Result};
 use crate::output::{Destination, Format, ReportOptions, Stream};
 use crate::runs::Runs;
@@ -70,6 +70,9 @@ pub struct Sweep {
     #[arg(long, value_name = "PATH", requires = "build")]
     #[arg(conflicts_with = "sources", conflicts_with_all = CARGO_ONLY)]
     program: Option<PathBuf>,
+    /// Let tail calls be jumps, for a program that would overflow its stack without
+    #[arg(long)]
+    keep_tail_calls: bool,
     /// Count calls in C and C++ only; Rust functions still get their time
     #[arg(long)]
     no_rust_counts: bool,
@@ -103,7 +106,11 @@ impl Sweep {
             },
             sweepable,
             arguments: &self.arguments,
-            no_rust_counts: self.no_rust_counts,
+            build: BuildOptions {
+                keep_tail_calls: self.keep_tail_calls,
+                no_rust_counts: self.no_rust_counts,
+                ..BuildOptions::default()
+            },
             is_verbose: self.cargo.verbose > 0,
             stdin: stdin::replayable(scratch.path())?,
             record: &RecordOptions { is_verbose: self.cargo.verbose > 0, ..self.record.clone() },

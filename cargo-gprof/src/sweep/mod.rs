@@ -27,7 +27,8 @@ pub use sweepable::Sweepable;
 pub struct Experiment<'a> {
     pub sweepable: Sweepable,
     pub arguments: &'a [OsString],
-    pub no_rust_counts: bool,
+    /// Apart from the level and inlining.
+    pub build: BuildOptions,
     pub is_verbose: bool,
     pub stdin: PathBuf,
     pub runs: Runs,
@@ -59,11 +60,7 @@ impl Experiment<'_> {
     }
 
     fn attempt(&self, level: &str, no_inline: bool) -> Result<Attempt> {
-        let options = BuildOptions {
-            opt_level: Some(level.to_owned()),
-            no_inline,
-            no_rust_counts: self.no_rust_counts,
-        };
+        let options = BuildOptions { opt_level: Some(level.to_owned()), no_inline, ..self.build };
         let mut built = match self.sweepable.build(&options, self.arguments, self.is_verbose)? {
             Ok(built) => built,
             Err(failure) => return Ok(Attempt::NotBuilt(reported(failure))),

@@ -102,6 +102,10 @@ fn with_command(
         settings += "PROFILE_NO_INLINE=1 ";
     }
     let line = masked_line(&line);
+    if options.keep_tail_calls {
+        shell.env("PROFILE_KEEP_TAIL_CALLS", "1");
+        settings += "PROFILE_KEEP_TAIL_CALLS=1 ";
+    }
     run_step(&mut shell, &line, is_verbose)?;
 
     let named = program.to_str().map(|path| path.replace(PLACEHOLDER, level).into());

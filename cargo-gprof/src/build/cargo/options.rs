@@ -246,6 +246,9 @@ pub struct BuildOptions {
     /// Keep every function a real call, so that each one is counted
     #[arg(long)]
     pub no_inline: bool,
+    /// Let tail calls be jumps, for a program that would overflow its stack without
+    #[arg(long)]
+    pub keep_tail_calls: bool,
     /// Count calls in C and C++ only; Rust functions still get their time
     #[arg(long)]
     pub no_rust_counts: bool,
@@ -253,7 +256,7 @@ pub struct BuildOptions {
 
 impl BuildOptions {
     pub fn c_flags(&self) -> CFlags {
-        CFlags::choose(self.opt_level.as_deref(), self.no_inline)
+        CFlags::choose(self.opt_level.as_deref(), self.no_inline, self.keep_tail_calls)
     }
 
     /// The flags that would give these options again.
@@ -261,6 +264,7 @@ impl BuildOptions {
         let mut words = valued("--opt-level", self.opt_level.as_ref());
         words.extend(switches([
             ("--no-inline", self.no_inline),
+            ("--keep-tail-calls", self.keep_tail_calls),
             ("--no-rust-counts", self.no_rust_counts),
         ]));
         words

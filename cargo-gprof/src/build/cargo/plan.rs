@@ -177,10 +177,11 @@ fn wrapper_environment(
 
 /// Tells a crate that uses `gprof-build` that this is a profiled build, and that the clean-exit
 /// file is ours to link.
-fn toggle_environment(build: &BuildOptions) -> [(String, OsString); 4] {
+fn toggle_environment(build: &BuildOptions) -> [(String, OsString); 5] {
     [
         ("PROFILE", "1"),
         ("PROFILE_NO_INLINE", if build.no_inline { "1" } else { "0" }),
+        ("PROFILE_KEEP_TAIL_CALLS", if build.keep_tail_calls { "1" } else { "0" }),
         ("PROFILE_OPT_LEVEL", build.opt_level.as_deref().unwrap_or_default()),
         ("PROFILE_CLEAN_EXIT", "0"),
     ]

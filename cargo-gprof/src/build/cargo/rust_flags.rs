@@ -15,7 +15,8 @@ const MCOUNT: &str = "-Zinstrument-mcount";
 /// Two functions with the same code would otherwise become one, with the calls of both.
 const NO_MERGING: &str = "-Zmerge-functions=disabled";
 const NO_INLINE: [&str; 2] = ["-Zinline-llvm=no", "-Zinline-mir=no"];
-/// A tail call hides the function that made it. Needs LLVM 21.
+/// A tail call hides the function that made it. Needs LLVM 21; with an older one, the analysis
+/// finds what it can from the jumps.
 const NO_TAIL_CALLS: [&str; 1] = ["-Cllvm-args=-opt-disable=tailcallelim"];
 
 /// Whether functions built with these flags get their calls counted.
@@ -46,12 +47,11 @@ pub fn choose(
              are counted\nRust functions still get their time; `--no-rust-counts` silences this",
         );
     }
-    if options.no_inline {
-        if add(&NO_INLINE) {
-            add(&NO_TAIL_CALLS);
-        } else {
-            console::warning("this Rust toolchain cannot turn inlining off; only C and C++ will");
-        }
+    if options.no_inline && !add(&NO_INLINE) {
+        console::warning("this Rust toolchain cannot turn inlining off; only C and C++ will");
+    }
+    if !options.keep_tail_calls {
+        add(&NO_TAIL_CALLS);
     }
     RustcPlan {
         unstable: flags.iter().any(|flag| flag.starts_with("-Z")),

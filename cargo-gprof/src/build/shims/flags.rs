@@ -21,15 +21,17 @@ pub struct CFlags {
 }
 
 impl CFlags {
-    pub fn choose(opt_level: Option<&str>, no_inline: bool) -> Self {
+    pub fn choose(opt_level: Option<&str>, no_inline: bool, keep_tail_calls: bool) -> Self {
         let owned = |flags: &[&str]| flags.iter().map(|&flag| flag.to_owned()).collect::<Vec<_>>();
         let mut tuning = owned(if no_inline { gprof_build::NO_INLINE_FLAGS } else { &[] });
         tuning.extend(opt_level.map(|level| format!("-O{level}")));
+        // rust-lld cannot link what gcc's `-flto` makes.
+        let mut counting = owned(&[gprof_build::COMPILE_FLAGS, &["-fno-lto"]].concat());
+        counting.retain(|flag| !keep_tail_calls || flag != gprof_build::NO_TAIL_CALLS_FLAG);
         Self {
-            // rust-lld cannot link what gcc's `-flto` makes.
-            counting: owned(&[gprof_build::COMPILE_FLAGS, &["-fno-lto"]].concat()),
+            counting,
             for_gcc: owned(gprof_build::GCC_COMPILE_FLAGS),
-            for_x86_64: owned(&["-mfentry"]),
+            for_x86_64: owned(gprof_build::X86_64_COMPILE_FLAGS),
             tuning,
         }
     }
