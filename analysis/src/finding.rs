@@ -73,6 +73,8 @@ pub enum Code {
     Unrepeatable,
     /// `--delay` or a snapshot left a part of the run out.
     PartialRun,
+    /// The program may have needed its tail calls to stay within its stack.
+    StackOverflow,
 }
 
 impl Finding {

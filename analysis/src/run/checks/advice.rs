@@ -14,6 +14,7 @@ pub(super) enum Change {
     Counting,
     NoInlining,
     NoOptimizing,
+    TailCalls,
 }
 
 /// How a program was built, as far as what was linked into it tells.
@@ -52,6 +53,9 @@ pub(super) fn rebuilt(program: Option<&Binary>, change: Change) -> String {
             (" --no-inline", " PROFILE_NO_INLINE=1", "-g -fno-inline -fno-optimize-sibling-calls")
         }
         Change::NoOptimizing => (" --opt-level 0", " PROFILE_OPT_LEVEL=0", "-O0"),
+        Change::TailCalls => {
+            (" --keep-tail-calls", " PROFILE_KEEP_TAIL_CALLS=1", "-foptimize-sibling-calls")
+        }
     };
     let any_build = format!("from clean with `cargo gprof build{option} -- make` or the like");
     match program.map_or(BuiltBy::Unknown, BuiltBy::of) {

@@ -19,6 +19,7 @@ mod partial;
 mod repetition;
 mod runtime;
 mod sampling;
+mod stack_overflow;
 mod staleness;
 mod symbols;
 
@@ -37,6 +38,7 @@ pub(crate) fn all(evidence: &Evidence) -> Vec<Finding> {
     let mut findings = Vec::new();
     findings.extend(staleness::stale_profile(evidence));
     findings.extend(limits::tight_limits(evidence));
+    findings.extend(stack_overflow::stack_overflow(evidence));
     findings.extend(instrumentation::whole_program(evidence));
     if let Some(nothing) = runtime::no_profile(evidence).or_else(|| partial::all_delayed(evidence))
     {
