@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use regex::Regex;
+use rustc_hash::FxHashSet;
 
 use super::allocators;
 use super::call_graph::{CallGraph, Edge, Estimate};
@@ -21,6 +22,8 @@ pub(super) struct Selection<'a> {
     pub unbilled: f64,
     pub stacks: Vec<Stack>,
     pub calls: Vec<SelectedCalls>,
+    /// Callers and callees between which tail calls may have hidden other functions.
+    pub via_tail_calls: FxHashSet<(FunctionId, FunctionId)>,
     /// Which functions may have a row.
     pub is_shown: Vec<bool>,
     pub cycles: Vec<Option<usize>>,
@@ -109,7 +112,12 @@ pub(super) fn select<'a>(run: &'a Symbolized, measure: Measure, view: &View) -> 
     if view.bills_callers(measure) {
         shown.iter_mut().for_each(|stack| allocators::leave_out(&mut stack.frames, &run.functions));
     }
+    let via_tail_calls = run.via_tail_calls.iter().filter_map(|&(site, callee)| {
+        let caller = run.sites[site].iter().find(|frame| selector.has_row(frame.function))?;
+        Some((caller.function, callee))
+    });
     let selection = Selection {
+        via_tail_calls: via_tail_calls.collect(),
         functions: Cow::Borrowed(&run.functions),
         unbilled: whole - shown.iter().map(|stack| stack.amount).sum::<f64>(),
         stacks: shown,
@@ -133,6 +141,8 @@ impl Selection<'_> {
         self.calls.retain(|calls| self.is_shown[calls.callee]);
         self.calls.iter_mut().for_each(|calls| calls.callee = row_of[calls.callee]);
         (self.is_shown, self.cycles) = (vec![true; rows.len()], vec![None; rows.len()]);
+        self.via_tail_calls =
+            self.via_tail_calls.iter().map(|&(from, to)| (row_of[from], row_of[to])).collect();
         Self { functions: Cow::Owned(rows), estimated_totals: totals, ..self }
     }
 }

@@ -1,6 +1,6 @@
 //! Adds up stacks and calls into the rows of a [`Profile`].
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::selection::{self, SelectedCalls, Selection};
 use super::{CallArc, Frame, Function, FunctionId, Line, LineCall, Profile, Stack, View};
@@ -79,7 +79,7 @@ impl Profile {
             slice_seconds: None,
             functions,
             counted_only,
-            arcs: tally.arcs(&ids),
+            arcs: tally.arcs(&ids, &selection.via_tail_calls),
             lines: tally.lines(&ids),
             stacks: merged(selection.stacks),
             threads: run.threads.clone(),
@@ -188,13 +188,17 @@ impl Tally {
         counts.into_iter().map(|(id, figures)| row(id, &selection.functions[id], figures)).collect()
     }
 
-    fn arcs(&self, ids: &[FunctionId]) -> Vec<CallArc> {
+    fn arcs(
+        &self,
+        ids: &[FunctionId],
+        via_tail_calls: &FxHashSet<(FunctionId, FunctionId)>,
+    ) -> Vec<CallArc> {
         let arcs = self.arcs.iter().map(|(&(caller, callee), figures)| CallArc {
             caller: ids[caller],
             callee: ids[callee],
             calls: figures.calls,
             amount: figures.total_amount,
-            via_tail_call: false,
+            via_tail_call: via_tail_calls.contains(&(caller, callee)),
         });
         let mut arcs: Vec<CallArc> = arcs.collect();
         arcs.sort_unstable_by_key(|arc| (arc.caller, arc.callee));

@@ -2,14 +2,16 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
+use std::hash::Hash;
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use addr2line::{LookupContinuation, LookupResult, SplitDwarfLoad};
-use gimli::{Dwarf, DwarfPackage};
+use gimli::{AttributeValue, Dwarf, DwarfPackage};
 use memmap2::Mmap;
 use object::{Object, ObjectSection};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use typed_arena::Arena;
 
 use super::debug_file;
@@ -35,6 +37,8 @@ pub struct DebugInfo<'a> {
     context: addr2line::Context<Reader<'a>>,
     package: Option<DwarfPackage<Reader<'a>>>,
     declarations: Declarations<'a>,
+    /// Of the inlined functions so far, by their split unit and the offset of their entry.
+    definitions: FxHashMap<(Option<gimli::DwoId>, usize), Option<Rc<Definition>>>,
     /// The compiler's folder for each split unit, which LLVM records only in the program.
     split_folders: RefCell<FxHashMap<gimli::DwoId, Reader<'a>>>,
 }
@@ -48,6 +52,20 @@ pub struct DebugFrame {
     pub is_declared_inline: bool,
     pub coroutine: Option<Coroutine>,
     pub reached: Option<Position>,
+}
+
+/// What a function and its inlined copies have in common.
+#[derive(Clone, Debug)]
+pub struct Definition {
+    pub name: String,
+    pub declared: Position,
+}
+
+impl Definition {
+    /// Without the file's folder, which each unit may spell in its own way.
+    pub fn key(&self) -> impl Hash + Eq {
+        (self.name.as_str(), self.declared.path.file_name(), self.declared.line)
+    }
 }
 
 /// What the compiler says of one source file and its flags.
@@ -78,8 +96,16 @@ impl<'a> DebugInfo<'a> {
             DwarfPackage::load(|id| storage.section(&package, id.dwo_name()), empty).ok()
         });
         let context = addr2line::Context::from_dwarf(dwarf)?;
-        let (declarations, split_folders) = Default::default();
-        Ok(Some(Self { binary, storage, context, package, declarations, split_folders }))
+        let (declarations, definitions, split_folders) = Default::default();
+        Ok(Some(Self {
+            binary,
+            storage,
+            context,
+            package,
+            declarations,
+            definitions,
+            split_folders,
+        }))
     }
 
     /// Innermost frame first. The last is the function that the code belongs to.
@@ -108,20 +134,37 @@ impl<'a> DebugInfo<'a> {
         Ok(frames)
     }
 
-    /// Every copy that was inlined into the function at `address`, with the file that defines it.
-    pub fn inlined_into(&mut self, address: u64) -> Option<Vec<(String, PathBuf)>> {
+    /// The functions that have a copy in the one at `address`, itself included if it is recursive.
+    pub fn inlined_into(&mut self, address: u64) -> Option<Vec<Rc<Definition>>> {
         let unit = self.finish(self.context.find_dwarf_and_unit(address))?;
         let mut frames = self.finish(self.context.find_frames(address)).ok()?;
         let host = std::iter::from_fn(|| frames.next().ok()?).last()?.dw_die_offset?;
         let mut entries = unit.entries_at_offset(host).ok()?;
         let depth = entries.next_dfs().ok()??.depth();
-        let mut copies = Vec::new();
+        let (mut copies, mut origins) = (Vec::new(), FxHashSet::default());
         while let Some(entry) = entries.next_dfs().ok()?.filter(|entry| entry.depth() > depth) {
-            if entry.tag() == gimli::DW_TAG_inlined_subroutine {
-                let name = self.declarations.name(unit, entry.offset());
-                let found = name.zip(self.declarations.find(unit, entry.offset()));
-                copies
-                    .extend(found.map(|(name, found)| (function_name(&name), found.position.path)));
+            let origin = match entry.attr_value(gimli::DW_AT_abstract_origin) {
+                _ if entry.tag() != gimli::DW_TAG_inlined_subroutine => continue,
+                Some(AttributeValue::UnitRef(origin)) => unit.header.offset().0 + origin.0,
+                Some(AttributeValue::DebugInfoRef(origin)) => origin.0,
+                // In a supplementary file, whose offsets are no key.
+                _ => unit.header.offset().0 + entry.offset().0,
+            };
+            let definition = self.definitions.entry((unit.dwo_id, origin)).or_insert_with(|| {
+                let name = function_name(&self.declarations.name(unit, entry.offset())?);
+                let declared = self.declarations.find(unit, entry.offset())?.position;
+                Some(Rc::new(Definition { name, declared }))
+            });
+            let Some(definition) = definition else { continue };
+            // gcc shows a split body as a copy that is called from the function's own name.
+            let number = |name| entry.attr(name).and_then(|it| it.udata_value()).unwrap_or(0);
+            let call = (number(gimli::DW_AT_call_line), number(gimli::DW_AT_call_column));
+            let Position { line, column, .. } = definition.declared;
+            let is_own_body = (call.0 == 0 || call == (line.into(), column))
+                && self.declarations.name(unit, host)
+                    == self.declarations.name(unit, entry.offset());
+            if !is_own_body && origins.insert(origin) {
+                copies.push(definition.clone());
             }
         }
         Some(copies)
@@ -135,7 +178,7 @@ impl<'a> DebugInfo<'a> {
             root.attr_value(gimli::DW_AT_producer).and_then(|name| unit.attr_string(name).ok());
         let producer = text(producer);
         let is_assembly = root.attr_value(gimli::DW_AT_language)
-            == Some(gimli::AttributeValue::Language(gimli::DW_LANG_Mips_Assembler));
+            == Some(AttributeValue::Language(gimli::DW_LANG_Mips_Assembler));
         let is_c_family = !is_assembly && !producer.contains("rustc");
         let split_folder = || self.split_folders.borrow().get(&unit.dwo_id?).copied();
         Some(Unit {

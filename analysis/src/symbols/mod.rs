@@ -15,10 +15,11 @@ mod references;
 pub mod source;
 pub(crate) mod symbolized;
 mod table;
+mod tail_calls;
 
 pub use binary::Binary;
 pub(crate) use calls::Call;
-pub(crate) use debug_info::{DebugFrame, DebugInfo, Storage, Unit};
+pub(crate) use debug_info::{DebugFrame, DebugInfo, Definition, Storage, Unit};
 pub(crate) use declaration::{Coroutine, Position};
 pub use hook::Hook;
 pub use inspection::{Inspection, Instrumentation};

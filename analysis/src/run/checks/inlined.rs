@@ -122,7 +122,7 @@ fn inlined_into(evidence: &Evidence, host: FunctionId) -> Option<Vec<String>> {
     let mut debug_info =
         DebugInfo::load(evidence.module_of(host).binary.as_ref()?, &storage).ok()??;
     let copies = debug_info.inlined_into(evidence.build_info.functions[host].address?)?.into_iter();
-    Some(copies.filter(|(_, file)| !is_toolchains(file)).map(|(name, _)| name).collect())
+    Some(copies.filter(|it| !is_toolchains(&it.declared.path)).map(|it| it.name.clone()).collect())
 }
 
 /// Whether the counts hold nothing but C's `main`.

@@ -1,6 +1,6 @@
 //! From a [`Recording`] to a [`Symbolized`] one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -10,36 +10,38 @@ use super::named::{Calls, Frame, FunctionId, SiteId, Symbolized};
 use super::resolver::{Catalogue, Kind, Place, Resolver};
 use crate::events::ordered::{OrderedMap, OrderedSet};
 use crate::events::{Address, CountedArc, Key, Recording, StackTable, Sums};
+use crate::symbols::tail_calls::{self, Restored};
 use crate::symbols::{Binary, Storage};
 
 /// Names every address. A module that cannot be read becomes one row, and its fault a finding.
 pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, BuildInfo) {
+    let mut modules = open_modules(recording);
+    let binaries = Vec::from_iter(modules.iter().map(|module| module.binary.as_ref()));
+    let Restored { recording, uncertain } = &tail_calls::restore(recording, &binaries);
+
     let mut builder = Builder::default();
     let addresses = addresses_by_module(recording);
-    let mut modules = Vec::new();
-    for (index, (module, addresses)) in recording.modules.iter().zip(addresses).enumerate() {
-        let path = module.path.as_ref().filter(|_| index == 0 || !addresses.is_empty());
-        let (binary, fault) = match path.map(|path| Binary::open(path)).transpose() {
-            Ok(binary) => (binary, None),
-            Err(error) => (None, Some(error.fault)),
-        };
+    for (index, (module, addresses)) in modules.iter_mut().zip(addresses).enumerate() {
         let storage = Storage::default();
-        let is_program = path.is_some() && !module.name.contains(".so");
+        let is_program =
+            (module.binary.is_some() || module.fault.is_some()) && !module.name.contains(".so");
         builder.catalogue.is_in_suite = recording.is_test_suite && is_program;
         let name = if builder.catalogue.is_in_suite { "tests" } else { &module.name };
-        let mut resolver = Resolver::new(index, name, binary.as_ref(), &storage, detail);
+        let mut resolver = Resolver::new(index, name, module.binary.as_ref(), &storage, detail);
         for in_module in addresses {
             let place = resolver.resolve(in_module, &mut builder.catalogue);
             builder.places.insert(Address { module: index, in_module }, place);
         }
-        let fault = fault.or(resolver.fault.take()).map(|fault| fault.to_string());
-        drop(resolver);
-        modules.push(ModuleBuild::new(&module.name, binary, fault));
+        if let Some(fault) = resolver.fault {
+            module.fault = Some(fault.to_string());
+        }
     }
 
     let mut sites = Sites::default();
     let calls = builder.calls(&recording.arcs, &mut sites);
     let (stack_table, sums) = builder.sums(recording, &mut sites);
+    let via_tail_calls = builder.via_tail_calls(uncertain, &mut sites);
+    let counted_in_part = builder.counted_in_part(&recording.arcs);
     let Catalogue { functions, builds, sources, .. } = builder.catalogue;
     let mut symbolized = Symbolized {
         sampling: recording.sampling.clone(),
@@ -48,14 +50,29 @@ pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, B
         functions: functions.into_iter().map(|(identity, ..)| identity).collect(),
         sites: sites.0.into_iter().collect(),
         calls,
+        via_tail_calls,
         stack_table,
         sums,
         more_measures: recording.more_measures.clone(),
     };
+    counted_in_part.into_iter().for_each(|id| symbolized.functions[id].calls_partial = true);
     name_coroutines(&mut symbolized.functions, &builds);
     let build_info = BuildInfo { modules, functions: builds };
     symbolized.find_owning_crates(&build_info, &recording.members);
     (symbolized, build_info)
+}
+
+/// Opens the program, and the other files that have addresses.
+fn open_modules(recording: &Recording) -> Vec<ModuleBuild> {
+    let modules = recording.modules.iter().zip(addresses_by_module(recording)).enumerate();
+    let modules = modules.map(|(index, (module, addresses))| {
+        let path = module.path.as_ref().filter(|_| index == 0 || !addresses.is_empty());
+        match path.map(|path| Binary::open(path)).transpose() {
+            Ok(binary) => ModuleBuild::new(&module.name, binary, None),
+            Err(error) => ModuleBuild::new(&module.name, None, Some(error.fault.to_string())),
+        }
+    });
+    modules.collect()
 }
 
 fn addresses_by_module(recording: &Recording) -> Vec<Vec<u64>> {
@@ -123,6 +140,29 @@ impl Builder {
             .into_iter()
             .map(|((callee, site, pid), count)| Calls { pid, site, callee, count })
             .collect()
+    }
+
+    fn via_tail_calls(
+        &self,
+        steps: &OrderedSet<(Address, Address)>,
+        sites: &mut Sites,
+    ) -> BTreeSet<(SiteId, FunctionId)> {
+        let named = steps.iter().filter_map(|(caller, callee)| {
+            let (caller, callee) = (&self.places[caller], &self.places[callee]);
+            Some((sites.id(self.frames_above(callee, caller))?, callee.host()))
+        });
+        named.collect()
+    }
+
+    /// The functions that were inlined somewhere. Another's call of a split body shows that of its
+    /// first lines, even without debug information.
+    fn counted_in_part(&self, arcs: &[CountedArc]) -> Vec<FunctionId> {
+        let split = arcs.iter().filter_map(|arc| {
+            let (caller, callee) = (&self.places[&arc.caller?], &self.places[&arc.callee]);
+            (callee.kind == Kind::SplitBody && caller.host() != callee.host())
+                .then(|| callee.host())
+        });
+        split.chain(self.catalogue.also_inlined()).collect()
     }
 
     fn sums(&self, recording: &Recording, sites: &mut Sites) -> (StackTable<SiteId>, Sums) {

@@ -3,7 +3,7 @@
 use crate::symbols::owner::Owner;
 use crate::symbols::{Binary, Coroutine, Unit};
 
-/// How much to read of the debug information, while it is open.
+/// How much to keep of the debug information, once it is closed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
     /// What is at the addresses that were recorded.

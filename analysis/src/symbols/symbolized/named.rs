@@ -1,5 +1,7 @@
 //! What a run folder stores of a recording.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::events::{Key, Sampling, StackTable, Sum, Sums, Thread};
@@ -24,6 +26,9 @@ pub(crate) struct Symbolized {
     /// The frames at one instruction: the inlined ones, innermost first, and then the real function.
     pub sites: Vec<Vec<Frame>>,
     pub calls: Vec<Calls>,
+    /// Sites and callees between which tail calls may have hidden other functions.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub via_tail_calls: BTreeSet<(SiteId, FunctionId)>,
     #[serde(default)]
     pub stack_table: StackTable<SiteId>,
     #[serde(default)]
@@ -112,6 +117,7 @@ impl Symbolized {
             .calls
             .iter()
             .all(|calls| is_function(calls.callee) && calls.site.iter().all(is_site))
+            || !self.via_tail_calls.iter().all(|(site, to)| is_site(site) && is_function(*to))
         {
             Some("a call has an unknown caller or callee")
         } else if !has_sound_stacks

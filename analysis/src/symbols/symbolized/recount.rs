@@ -61,6 +61,11 @@ impl Symbolized {
             frame.function = chief[frame.function];
         }
         self.functions.iter_mut().enumerate().for_each(|(id, it)| it.is_recounted = is_taken(id));
+        // What the second run counted whole is whole, whichever run's count stays.
+        for calls in &second.calls {
+            let is_partial = second.functions[calls.callee].calls_partial;
+            self.functions[ids[calls.callee]].calls_partial = is_partial;
+        }
         let pids = self.pids_for(second);
         self.calls.retain(|calls| !is_taken(chief[calls.callee]));
         let sites = Sites { second, ids: &ids, sources: &sources, callers: sole_callers(second) };
@@ -68,6 +73,9 @@ impl Symbolized {
         for calls in second.calls.iter().filter(|calls| is_taken(ids[calls.callee])) {
             let frames = calls.site.map(|site| sites.frames(site, &self.functions));
             let site = frames.map(|frames| self.sites.len() + added.insert_full(frames).0);
+            if calls.site.is_some_and(|it| second.via_tail_calls.contains(&(it, calls.callee))) {
+                self.via_tail_calls.extend(site.map(|site| (site, ids[calls.callee])));
+            }
             let pid = pids.get(&calls.pid).copied().unwrap_or(0);
             self.calls.push(Calls { pid, site, callee: ids[calls.callee], count: calls.count });
         }

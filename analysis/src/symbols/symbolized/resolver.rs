@@ -1,9 +1,10 @@
 //! Names the addresses of one module.
 
 use std::path::Path;
+use std::rc::Rc;
 use std::time::SystemTime;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::build_info::{Detail, FunctionBuild};
 use super::named::{Frame, FunctionId, Identity};
@@ -14,7 +15,8 @@ use crate::file::error::Fault;
 use crate::symbols::owner::Owner;
 use crate::symbols::source::Location;
 use crate::symbols::{
-    Binary, DebugFrame, DebugInfo, Position, Storage, Symbol, function_name, is_split_body,
+    Binary, DebugFrame, DebugInfo, Definition, Position, Storage, Symbol, function_name,
+    is_split_body,
 };
 
 /// From glibc 2.41, every system call that can be cancelled is made in these.
@@ -28,6 +30,10 @@ pub(super) struct Catalogue {
     pub functions: OrderedSet<(Identity, usize, Option<usize>)>,
     pub builds: Vec<FunctionBuild>,
     pub sources: Sources,
+    /// Of the real functions, as the debug information has them.
+    definitions: Vec<(FunctionId, Definition)>,
+    /// What was inlined into those, whether or not a sample hit it.
+    inlined: Vec<Rc<Definition>>,
     /// Whether the module being read shares its functions with the other programs of a suite.
     pub is_in_suite: bool,
 }
@@ -80,6 +86,13 @@ impl Catalogue {
             self.builds.push(build);
         }
         id
+    }
+
+    /// The real functions that also have a copy in one that ran, where nothing counted them.
+    pub fn also_inlined(&self) -> Vec<FunctionId> {
+        let inlined = FxHashSet::from_iter(self.inlined.iter().map(|copy| copy.key()));
+        let definitions = self.definitions.iter();
+        definitions.filter(|it| inlined.contains(&it.1.key())).map(|it| it.0).collect()
     }
 
     /// Whether two rows are one function of the source, inlined or not.
@@ -200,10 +213,16 @@ impl<'a> Resolver<'a> {
             ..FunctionBuild::default()
         };
         let host = catalogue.add(identity, symbol.object_file, build);
-        let debug_info = self.debug_info.as_mut().filter(|_| self.detail == Detail::InlinedCopies);
+        let definition = frame.name.clone().zip(frame.declared.clone());
+        let definition = definition.map(|(name, declared)| (host, Definition { name, declared }));
+        catalogue.definitions.extend(definition);
+        let debug_info = self.debug_info.as_mut();
         let copies =
             debug_info.and_then(|it| it.inlined_into(symbol.span.start)).unwrap_or_default();
-        catalogue.builds[host].inlined_copies.extend(copies.into_iter().map(|(name, _)| name));
+        if self.detail == Detail::InlinedCopies {
+            catalogue.builds[host].inlined_copies.extend(copies.iter().map(|it| it.name.clone()));
+        }
+        catalogue.inlined.extend(copies);
         self.hosts.insert(symbol.span.start, host);
         host
     }
