@@ -43,6 +43,8 @@ typedef int32_t i32;
 typedef int64_t i64;
 
 #define CONTROL_VARIABLE "CARGO_GPROF_RECORDER"
+/* Words parted by spaces. A program that has them in a row among its arguments is not recorded. */
+#define UNRECORDED_VARIABLE "CARGO_GPROF_UNRECORDED"
 
 enum {
     HEAP_SEGMENTS = 10,

@@ -39,11 +39,24 @@ static int parse_id(const char *digits) {
     return id;
 }
 
+static bool starts_with_words(char **arguments, const char *words) {
+    for (; *arguments && (words = after_prefix(words, *arguments)); arguments++)
+        if (*words++ != ' ') return !words[-1];
+    return false;
+}
+
+static bool is_unrecorded(char **arguments, char **environment) {
+    const char *words = find_variable(environment, UNRECORDED_VARIABLE "=");
+    for (; words && *arguments; arguments++)
+        if (starts_with_words(arguments, words)) return true;
+    return false;
+}
+
 /* Linked with `-z initfirst`, so this runs before any other constructor, even libc's. */
 __attribute__((constructor)) static void start(int count, char **arguments, char **environment) {
     (void)count;
     const char *id = find_variable(environment, CONTROL_VARIABLE "=");
-    if (!id || !attach_shared_memory(parse_id(id))) {
+    if (!id || is_unrecorded(arguments, environment) || !attach_shared_memory(parse_id(id))) {
         wiped_on_fork.hook_mode = HOOK_OFF;
         return;
     }
