@@ -1,6 +1,6 @@
 //! Defaults in `Cargo.toml`.
 
-use super::{MANIFEST, TWELVE_CALLS, rust_only};
+use super::{MANIFEST, TWELVE_CALLS, rust_only, write_script};
 use crate::support::{Report, Scratch};
 
 fn with_defaults(table: &str) -> Scratch {
@@ -26,6 +26,19 @@ fn defaults_apply_to_every_subcommand_and_flags_outrank_them() {
 
     scratch.sh("cargo gprof report -o stacks.md");
     assert!(!scratch.read("stacks.md").contains("\"schema\""));
+}
+
+#[test]
+fn a_default_top_leaves_a_baseline_whole_and_cargo_is_asked_once() {
+    let scratch = with_defaults("top = 1");
+    write_script(&scratch, "logged", "echo \"$1\" >>\"$0.txt\"; exec cargo \"$@\"");
+    scratch.sh("CARGO=$PWD/logged cargo-gprof run -o base.json");
+    assert_eq!(scratch.read("logged.txt"), "metadata\nrun\n");
+    for baseline in [Report::parse(&scratch.read("base.json")), scratch.report("")] {
+        assert_eq!(["app::work", "app::main"].map(|name| baseline.calls(name)), [12, 1]);
+    }
+    scratch.sh("cargo gprof diff base.json");
+    scratch.sh("cargo gprof report").prints("--top 0 shows all");
 }
 
 #[test]

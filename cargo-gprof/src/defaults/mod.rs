@@ -15,7 +15,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueEnum};
 use serde_json::Value;
 
-use crate::build::cargo::Project;
+use crate::build::cargo::{CargoOptions, Project};
 use crate::failure::{Failure, Result};
 use crate::output::Format;
 
@@ -82,7 +82,10 @@ pub fn apply(cli: &Command, given: &ArgMatches, mut words: Vec<OsString>) -> Res
         return Ok(words);
     }
     let manifest_path = given.try_get_one::<PathBuf>("manifest_path").ok().flatten().cloned();
-    let Some(project) = project::find(manifest_path, name)? else { return Ok(words) };
+    let config = given.try_get_many::<String>("config").ok().flatten().into_iter().flatten();
+    let options =
+        CargoOptions { manifest_path, config: config.cloned().collect(), ..Default::default() };
+    let Some(project) = project::find(&options, name)? else { return Ok(words) };
     let subcommand = cli.find_subcommand(name).expect("clap has just matched it");
     let after_name = 2 + words[1..].iter().position(|word| word == name).unwrap_or_default();
 
@@ -177,8 +180,14 @@ fn is_outranked(setting: &Setting, subcommand: &Command, given: &ArgMatches) -> 
         let path = given.get_one::<PathBuf>("output");
         path.and_then(|path| Format::of_file(path)).is_some_and(|format| format != Format::Flat)
     };
+    // It is for scripts and for `diff`, which need every function.
+    let asks_for_json = || {
+        let of_file = || Format::of_file(given.get_one::<PathBuf>("output")?);
+        given.get_one::<Format>("format").copied().or_else(of_file) == Some(Format::Json)
+    };
     let mut rivals = RIVALS.iter().filter(|keys| keys.contains(&setting.key)).copied().flatten();
     is_given(setting.key)
+        || (setting.key == "top" && asks_for_json())
         || rivals.any(|&key| is_given(key) && (key != "output" || picks_a_format()))
 }
 

@@ -16,8 +16,8 @@ const NEED_CARGO: [&str; 4] = ["run", "test", "bench", "nextest"];
 const MAY_NEED_CARGO: [&str; 2] = ["build", "sweep"];
 
 /// `None` if `subcommand` is to go on without defaults.
-pub fn find(manifest_path: Option<PathBuf>, subcommand: &str) -> Result<Option<Project>> {
-    let manifests = manifests(manifest_path.as_deref());
+pub fn find(options: &CargoOptions, subcommand: &str) -> Result<Option<Project>> {
+    let manifests = manifests(options.manifest_path.as_deref());
     let with_defaults = manifests.iter().find(|manifest| {
         let text = text_of(manifest);
         text.lines().any(|line| line.contains("metadata.gprof") || line.starts_with("gprof ="))
@@ -29,7 +29,7 @@ pub fn find(manifest_path: Option<PathBuf>, subcommand: &str) -> Result<Option<P
         }
         return Ok(None);
     }
-    let failure = match Project::find(&CargoOptions { manifest_path, ..CargoOptions::default() }) {
+    let failure = match Project::find(options) {
         Ok(Some(project)) => {
             refuse_misnamed_tables(&project.manifest)?;
             refuse_misnamed_tables(project.metadata.workspace_root.join("Cargo.toml").as_ref())?;

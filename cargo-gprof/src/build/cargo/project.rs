@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
 use cargo_metadata::{CrateType, Metadata, Package};
 use gprof_analysis::events::Member;
@@ -28,18 +29,7 @@ impl Project {
         let Some(manifest) = find_manifest(options.manifest_path.as_deref())? else {
             return Ok(None);
         };
-        let mut command = Command::new(cargo());
-        command.args(["metadata", "--format-version=1", "--no-deps", "--manifest-path"]);
-        command.arg(&manifest).args(options.config.iter().flat_map(|value| ["--config", value]));
-        let output = command.stdin(Stdio::null()).output().map_err(cannot_start_cargo)?;
-        if !output.status.success() {
-            let message = String::from_utf8_lossy(&output.stderr);
-            let message = anstream::adapter::strip_str(&message).to_string();
-            let cause = Some(message.trim().trim_start_matches("error: ").to_owned());
-            require_success(output.status).map_err(|failure| Failure { cause, ..failure })?;
-        }
-        let metadata: Metadata =
-            serde_json::from_slice(&output.stdout).or_cannot("read `cargo metadata`")?;
+        let metadata = metadata(&manifest, &options.config)?;
         let target_directory = match &options.target_dir {
             Some(folder) => absolute(folder)?,
             None => metadata.target_directory.clone().into(),
@@ -92,6 +82,28 @@ impl Project {
             .and_then(|()| fs::write(folder.join("CACHEDIR.TAG"), CACHE_TAG))
             .or_cannot(format_args!("create {}", folder.display()))
     }
+}
+
+/// The defaults and then the subcommand ask the same, so the first answer is kept.
+fn metadata(manifest: &Path, config: &[String]) -> Result<Metadata> {
+    static FIRST: OnceLock<(PathBuf, Vec<String>, Metadata)> = OnceLock::new();
+    if let Some((.., answer)) = FIRST.get().filter(|it| it.0 == manifest && it.1 == config) {
+        return Ok(answer.clone());
+    }
+    let mut command = Command::new(cargo());
+    command.args(["metadata", "--format-version=1", "--no-deps", "--manifest-path"]);
+    command.arg(manifest).args(config.iter().flat_map(|value| ["--config", value]));
+    let output = command.stdin(Stdio::null()).output().map_err(cannot_start_cargo)?;
+    if !output.status.success() {
+        let message = String::from_utf8_lossy(&output.stderr);
+        let message = anstream::adapter::strip_str(&message).to_string();
+        let cause = Some(message.trim().trim_start_matches("error: ").to_owned());
+        require_success(output.status).map_err(|failure| Failure { cause, ..failure })?;
+    }
+    let answer: Metadata =
+        serde_json::from_slice(&output.stdout).or_cannot("read `cargo metadata`")?;
+    FIRST.get_or_init(|| (manifest.to_owned(), config.to_vec(), answer.clone()));
+    Ok(answer)
 }
 
 /// Cargo's target folder; `None` outside a Cargo project, or on a machine without Cargo.
