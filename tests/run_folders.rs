@@ -137,7 +137,7 @@ fn a_run_that_cannot_be_stored_is_shown_and_leaves_the_earlier_one_whole() {
         let line = format!("ulimit -f 16; cargo-gprof exec --out run {report} -- ./p $(seq 2000)");
         let output = scratch.try_sh(&line).exits_with(1).says("File too large");
         let place = |text| output.stderr.find(text).expect(&output.stderr);
-        assert!(place(" leaf ") < place("error"), "{}", output.stderr);
+        assert!(place(" leaf ") < place("error: "), "{}", output.stderr);
         scratch.sh("diff -r before run");
     }
 }

@@ -40,6 +40,24 @@ fn the_users_rustc_wrapper_is_chained_from_wherever_it_is_named() {
     }
 }
 
+/// sccache hashes the arguments, and the variables that start with `CARGO_` but for the jobserver's.
+#[test]
+fn a_compiler_cache_sees_the_same_call_in_each_build_and_response_files_do_not_strip() {
+    let scratch = rust_only(TWELVE_CALLS);
+    scratch.write("src/lib.rs", "");
+    scratch.write("linker-flags", "-s");
+    let log = r#"{ echo "$@"; env | grep ^CARGO_ | grep -v MAKEFLAGS | sort; } >"$0.txt""#;
+    let body = format!("case \"$*\" in *src/lib.rs*) {log};; esac; exec \"$@\"");
+    write_script(&scratch, "log", &body);
+    let [first, second] = ["build", "run"].map(|verb| {
+        let settings = "RUSTC_WRAPPER=$PWD/log RUSTFLAGS=-Clink-arg=-Wl,@linker-flags";
+        scratch.sh(&format!("rm -rf target log.txt && {settings} cargo gprof {verb}"));
+        scratch.read("log.txt")
+    });
+    assert_eq!(first, second);
+    assert_eq!(scratch.report("").calls("app::work"), 12);
+}
+
 #[test]
 fn cc_and_cflags_apply_from_the_environment_and_from_a_forced_env_table() {
     let scratch = mixed();

@@ -44,6 +44,43 @@ fn tests_start_through_the_users_runner_and_see_none_of_the_builds_variables() {
 }
 
 #[test]
+fn wrapper_scripts_work_as_they_do_without_us() {
+    let test =
+        r#"#[test] fn wrapped() { std::env::var("WRAPPED").unwrap(); (0..12).for_each(work); }"#;
+    let scratch = rust_only(&format!("{TWELVE_CALLS}\n{test}"));
+    write_script(&scratch, "wrapper", "WRAPPED=1 \"$@\"");
+    for runner in ["ignore", "overrides-wrapper"] {
+        let config = format!(
+            "experimental = ['wrapper-scripts']\n\
+             [scripts.wrapper.ours]\ncommand = '{}'\ntarget-runner = '{runner}'\n\
+             [[profile.default.scripts]]\nfilter = 'all()'\n\
+             run-wrapper = 'ours'\nlist-wrapper = 'ours'",
+            scratch.path("wrapper").display()
+        );
+        scratch.write(".config/nextest.toml", config);
+        scratch.sh(&format!("cargo gprof nextest --out {runner}")).says("1 passed");
+        let report = scratch.report(runner);
+        assert_eq!(["app::work", "app::main"].map(|name| report.calls(name)), [12, 1]);
+    }
+    let nothing = "cargo gprof nextest --no-tests pass --deny-warnings no_such_test";
+    scratch.try_sh(nothing).exits_with(3).says("no test ran");
+}
+
+#[test]
+fn flags_for_the_build_reach_it_and_those_for_another_are_refused_before_it() {
+    let scratch =
+        rust_only(&format!("{TWELVE_CALLS} #[test] fn all() {{ (0..12).for_each(work) }}"));
+    for flag in ["--archive-file", "--binaries-metadata", "--cargo-message-format"] {
+        scratch.try_sh(&format!("cargo gprof nextest {flag} json")).exits_with(2).says(flag);
+    }
+    assert!(!scratch.path("target").exists());
+    scratch.sh("cargo metadata --format-version 1 >packages");
+    scratch.sh("cargo gprof nextest --timings --ignore-rust-version --cargo-metadata packages");
+    assert_eq!(scratch.report("").calls("app::work"), 12);
+    scratch.sh("ls target/gprof/build/*/cargo-timings/cargo-timing.html");
+}
+
+#[test]
 fn tests_that_only_glibc_can_profile_are_left_to_test() {
     let scratch = rust_only("fn main() {} #[test] fn empty() {}");
     scratch.try_sh("cargo gprof nextest --runtime glibc").exits_with(2).says("cargo gprof test");

@@ -1,6 +1,7 @@
 //! `build -- COMMAND`, with the real build systems.
 
 mod advice;
+mod arguments;
 mod findings;
 mod systems;
 

@@ -7,9 +7,9 @@ use gprof_analysis::events::facts::{CargoRoute, Runtime};
 use gprof_analysis::run::{Analysis, Detail, folder};
 
 use super::run::Options;
-use crate::build::cargo::{BuildPlan, Project, Verb, require_nextest};
+use crate::build::cargo::{BuildPlan, NextestFlags, Project, Verb, require_nextest};
 use crate::console;
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, GATE_TRIPPED, Result};
 use crate::runs::Runs;
 use crate::session;
 use crate::session::RecordOptions;
@@ -49,13 +49,14 @@ impl Nextest {
             return Err(Failure::usage("a gmon.out of glibc's cannot add up several programs")
                 .help("leave `--runtime glibc` out, or use `cargo gprof test`"));
         }
+        let flags = NextestFlags::part(&self.arguments)?;
         let project = Project::require(cargo)?;
         report.check()?;
         require_nextest()?;
         let plan = BuildPlan::new(&project, cargo, build)?;
-        let mut suite = plan.suite(&self.arguments)?;
+        let mut suite = plan.suite(&flags)?;
         let counting = self.options.counting_plan(&project)?;
-        let mut counting = counting.map(|plan| plan.suite(&self.arguments)).transpose()?;
+        let mut counting = counting.map(|plan| plan.suite(&flags)).transpose()?;
         let both = [&mut suite].into_iter().chain(&mut counting);
         both.for_each(|suite| suite.launch.members = project.members());
         let second_run = self.options.count_inlined.then(SecondRun::new).transpose()?;
@@ -66,15 +67,20 @@ impl Nextest {
         let mut folder = runs.create(record.out.as_deref())?;
         let (mut recording, facts) =
             session::record(&suite.launch, record, &streams, &route, &folder)?;
-        if !suite.has_run_a_test() {
-            folder::abandon(&folder);
-            console::note("no test ran, so there is no profile");
-            return Ok(facts.ending.status());
-        }
         if facts.runtime == Runtime::Glibc {
             let failure =
                 "the recorder cannot be loaded into these tests, as into a static program";
             return Err(Failure::new(failure).help("use `cargo gprof test`"));
+        }
+        if !suite.has_a_test_in(&recording) {
+            folder::abandon(&folder);
+            console::warning(
+                "no test ran, or none left a call or a sample, so there is no profile",
+            );
+            return Ok(match facts.ending.status() {
+                0 if report.deny_warnings => GATE_TRIPPED,
+                status => status,
+            });
         }
         recording.is_test_suite = true;
         let analysis = match second_run.zip(counting) {

@@ -6,6 +6,7 @@ use std::io::BufReader;
 use std::process::{Command, Stdio};
 
 use cargo_metadata::{Artifact, Message};
+use gprof_analysis::render::secrets::masked_command;
 use gprof_analysis::render::text::shell_command;
 use gprof_recorder::launch::Launch;
 
@@ -134,7 +135,7 @@ impl BuildPlan {
             console::status("Setting", format_args!("{name}={value}"));
         }
         let words = [command.get_program()].into_iter().chain(command.get_args());
-        let words = shell_command(words.map(OsStr::to_string_lossy));
+        let words = masked_command(words.map(OsStr::to_string_lossy));
         console::status("Running", format_args!("`{words}`"));
     }
 }

@@ -10,6 +10,7 @@ pub mod compilers;
 mod config;
 mod invocation;
 mod nextest;
+mod nextest_flags;
 mod options;
 mod plan;
 mod project;
@@ -18,6 +19,7 @@ mod settings;
 pub mod wrappers;
 
 pub use nextest::require_nextest;
+pub use nextest_flags::NextestFlags;
 pub use options::{BuildOptions, CargoOptions, OPT_LEVELS, Verb};
 pub use plan::{BuildPlan, require_profiling_support, target_variable};
 pub use project::{Project, is_cargo_installed, target_directory};

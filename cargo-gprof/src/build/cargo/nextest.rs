@@ -4,30 +4,37 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use gprof_analysis::events::Recording;
+use gprof_recorder::UNRECORDED_VARIABLE;
 use gprof_recorder::launch::Launch;
 
 use super::project::{cannot_start_cargo, cargo};
 use super::wrappers;
-use super::{BuildPlan, Verb};
+use super::{BuildPlan, NextestFlags, Verb};
 use crate::build::shims::{Journal, note_omissions};
 use crate::failure::{Failure, OrFail, Result, require_success};
 
 /// A `cargo nextest run` that has nothing left to build.
 pub struct Suite {
     pub launch: Launch,
-    /// Holds the lists of packages and test programs, and a mark once a test has run.
-    folder: tempfile::TempDir,
+    /// Where the tests were built.
+    built_in: PathBuf,
+    /// Holds the lists of packages and test programs.
+    _lists: tempfile::TempDir,
 }
 
-const MARK: &str = "tested";
+/// nextest starts each program with these to learn its tests. The recorder tells that itself: a
+/// runner of ours would displace a wrapper script of the user's, or be displaced by one.
+const LISTING: &str = "--list --format terse";
 
 impl Suite {
-    /// False if nextest refused its arguments, or no test passed its filters.
-    pub fn has_run_a_test(&self) -> bool {
-        self.folder.path().join(MARK).exists()
+    /// False if nextest refused its arguments, no test passed its filters, or all ran elsewhere.
+    pub fn has_a_test_in(&self, recording: &Recording) -> bool {
+        let mut files = recording.modules.iter().filter_map(|module| module.path.as_ref());
+        files.any(|file| file.starts_with(&self.built_in))
     }
 }
 
@@ -41,39 +48,42 @@ pub fn require_nextest() -> Result<()> {
 }
 
 impl BuildPlan {
-    /// Builds the tests, and gives the run of them that nextest's `arguments` ask for.
-    pub fn suite(&self, arguments: &[OsString]) -> Result<Suite> {
+    /// Builds the tests, and gives the run of them that nextest's `flags` ask for.
+    pub fn suite(&self, flags: &NextestFlags) -> Result<Suite> {
         if !self.cross_compiler.is_empty() {
             return Err(Failure::usage("`nextest` profiles tests for this machine's target only")
                 .help(format_args!("use `cargo gprof test --target {}`", self.target)));
         }
         let folder = tempfile::tempdir().or_cannot("create a temporary folder")?;
         let (programs, packages) = (folder.path().join("programs"), folder.path().join("packages"));
-        self.list_programs(&programs)?;
-        self.list_packages(&packages)?;
+        self.list_programs(&programs, flags)?;
 
         let start = ["nextest", "run"].map(OsString::from);
         let mut words = start.to_vec();
         words.extend(["--binaries-metadata".into(), programs.into()]);
-        words.extend(["--cargo-metadata".into(), packages.into()]);
-        let runner = self.test_runner(&folder.path().join(MARK))?;
-        // nextest takes the first runner that a `--config` names, where Cargo's rule is the last.
-        for setting in [&runner].into_iter().chain(&self.options.config).chain([&runner]) {
+        if !flags.names_packages {
+            self.list_packages(&packages)?;
+            words.extend(["--cargo-metadata".into(), packages.into()]);
+        }
+        for setting in &self.options.config {
             words.extend(["--config".into(), setting.into()]);
         }
         let launch = Launch {
             program: cargo().into(),
-            arguments: [&words[..], arguments].concat(),
-            shown_as: Some([&["cargo".into()], &start[..], arguments].concat()),
+            arguments: [&words[..], &flags.run].concat(),
+            shown_as: Some([&["cargo".into()], &start[..], &flags.given].concat()),
+            environment: vec![(UNRECORDED_VARIABLE.into(), LISTING.into())],
             ..Launch::default()
         };
-        Ok(Suite { launch, folder })
+        let built_in = self.folder.canonicalize().or_cannot("find the build's folder")?;
+        Ok(Suite { launch, built_in, _lists: folder })
     }
 
     /// Builds them first.
-    fn list_programs(&self, list: &Path) -> Result<()> {
+    fn list_programs(&self, list: &Path, flags: &NextestFlags) -> Result<()> {
         let mut command = self.command(Verb::Nextest);
         let omissions = Journal::attach(&mut command, wrappers::OMISSIONS)?;
+        command.args(&flags.build);
         self.show(command.args(["--list-type=binaries-only", "--message-format=json"]));
         print_into(list, &mut command)?;
         note_omissions(&omissions.read()?);
@@ -86,15 +96,6 @@ impl BuildPlan {
         command.args(["metadata", "--format-version=1", "--all-features"]);
         command.args(["--filter-platform", &self.target]).args(self.options.for_any_subcommand());
         print_into(list, &mut command)
-    }
-
-    /// The setting that puts our wrapper before the user's runner.
-    fn test_runner(&self, mark: &Path) -> Result<String> {
-        let ours = [self.toolbox.wrapper(wrappers::TEST).into(), mark.into()];
-        let words = ours.into_iter().chain(self.settings.runner(&self.target)?);
-        let words: toml_edit::Array =
-            words.map(|word: OsString| word.to_string_lossy().into_owned()).collect();
-        Ok(format!("target.{}.runner={words}", toml_edit::Key::new(&self.target)))
     }
 }
 

@@ -94,7 +94,6 @@ impl BuildPlan {
         toolbox.install(wrappers::RUSTC, &rustc)?;
         toolbox.install(wrappers::COMPILER, &compiler)?;
         toolbox.install(wrappers::RUNNER, &())?;
-        toolbox.install(wrappers::TEST, &())?;
 
         let mut environment = wrapper_environment(&toolbox, &compilers, &settings, &target)?;
         environment.extend(toggle_environment(build));

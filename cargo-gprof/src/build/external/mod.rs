@@ -48,7 +48,7 @@ pub fn run(command: &[OsString], mut flags: CFlags, is_verbose: bool) -> Result<
     let our_folders = vec![lasting.folder().to_owned(), session.folder().to_owned()];
     let path = env::join_paths(our_folders.iter().cloned().chain(env::split_paths(&path)));
     environment.push(("PATH".into(), path.or_cannot("put our compilers on the PATH")?));
-    environment.extend(cache_environment(&session));
+    environment.extend(cache_environment(&flags));
     environment.extend([(BUILDING.into(), "1".into()), scons_flags(&session)?]);
 
     let journal = Journal::create()?;
@@ -103,10 +103,10 @@ fn named_compilers() -> Vec<(String, Compiler)> {
 
 /// A cache that is before a compiler shim does not see our flags. It would hand profiled objects to
 /// other builds, and plain ones to this. A ccache behind the compiler shim goes on working.
-fn cache_environment(session: &Toolbox) -> [(String, OsString); 2] {
+fn cache_environment(flags: &CFlags) -> [(String, OsString); 2] {
     [
         (CCACHE_OFF.into(), "1".into()),
-        ("SCCACHE_C_CUSTOM_CACHE_BUSTER".into(), session.folder().into()),
+        ("SCCACHE_C_CUSTOM_CACHE_BUSTER".into(), fingerprint(flags).into()),
     ]
 }
 

@@ -1,26 +1,27 @@
 //! What one call of a C or C++ compiler asks for.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::link_flags::LinkFlags;
+use super::response_file;
 
 /// Parts a compiler's own words from a call's arguments, on a wrapper's command line.
 pub const SEPARATOR: &str = "--";
 
-const SOURCE_EXTENSIONS: [&str; 10] = ["c", "cc", "cp", "cpp", "cxx", "c++", "C", "CPP", "i", "ii"];
+const SOURCE_EXTENSIONS: [&str; 13] =
+    ["c", "cc", "cp", "cpp", "cxx", "c++", "C", "CPP", "i", "ii", "cppm", "ccm", "cxxm"];
 const HEADER_EXTENSIONS: [&str; 5] = ["h", "hh", "hpp", "hxx", "H"];
 /// Options whose value is the next word, which is therefore no input.
 const VALUED: &str = "-o -x -I -L -l -D -U -B -T -u -z -e -MF -MT -MQ -include -include-pch \
     -imacros -isystem -iquote -idirafter -isysroot -iprefix --sysroot -target -specs --config \
     -Xlinker -Xclang -Xassembler -Xpreprocessor -mllvm --param -dumpbase -dumpdir -aux-info";
+/// With one of these, it stops before the link.
+const NO_LINK: [&str; 4] = ["-c", "-S", "-r", "--precompile"];
 /// With one of these, the compiler makes no code.
 const QUESTIONS: [&str; 7] = ["-E", "-M", "-MM", "-fsyntax-only", "-###", "--version", "--help"];
-/// Response files may name each other, even in a circle.
-const DEEPEST_RESPONSE_FILE: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Step {
@@ -50,10 +51,11 @@ impl Call {
         let mut parts = words.splitn(2, |word| word == SEPARATOR).map(<[_]>::to_vec);
         let (compiler, arguments) = (parts.next(), parts.next());
         let (compiler, arguments) = (compiler.unwrap_or_default(), arguments.unwrap_or_default());
-        let expanded = expand(&arguments, DEEPEST_RESPONSE_FILE);
+        let expanded = expand(&arguments);
+        let inputs_unmarked = without_end_of_options(&expanded);
         let (mut options, mut sources, mut other_inputs) = (Vec::new(), Vec::new(), Vec::new());
         let own_flags = compiler.iter().skip_while(|word| !is_option(word));
-        let mut words = own_flags.chain(&expanded);
+        let mut words = own_flags.chain(&inputs_unmarked);
         let mut language = String::from("none");
         while let Some(word) = words.next() {
             if !is_option(word) {
@@ -63,8 +65,7 @@ impl Call {
                 continue;
             }
             let name = word.to_string_lossy().into_owned();
-            let takes_value = VALUED.split(' ').any(|valued| valued == name);
-            let value = takes_value.then(|| words.next().cloned()).flatten();
+            let value = takes_value(word).then(|| words.next().cloned()).flatten();
             if let Some(joined) = name.strip_prefix("-x") {
                 language = value.as_ref().map_or(joined.into(), |word| word.display().to_string());
             }
@@ -81,7 +82,7 @@ impl Call {
         let has_only_headers = self.other_inputs.is_empty() && self.sources.iter().all(is_header);
         if is_question || self.inputs().next().is_none() {
             Step::Other
-        } else if self.has("-c") || self.has("-S") || self.has("-r") || has_only_headers {
+        } else if NO_LINK.iter().any(|option| self.has(option)) || has_only_headers {
             if self.sources.is_empty() { Step::Other } else { Step::Compile }
         } else if self.has("-shared") || self.has("--shared") {
             Step::LinkLibrary
@@ -134,25 +135,40 @@ impl Call {
         program.chain(words.flatten()).collect()
     }
 
-    /// The arguments, less what would make the linker spoil a profile.
-    pub fn harmless_arguments(&self) -> Vec<OsString> {
-        let mut link = LinkFlags::default();
-        let harmless = self.expanded.iter().map(|word| match word.to_str() {
-            Some(word) => link.harmless(word).into(),
-            None => word.clone(),
-        });
+    /// The arguments, less what would make the linker spoil a profile, in a form that options may
+    /// follow. They last as long as `link`.
+    pub fn harmless_arguments(&self, link: &mut LinkFlags) -> Vec<OsString> {
+        let harmless =
+            without_end_of_options(&self.expanded).into_iter().map(|word| match word.to_str() {
+                Some(word) => link.harmless(word).into(),
+                None => word,
+            });
         let harmless: Vec<OsString> = harmless.collect();
         if harmless == self.expanded { self.arguments.clone() } else { harmless }
     }
 }
 
-fn expand(words: &[OsString], depth: usize) -> Vec<OsString> {
-    let from_file = |word: &OsString| {
-        let file = word.to_str()?.strip_prefix('@').filter(|file| Path::new(file).is_file())?;
-        let words = shlex::split(&fs::read_to_string(file).ok()?.replace('\r', ""))?;
-        Some(expand(&Vec::from_iter(words.into_iter().map(Into::into)), depth.checked_sub(1)?))
+fn expand(words: &[OsString]) -> Vec<OsString> {
+    let expanded = |word: &OsString| match word.to_str().and_then(response_file::read) {
+        Some(words) => words.into_iter().map(OsString::from).collect(),
+        None => vec![word.clone()],
     };
-    words.iter().flat_map(|word| from_file(word).unwrap_or_else(|| vec![word.clone()])).collect()
+    words.iter().flat_map(expanded).collect()
+}
+
+/// Clang takes all that follows `--` for inputs, our flags too. This says the same without it.
+fn without_end_of_options(words: &[OsString]) -> Vec<OsString> {
+    let is_end = |&at: &usize| words[at] == "--" && (at == 0 || !takes_value(&words[at - 1]));
+    let Some(end) = (0..words.len()).find(is_end) else { return words.to_vec() };
+    let input = |word: &OsString| match is_option(word) {
+        true => Path::new(".").join(word).into(),
+        false => word.clone(),
+    };
+    words[..end].iter().cloned().chain(words[end + 1..].iter().map(input)).collect()
+}
+
+fn takes_value(option: &OsStr) -> bool {
+    VALUED.split(' ').any(|valued| valued == option)
 }
 
 fn is_option(word: &OsStr) -> bool {

@@ -7,6 +7,7 @@
 
 mod call;
 pub mod clean_exit;
+mod companions;
 mod compiler;
 mod flags;
 mod journal;
@@ -14,6 +15,7 @@ mod link_flags;
 mod machine;
 mod omission;
 pub mod own_file;
+mod response_file;
 mod scripts;
 mod shim;
 pub mod toolbox;

@@ -1,21 +1,19 @@
 //! Puts a script before each compiler that a build may find, by the `PATH` or by a variable.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use gprof_analysis::render::text::shell_command;
 
 use super::call::SEPARATOR;
+use super::companions::{self, files_in, without_version};
 use super::compiler::Compiler;
 use super::toolbox::{Toolbox, put_file, put_link};
 use crate::failure::{OrFail, Result};
 
 const USUAL_NAMES: [&str; 6] = ["cc", "c++", "gcc", "g++", "clang", "clang++"];
-/// What build systems look for beside a compiler that has no prefix.
-const COMPANIONS: [&str; 8] =
-    ["ar", "ranlib", "strip", "nm", "gcc-ar", "gcc-ranlib", "llvm-ar", "llvm-ranlib"];
 /// What Makefiles and the `cc` crate put before `gcc`, `ar` and the other tools.
 pub const PREFIX_VARIABLE: &str = "CROSS_COMPILE";
 
@@ -50,7 +48,14 @@ impl ShimScripts {
     pub fn install(&self, toolbox: &Toolbox, wrapper: &Path) -> Result<Vec<(String, OsString)>> {
         let installer = Installer { wrapper };
         for (name, real) in &self.on_path {
-            installer.script(&toolbox.folder().join(name), &Compiler::at(real))?;
+            let (path, compiler) = (toolbox.folder().join(name), Compiler::at(real));
+            if is_clang(real) {
+                // Its companions are looked for where the link leads, which keeps them off the `PATH`.
+                let folder = toolbox.folder().join("companions").join(name);
+                installer.link(&path, &installer.named(&folder, &compiler)?)?;
+            } else {
+                installer.script(&path, &compiler)?;
+            }
         }
         let folder_for = |variable: &str| toolbox.folder().join("variables").join(variable);
         let mut environment = Vec::new();
@@ -79,12 +84,15 @@ impl Installer<'_> {
         let name = compiler.program().file_name().unwrap_or_default().to_string_lossy();
         let name = name.replace(char::is_whitespace, "_");
         let real = which::which(compiler.program()).unwrap_or_default();
-        let prefix = prefix_of(&name);
-        for tool in COMPANIONS.map(|tool| format!("{prefix}{tool}")) {
-            self.link(&folder.join(&tool), &real.with_file_name(&tool))?;
+        let shim = folder.join(&name);
+        for (tool, real) in companions::find(&real, prefix_of(&name)) {
+            match companions::script(&real, &shim, compiler) {
+                Some(text) => put_script(&folder.join(tool), &text)?,
+                None => self.link(&folder.join(tool), &real)?,
+            }
         }
-        self.script(&folder.join(&name), compiler)?;
-        Ok(folder.join(name))
+        self.script(&shim, compiler)?;
+        Ok(shim)
     }
 
     /// Repeats in `folder` every tool that has the prefix of `gcc`, and gives that prefix.
@@ -111,7 +119,7 @@ impl Installer<'_> {
              wrapper=$(command -v {wrapper}) && exec \"$wrapper\" {compiler} {SEPARATOR} \"$@\"\n\
              exec {compiler} \"$@\"\n"
         );
-        put_file(path, &text, 0o755).or_cannot(format_args!("write {}", path.display()))
+        put_script(path, &text)
     }
 
     fn link(&self, path: &Path, real: &Path) -> Result<()> {
@@ -122,9 +130,17 @@ impl Installer<'_> {
     }
 }
 
-fn files_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().into_string().ok())
+fn put_script(path: &Path, text: &str) -> Result<()> {
+    put_file(path, text, 0o755).or_cannot(format_args!("write {}", path.display()))
+}
+
+/// Also under the name `cc`.
+fn is_clang(compiler: &Path) -> bool {
+    let file = compiler.canonicalize().unwrap_or_default();
+    [compiler, &file]
+        .iter()
+        .filter_map(|it| it.file_name()?.to_str())
+        .any(|it| it.contains("clang"))
 }
 
 /// `gcc`, `clang++-14` and `aarch64-linux-gnu-gcc-12`, but not `gcc-ar` or `arm-none-eabi-gcc`.
@@ -138,9 +154,4 @@ fn is_compiler(name: &str) -> bool {
 fn prefix_of(name: &str) -> &str {
     let name = without_version(name);
     USUAL_NAMES.iter().rev().find_map(|usual| name.strip_suffix(usual)).unwrap_or_default()
-}
-
-fn without_version(name: &str) -> &str {
-    let is_version = |text: &str| text.chars().all(|c| c.is_ascii_digit() || c == '.');
-    name.rsplit_once('-').filter(|(_, end)| is_version(end)).map_or(name, |(start, _)| start)
 }

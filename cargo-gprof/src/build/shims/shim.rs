@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::call::{Call, Step};
 use super::flags::CFlags;
+use super::link_flags::LinkFlags;
 use super::machine::Machine;
 use super::omission::{Omission, Reason};
 use super::toolbox::path_without;
@@ -64,7 +65,8 @@ impl Shim {
         }
         let counting = self.flags.counting_with(|| self.command(&call.configured_compiler(), &[]));
         let all = [&counting[..], &self.flags.tuning].concat();
-        let harmless = call.harmless_arguments();
+        let mut link = LinkFlags::default();
+        let harmless = call.harmless_arguments(&mut link);
         let attempt = |flags: &[String], linking: &[OsString]| {
             let flags: Vec<OsString> = flags.iter().map(OsString::from).collect();
             self.attempt(call, &[&harmless, &flags, linking].concat())

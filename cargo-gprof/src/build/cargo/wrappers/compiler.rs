@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::build::shims::{Call, Journal, Shim, Step};
 use crate::failure::Result;
 
-/// Names the journal of the files that were built without some of our flags.
-pub const OMISSIONS: &str = "CARGO_GPROF_JOURNAL";
+/// Names the journal of the files that were built without some of our flags. Its path is new
+/// each time, so the name must not start with `CARGO_`: sccache hashes all of those.
+pub const OMISSIONS: &str = "GPROF_OMISSIONS";
 
 /// What to add to the compiler calls of one Cargo build.
 #[derive(Debug, Serialize, Deserialize)]

@@ -7,7 +7,6 @@ mod compiler;
 pub mod runner;
 mod rustc;
 mod rustc_call;
-mod test;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -21,7 +20,6 @@ pub use rustc::{RustcPlan, SET_BY_CARGO, WRAPPER_VARIABLE};
 pub const RUSTC: &str = "cargo-gprof-rustc";
 pub const COMPILER: &str = "cargo-gprof-cc";
 pub const RUNNER: &str = "cargo-gprof-runner";
-pub const TEST: &str = "cargo-gprof-test";
 
 /// Does a wrapper's work and gives its exit status; `None` if we were not started as a wrapper.
 pub fn intercept() -> Option<Result<u8>> {
@@ -33,7 +31,6 @@ pub fn intercept() -> Option<Result<u8>> {
         RUSTC => plan(link).and_then(|plan: RustcPlan| plan.compile(command)),
         COMPILER => plan(link).and_then(|plan: CompilerPlan| plan.compile(&command)),
         RUNNER => runner::write_down(command),
-        TEST => test::start(&command),
         _ => return None,
     };
     Some(outcome.map(|()| 0))

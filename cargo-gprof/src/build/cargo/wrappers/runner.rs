@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use crate::build::shims::Journal;
 use crate::failure::{OrFail, Result};
 
-/// Names the journal of [`Request`]s.
-pub const JOURNAL: &str = "CARGO_GPROF_REQUESTS";
+/// Names the journal of [`Request`]s. Like [`OMISSIONS`](super::OMISSIONS), it lacks `CARGO_`.
+pub const JOURNAL: &str = "GPROF_REQUESTS";
 
 /// A program that Cargo asked its runner to start.
 #[derive(Serialize, Deserialize)]

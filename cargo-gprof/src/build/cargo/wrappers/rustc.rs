@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::rustc_call::RustcCall;
 use crate::build::patch::entry_nops;
+use crate::build::shims::LinkFlags;
 use crate::build::shims::wrapper::hand_over;
 use crate::failure::{OrFail, Result, require_success};
 
@@ -50,11 +51,15 @@ impl RustcPlan {
             return hand_over(command_of(words));
         }
         let mut call = RustcCall::read(&words)?;
+        let mut link = LinkFlags::default();
         let is_for_target = call.value_of("--target").is_some();
         match call.value_of("--target") {
             None => call.arguments.extend_from_slice(&self.host_flags),
             Some(target) if target == self.target => {
-                call.make_link_harmless();
+                // A library's compile can be cached, which a temporary path would prevent.
+                if makes_executable(&call.words()) || makes_shared_library(&call.words()) {
+                    call.make_link_harmless(&mut link);
+                }
                 call.arguments.extend(self.additions(&call.words()));
                 call.environment.extend(self.unstable.then_some(("RUSTC_BOOTSTRAP", "1")));
             }

@@ -45,8 +45,8 @@ impl RustcCall {
         self.arguments.windows(2).find(|pair| pair[0] == option).map(|pair| pair[1].as_str())
     }
 
-    pub fn make_link_harmless(&mut self) {
-        let mut link = LinkFlags::default();
+    /// The new arguments last as long as `link`.
+    pub fn make_link_harmless(&mut self, link: &mut LinkFlags) {
         for word in &mut self.arguments {
             let option = word.strip_prefix("-C").or(word.strip_prefix("--codegen="));
             let flags = match option.unwrap_or(word).split_once('=') {
