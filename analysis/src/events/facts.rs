@@ -115,6 +115,8 @@ pub enum Loss {
     EscapedPrograms(u64),
     /// Libraries that were loaded so that they cannot reach the recorder.
     UncountedLibraries(u64),
+    /// Modules whose calls into prebuilt libraries could not all be counted.
+    LibraryCalls(u64),
     /// Seconds of CPU time that no sample accounts for.
     OutOfReach(f64),
     /// A `-pg` program that could not load the recorder, by name if that is known.

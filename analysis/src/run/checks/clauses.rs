@@ -29,6 +29,10 @@ pub(super) fn of_loss(loss: &Loss) -> String {
             "{} of `dlmopen`, or of `dlopen` with RTLD_DEEPBIND, loaded code whose calls are not counted",
             counted(*loads, "call")
         ),
+        Loss::LibraryCalls(modules) => format!(
+            "in {}, calls into libraries could not all be counted: the system refused the change, or there was no room",
+            counted(*modules, "loaded file")
+        ),
         Loss::OutOfReach(seconds) => {
             format!("{seconds:.1} s of CPU time was used out of the recorder's reach")
         }

@@ -22,7 +22,7 @@ pub(crate) struct Evidence<'a> {
     pub run: &'a Symbolized,
     pub build_info: &'a BuildInfo,
     pub origin: Origin<'a>,
-    /// For each function; 0 where nothing counted them.
+    /// For each function; 0 where it was not built to be counted, as in a prebuilt library.
     pub calls: Vec<u64>,
     pub samples: u64,
     pub seconds: f64,
@@ -36,7 +36,7 @@ impl<'a> Evidence<'a> {
         build_info: &'a BuildInfo,
         origin: Origin<'a>,
     ) -> Self {
-        let calls = run.counts();
+        let calls = run.own_counts();
         let times = run.sums_of(Measure::Cpu).map(|(_, time)| time);
         let samples = times.clone().fold(0, |sum, time| time.samples.saturating_add(sum));
         let seconds = times.fold(0.0, |sum, time| sum + time.amount);

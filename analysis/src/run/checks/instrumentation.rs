@@ -18,7 +18,7 @@ const FEWEST_SAMPLES: f64 = 5.0;
 pub(super) fn whole_program(evidence: &Evidence) -> Option<Finding> {
     let mut instrumentation = evidence.program()?.instrumentation;
     // A stripped static program has no symbols to tell by, but what it recorded does.
-    instrumentation.compiled |= !evidence.run.calls.is_empty();
+    instrumentation.compiled |= evidence.run.has_own_calls();
     instrumentation.linked |= evidence.is_from_glibc()
         && evidence.facts().is_none_or(|facts| facts.nothing_written.is_none());
     let finding = missing_step(&evidence.program_name(), evidence.program()?, instrumentation)?;
@@ -29,7 +29,7 @@ pub(super) fn whole_program(evidence: &Evidence) -> Option<Finding> {
         }
         Instrumentation { compiled: false, .. } if evidence.cargo().is_some() => Some(Finding::note(
             Code::NotInstrumented,
-            "no calls were counted: the program has no C, and Rust call counts are off",
+            "the program's own functions were not counted: it has no C, and Rust call counts are off",
             "leave out `--no-rust-counts`; `cargo gprof doctor` shows whether this toolchain can count",
         )),
         Instrumentation { compiled: true, .. } if !evidence.is_from_glibc() => evidence.program()?.instrumentation.compiled.then(|| Finding {
@@ -63,11 +63,11 @@ fn missing_step(name: &str, program: &Binary, instrumentation: Instrumentation) 
             ("was linked without -pg, so it writes no gmon.out", "the link (LDFLAGS) needs")
         }
         Instrumentation { compiled: false, linked: true } => (
-            "was compiled without -pg, so no calls were counted; only its link had the flag",
+            "was compiled without -pg, so its own functions were not counted; only its link had the flag",
             "every compile (CFLAGS) needs",
         ),
         Instrumentation { compiled: false, linked: false } => (
-            "was compiled without -pg, and linked without it too, so no calls were counted",
+            "was compiled without -pg, and linked without it too, so its own functions were not counted",
             "every compile and the link need",
         ),
     };
@@ -92,14 +92,14 @@ pub(super) fn is_hosted(evidence: &Evidence) -> bool {
         module.binary.as_ref().is_some_and(|binary| binary.instrumentation.compiled)
     });
     !program.instrumentation.compiled
-        && !evidence.run.calls.is_empty()
+        && evidence.run.has_own_calls()
         && (program.is_installed() || !counted.any(|module| is_linked(&module.name)))
 }
 
 /// Files and libraries that take real time and count no calls. Those that the user can rebuild get
 /// a warning, and the others a note.
 pub(super) fn parts(evidence: &Evidence) -> Vec<Finding> {
-    if evidence.run.calls.is_empty()
+    if !evidence.run.has_own_calls()
         && !evidence.program().is_some_and(|program| program.instrumentation.compiled)
     {
         return Vec::new();
@@ -122,7 +122,7 @@ pub(super) fn parts(evidence: &Evidence) -> Vec<Finding> {
         let functions: Vec<&str> =
             culprits.map(|&(_, function, _)| evidence.name(function)).collect();
         let message = format!(
-            "{} of the time is in code that was compiled without -pg, so its calls were not counted\nin {places}",
+            "{} of the time is in code that was compiled without -pg, so the calls within it were not counted\nin {places}",
             percent(share)
         );
         let help = match level {
@@ -148,16 +148,20 @@ struct Hooks<'a> {
     /// Each module's calls of the hook.
     calls: FxHashSet<(usize, Call)>,
     counted_units: FxHashSet<&'a Unit>,
+    /// The libraries into which calls were counted.
+    called_libraries: FxHashSet<usize>,
     is_hosted: bool,
 }
 
 impl<'a> Hooks<'a> {
     fn new(evidence: &'a Evidence<'a>) -> Self {
-        let calls = evidence.recording.arcs.iter().filter_map(|arc| {
-            let binary = evidence.build_info.modules[arc.callee.module].binary.as_ref()?;
-            let mut ends = (0..=1).map(|past| arc.callee.in_module.saturating_add(past));
-            Some((arc.callee.module, ends.find_map(|end| binary.call_returning_to(end))?))
-        });
+        let calls =
+            evidence.recording.arcs.iter().filter(|arc| arc.import.is_none()).filter_map(|arc| {
+                let binary = evidence.build_info.modules[arc.callee.module].binary.as_ref()?;
+                let mut ends = (0..=1).map(|past| arc.callee.in_module.saturating_add(past));
+                Some((arc.callee.module, ends.find_map(|end| binary.call_returning_to(end))?))
+            });
+        let imports = evidence.recording.arcs.iter().filter(|arc| arc.import.is_some());
         let builds = evidence.build_info.functions.iter().zip(&evidence.calls);
         let counted_units =
             builds.filter(|(_, calls)| **calls > 0).filter_map(|(build, _)| build.unit.as_ref());
@@ -165,6 +169,7 @@ impl<'a> Hooks<'a> {
             evidence,
             calls: calls.collect(),
             counted_units: counted_units.collect(),
+            called_libraries: imports.map(|arc| arc.callee.module).collect(),
             is_hosted: is_hosted(evidence),
         }
     }
@@ -184,8 +189,18 @@ impl<'a> Hooks<'a> {
             return None;
         }
         if !binary.instrumentation.compiled {
+            // The calls that the user can do something about are counted: those into it, and into
+            // the libraries that lead to it.
+            let is_systems = !module.is_users();
+            let is_entered = self.called_libraries.contains(&build.module);
+            let counts_libraries = self.evidence.run.sampling.counts_library_calls;
+            if (is_systems && counts_libraries && !self.is_hosted)
+                || (is_entered && build.unit.is_none())
+            {
+                return None;
+            }
             let is_prebuilt = self.is_hosted
-                || !module.is_users()
+                || is_systems
                 || (build.unit.is_none() && self.evidence.cargo().is_some());
             return Some((if is_prebuilt { Level::Note } else { Level::Warning }, &module.name));
         }

@@ -76,8 +76,9 @@ fn vanished(evidence: &Evidence) -> Option<Finding> {
 /// For a view of source lines: the warning that most of the counted code has none.
 pub fn missing_lines(profile: &Profile) -> Option<Finding> {
     let functions = profile.functions.iter();
-    let blind =
-        functions.filter(|function| function.location.is_none() && function.calls.is_some());
+    let blind = functions.filter(|function| {
+        function.location.is_none() && function.calls.is_some() && !function.is_library
+    });
     let share = profile.share(blind.clone().map(|function| function.self_amount).sum());
     let has_none = profile.lines.is_empty() && !profile.functions.is_empty();
     (has_none || share > 0.5).then(|| {

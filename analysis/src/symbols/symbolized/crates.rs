@@ -16,7 +16,7 @@ impl Symbolized {
                 *folder = folder.or(unit.map(|unit| unit.compiled_in.as_path()));
             }
         }
-        let counts = self.counts();
+        let counts = self.own_counts();
         let clues = self.functions.iter().enumerate().map(|(id, function)| {
             let unit = build_info.functions.get(id).and_then(|build| build.unit.as_ref());
             Clues {

@@ -85,6 +85,17 @@ impl Symbolized {
         counts
     }
 
+    /// [`Self::counts`] of the functions that were built to be counted; 0 for a library's.
+    pub fn own_counts(&self) -> Vec<u64> {
+        let counts = self.counts().into_iter().zip(&self.functions);
+        counts.map(|(count, function)| if function.is_library { 0 } else { count }).collect()
+    }
+
+    /// Whether any such function was counted.
+    pub fn has_own_calls(&self) -> bool {
+        self.calls.iter().any(|calls| !self.functions[calls.callee].is_library)
+    }
+
     /// The real function that a site lies in.
     pub fn host(&self, site: SiteId) -> FunctionId {
         self.sites[site][self.sites[site].len() - 1].function
