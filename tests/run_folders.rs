@@ -164,6 +164,12 @@ fn a_run_outlives_the_deletion_of_its_folder() {
     let scratch = built();
     scratch.sh("cargo gprof exec --out a/run -- sh -c 'rm -r a; ./p'");
     assert_graph_counts(&scratch.report("a/run"), 1);
+    let deleting = r#"int system(const char *);
+        void delete(void) { system("rm -rf b; until [ -d b ]; do sleep 0.01; done"); }
+        int main(void) { delete(); }"#;
+    scratch.write("q.c", deleting);
+    scratch.sh("gcc -pg q.c -o q && cargo gprof exec --runtime glibc --out b -- ./q");
+    assert_eq!(scratch.report("b").calls("delete"), 1);
     // The run that has taken its number meanwhile stays.
     let other = "env -i \"$(command -v cargo-gprof)\" exec --repeat 2 -- ./p";
     scratch.write("script", format!("rm -r gprof-runs; {other}; ./p"));
@@ -245,7 +251,8 @@ fn a_run_of_format_1_reads_as_the_first_release_showed_it() {
     let folder = repository("tests/fixtures/run-format-1");
     let report = format!("cargo-gprof report '{}' --format", folder.join("run").display());
     let shown = Scratch::new().sh(&format!("{report} flat && {report} graph && {report} folded"));
-    assert_eq!(shown.stdout, fs::read_to_string(folder.join("report.txt")).unwrap());
+    let printed = fs::read_to_string(folder.join("report.txt")).unwrap();
+    assert_eq!(shown.stdout, printed.replace("more for counting", "profiler overhead"));
 }
 
 #[test]

@@ -51,7 +51,11 @@ pub fn record(
         snapshots.serve(offer.recorder(), delay.recorded(progress.usage));
         match offer.recorder() {
             Some(recorder) => recorder.drain_and_nap(longest.min(delay_left.unwrap_or(longest))),
-            None => std::thread::sleep(longest),
+            None => {
+                // The program will write its profile there, even if a clean-up has removed it.
+                let _ = std::fs::create_dir_all(folder);
+                std::thread::sleep(longest);
+            }
         }
     };
     supervisor.run(&mut command(launch, &profiled, environment), streams, &mut nap)?;

@@ -10,7 +10,7 @@ fn check(triple: &str, emulator: &str, flags: &str) {
     assert_graph_counts(&report, 1);
     let leaf = report.functions("leaf")[0];
     assert!(leaf["file"] == "graph.c" && leaf["line"] == 20, "{leaf}");
-    assert!(report.samples("leaf") > 0, "{}", report.0);
+    assert!(report.seconds("leaf", "self_seconds") > 0.0, "{}", report.0);
     assert!(
         report.warnings().iter().all(|&code| code == "few-samples"),
         "{}",
