@@ -81,8 +81,8 @@ struct control {
     u64 interval_nanoseconds;
     /* How many signals a precise clock may send before it is renewed; 0 if there are no such clocks. */
     u32 signals_for_a_clock;
-    /* The command's, under which such a clock could be opened. */
-    u32 seccomp_mode;
+    /* How many the command has. It has tried what they allow. */
+    u32 seccomp_filters;
     u64 clocks_started;
     /* The median of how late the precise clock's signals come on this machine. */
     u64 latency_nanoseconds;

@@ -33,6 +33,13 @@ static void after_fork_in_child(void) {
     leave(enter());
 }
 
+static void prepare_for_filter(bool is_for_all_threads) {
+    refresh_modules();
+    await_announced_modules();
+    map_shared_memory_ahead();
+    if (!MAY_CALL(rt_sigreturn)) stop_sampling(is_for_all_threads);
+}
+
 static int parse_id(const char *digits) {
     unsigned id = 0;
     while (*digits) id = id * 10 + (*digits++ - '0');
@@ -56,11 +63,14 @@ static bool is_unrecorded(char **arguments, char **environment) {
 __attribute__((constructor)) static void start(int count, char **arguments, char **environment) {
     (void)count;
     const char *id = find_variable(environment, CONTROL_VARIABLE "=");
+    if (id) inherit_filters(find_variable(environment, FILTERS_VARIABLE "="));
     if (!id || is_unrecorded(arguments, environment) || !attach_shared_memory(parse_id(id))) {
         wiped_on_fork.hook_mode = HOOK_OFF;
         return;
     }
-    events = (struct events){separate_from_parent, adopt_unknown_thread, retire_counts};
+    events = (struct events){separate_from_parent, adopt_unknown_thread, retire_counts, prepare_for_filter};
+    commands_filters = control->seccomp_filters;
+    look_for_unseen_filter();
     KERNEL(madvise, &wiped_on_fork, sizeof wiped_on_fork, MADV_WIPEONFORK);
     identify_process();
     find_program();

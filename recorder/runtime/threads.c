@@ -17,6 +17,8 @@ enum {
     /* Mapped together, since a process may have only so many mappings. */
     MOST_THREADS_IN_A_MAPPING = 8,
     SIGNAL_STACK_BYTES = 128 << 10,
+    /* Each guard page takes two more of those mappings. */
+    MOST_GUARDS = 256,
 };
 
 /* All that we keep for a thread. */
@@ -26,7 +28,7 @@ struct place {
     struct sampling sampling;
     void *(*routine)(void *);
     void *argument;
-    u64 stack_bytes;
+    u64 stack_bytes, filters;
 };
 
 static struct thread *reuse_thread(void) {
@@ -58,8 +60,11 @@ static struct thread *new_thread(void) {
     struct thread *thread = &place->thread;
     thread->counting = &place->counting;
     thread->sampling = &place->sampling;
-    thread->signal_stack.ss_sp = unused;
-    thread->signal_stack.ss_size = ((char *)thread - unused) & -64;
+    /* For a handler that was set without libc, and so is not moved off this stack. */
+    static u32 guards;
+    if (guards++ < MOST_GUARDS) KERNEL(mprotect, unused, page_bytes, PROT_NONE);
+    thread->signal_stack.ss_sp = unused + page_bytes;
+    thread->signal_stack.ss_size = ((char *)thread - unused - page_bytes) & -64;
     unused += SIGNAL_STACK_BYTES;
     enqueue_thread(thread);
     return thread;
@@ -76,8 +81,14 @@ static struct thread *reserve_thread(void) {
     return thread;
 }
 
+/* 0 if a filter forbids asking. Such a thread never counts as ended. */
+static int own_tid(void) {
+    long tid = KERNEL(gettid);
+    return failed(tid) ? 0 : tid;
+}
+
 static void move_in(struct thread *thread) {
-    thread->tid = KERNEL(gettid);
+    thread->tid = own_tid();
     this_thread = thread;
     announce_thread();
     use_thread_tables();
@@ -107,19 +118,30 @@ void adopt_unknown_thread(u64 mask) {
     if (!(mask & SAMPLE_SIGNAL_BIT)) start_sampling(thread);
 }
 
+void stop_sampling(bool is_for_all_threads) {
+    for (struct thread *thread = first_thread; thread; thread = thread->next) {
+        struct clocks *clocks = &thread->sampling->clocks;
+        if (!is_for_all_threads && thread != this_thread) continue;
+        if (clocks->timer >= 0 && !has_ended(thread)) ADD(control->unsampled_threads, 1);
+        stop_tick(clocks);
+        stop_precise_clock(clocks);
+    }
+}
+
 void forget_other_threads(void) {
     forget_precise_clocks();
     first_thread = NULL;
     forget_thread_tables();
     if (!this_thread) return;
     enqueue_thread(this_thread);
-    this_thread->tid = KERNEL(gettid);
+    this_thread->tid = own_tid();
     start_sampling(this_thread);
 }
 
 static void *run_thread(void *reserved) {
     struct place *place = reserved;
     struct thread *thread = &place->thread;
+    set_thread_filters(place->filters);
     u64 mask = enter();
     /* A signal handler may have been here first. */
     if (this_thread) {
@@ -158,6 +180,7 @@ static struct thread *prepare_thread(void *routine, void *argument, const pthrea
     place->routine = routine;
     place->argument = argument;
     place->stack_bytes = stack_bytes(attributes);
+    place->filters = thread_filters();
     return thread;
 }
 

@@ -48,3 +48,10 @@ fn every_ending_keeps_the_figures() {
         Heap::stored(&scratch, "run").has(&[("main;hold", [2, 540, 500, 40])]);
     }
 }
+
+#[test]
+fn a_fork_waits_for_no_thread_that_allocates_and_its_child_is_exact() {
+    let heap = Heap::of(&built("gcc", "forks.c"), "./app");
+    let [allocations, bytes, _, leaked] = heap.beneath("main;in_child");
+    assert_eq!([allocations, bytes, leaked], [150, 150_000, 0]);
+}

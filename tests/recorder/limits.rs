@@ -42,10 +42,10 @@ fn a_failure_under_a_tight_limit_names_the_recorder_as_a_possible_cause() {
 }
 
 #[test]
-fn the_room_for_a_sample_follows_the_size_of_the_processors_registers() {
-    for (bytes, stack) in [(4000, "own stack"), (19_000, "larger stack")] {
+fn a_signal_stack_that_is_too_small_for_a_sample_still_serves_the_programs_handlers() {
+    for bytes in [4000, 19_000] {
         let scratch = built_by(&format!("gcc -rdynamic -DFRAME_BYTES={bytes}"), "limits");
-        record(&scratch, "./limits signal_stack").prints(stack);
+        record(&scratch, "./limits signal_stack").prints("own stack");
     }
 }
 

@@ -12,6 +12,7 @@ mod off_cpu;
 mod plugins;
 mod stacks;
 mod surroundings;
+mod undisturbed;
 
 use crate::support::{Output, Report, Scratch, TOOL};
 

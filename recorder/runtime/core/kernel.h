@@ -1,18 +1,31 @@
 /* System calls without libc, which would change errno and the vector registers, and which the
- * program may have replaced. A failure is a negative error number. */
+ * program may have replaced. A failure is a negative error number. One that the program's seccomp
+ * filter would not allow is not made, and fails with EPERM. */
 #pragma once
 
 #include <errno.h>
 #include <stdbool.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "../layout.h"
 
-#define KERNEL(name, ...) KERNEL_PADDED(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
-#define KERNEL_PADDED(number, a, b, c, d, e, f, ...) \
-    kernel_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+#define KERNEL(name, ...) PADDED(kernel_call, SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+/* For a call that is the program's own. */
+#define UNFILTERED(name, ...) PADDED(unfiltered_call, SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+/* Whether this thread's filters allow it. In `events.filtering`, the coming one is among them. */
+#define MAY_CALL(name, ...) PADDED(may_call, SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define PADDED(function, number, a, b, c, d, e, f, ...) \
+    function(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
-static inline long kernel_call(long number, long a, long b, long c, long d, long e, long f) {
+/* In seccomp.c. */
+#pragma GCC visibility push(hidden)
+extern bool is_filtered;
+bool may_call(long number, long a, long b, long c, long d, long e, long f);
+long filtered_call(long number, long a, long b, long c, long d, long e, long f);
+#pragma GCC visibility pop
+
+static inline long unfiltered_call(long number, long a, long b, long c, long d, long e, long f) {
 #if defined(__x86_64__)
     register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
     __asm__ volatile("syscall"
@@ -32,6 +45,11 @@ static inline long kernel_call(long number, long a, long b, long c, long d, long
 #else
 #error "the recorder is for x86-64 and AArch64"
 #endif
+}
+
+static inline long kernel_call(long number, long a, long b, long c, long d, long e, long f) {
+    return __builtin_expect(is_filtered, false) ? filtered_call(number, a, b, c, d, e, f)
+                                                : unfiltered_call(number, a, b, c, d, e, f);
 }
 
 static inline u64 thread_pointer(void) {
@@ -74,6 +92,19 @@ static inline u64 change_signal_mask(int how, u64 mask) {
 static inline bool is_readable(u64 address) {
     /* The kernel reads the mask before it finds the operation invalid. */
     return address && KERNEL(rt_sigprocmask, -1, address, NULL, sizeof(u64)) == -EINVAL;
+}
+
+/* Zeroed, or NULL. */
+static inline void *private_memory(u64 bytes) {
+    long address = KERNEL(mmap, NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return failed(address) ? NULL : (void *)address;
+}
+
+/* A sanitizer's or the program's `memcpy` must not be what does this. */
+static inline void copy_bytes(void *to, const void *from, u64 bytes) {
+    typedef u64 word __attribute__((may_alias, aligned(1)));
+    for (u64 i = 0; i < bytes / 8; i++) ((word *)to)[i] = ((const word *)from)[i];
+    for (u64 i = bytes & -8ull; i < bytes; i++) ((u8 *)to)[i] = ((const u8 *)from)[i];
 }
 
 static inline size_t text_length(const char *text) {

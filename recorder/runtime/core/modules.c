@@ -1,13 +1,14 @@
 /* Follows the dynamic loader's list, so that every address is tied to the file that held it then.
  *
  * `dl_iterate_phdr` takes a lock, and not every library comes through our `dlopen`. So the list is
- * read as a debugger reads it, whenever a sample or a new arc needs it. */
+ * read as a debugger reads it, whenever a sample or a new arc needs it. Another thread may be freeing
+ * its entries meanwhile, and we cannot wait for that: in a forked child it never ends. So an entry is
+ * read through the kernel unless it is known to be safe, and a change counts once it is seen twice. */
 #include <link.h>
-#include <sys/auxv.h>
 
 #include "core.h"
 
-enum { PATIENCE_WITH_UNLOADING = 1000, MOST_GENERATED_MODULES = 256 };
+enum { MOST_TRIES = 8, MOST_GENERATED_MODULES = 256 };
 
 struct module {
     const struct link_map *map;
@@ -22,25 +23,43 @@ struct module {
 
 /* In the loader's order. */
 static struct module modules[MOST_MODULES];
-static u64 module_count;
+/* The first `permanent_count` came with the program. */
+static u64 module_count, permanent_count;
 u64 modules_unloaded;
 static struct module_record *last_announced;
 static u32 generated[MOST_GENERATED_MODULES], generated_count;
 /* Private, so that a forked child has its copy at no cost. */
 struct module_list listed_modules;
 
-static const Elf64_Phdr *program_headers;
-static u64 program_header_count, vdso_start;
 static THREAD_LOCAL int unloading_here;
 
-void find_program(void) {
-    program_headers = (const Elf64_Phdr *)getauxval(AT_PHDR);
-    program_header_count = getauxval(AT_PHNUM);
-    vdso_start = getauxval(AT_SYSINFO_EHDR);
+/* A place in the loader's list. `map` is NULL past its end. */
+struct entry {
+    const struct link_map *map;
+    struct link_map copy;
+};
+
+/* The loader takes an entry off the list before it frees it, so our own thread does no harm. */
+static bool is_safe(const struct link_map *map, u64 index) {
+    return index < module_count && modules[index].map == map &&
+           (index < permanent_count || process.unloading <= unloading_here);
 }
 
-static bool loader_is_deleting(void) {
-    return __atomic_load_n(&_r_debug.r_state, __ATOMIC_ACQUIRE) == RT_DELETE;
+/* Moves on to `index`, from the place before it. False if that leads nowhere. */
+static bool advance(struct entry *entry, u64 index) {
+    const struct link_map *map = entry->map = index ? entry->copy.l_next : _r_debug.r_map;
+    if (!map) return true;
+    if (permanent_count && !is_safe(map, index)) return read_safely(&entry->copy, (u64)map, sizeof *map) == sizeof *map;
+    copy_bytes(&entry->copy, map, sizeof *map);
+    return true;
+}
+
+static bool is_still_at(u64 index, const struct entry *entry) {
+    struct entry again;
+    for (u64 i = 0; i <= index; i++)
+        if (!advance(&again, i) || (!again.map && i < index)) return false;
+    return again.map == entry->map &&
+           (!again.map || (again.copy.l_addr == entry->copy.l_addr && again.copy.l_ld == entry->copy.l_ld));
 }
 
 static u64 hash_name(const char *name) {
@@ -49,58 +68,34 @@ static u64 hash_name(const char *name) {
     return hash;
 }
 
-static bool is_same(const struct module *module, const struct link_map *map) {
+static bool is_same(u64 index, const struct entry *entry) {
+    const struct module *module = &modules[index];
+    if (module->map != entry->map || module->span.bias != entry->copy.l_addr ||
+        module->dynamic_section != entry->copy.l_ld)
+        return false;
     /* Only between the two looks that `dlclose` takes can another file slip into the same place. */
-    return module->map == map && module->span.bias == map->l_addr &&
-           module->dynamic_section == map->l_ld &&
-           (!process.unloading || module->name_hash == hash_name(map->l_name));
+    if (index < permanent_count || !process.unloading) return true;
+    const char *name = entry->copy.l_name;
+    return module->name_hash == hash_name(is_safe(entry->map, index) ? name : copy_name(name));
 }
 
-static struct module_span measure(const struct link_map *map) {
-    const Elf64_Phdr *headers = program_headers;
-    u64 count = program_header_count;
-    if (map->l_prev) {
-        const Elf64_Ehdr *elf = (const Elf64_Ehdr *)map->l_addr;
-        bool has_header = is_readable(map->l_addr) && after_prefix((const char *)elf, ELFMAG);
-        headers = has_header ? (const Elf64_Phdr *)(map->l_addr + elf->e_phoff) : NULL;
-        count = has_header && is_readable((u64)(headers + elf->e_phnum) - 8) ? elf->e_phnum : 0;
-    }
-    struct module_span span = {.bias = map->l_addr};
-    for (u64 i = 0; i < count; i++) {
-        if (headers[i].p_type == PT_GNU_EH_FRAME) span.unwind_index = span.bias + headers[i].p_vaddr;
-        if (headers[i].p_type != PT_LOAD) continue;
-        if (!span.end) {
-            span.start = span.bias + headers[i].p_vaddr;
-            span.first_segment_end = span.start + headers[i].p_filesz;
-        }
-        span.end = span.bias + headers[i].p_vaddr + headers[i].p_memsz;
-    }
-    return span;
-}
-
-static bool has_search_path(const struct link_map *map) {
-    for (const Elf64_Dyn *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_RPATH || entry->d_tag == DT_RUNPATH ||
-            (entry->d_tag == DT_FLAGS_1 && entry->d_un.d_val & DF_1_NODEFLIB))
-            return true;
-    return false;
-}
-
-static void add_module(const struct link_map *map) {
-    struct module_span span = measure(map);
-    u32 kind = !map->l_prev                           ? MODULE_PROGRAM
-               : map->l_ld == _DYNAMIC                ? MODULE_RECORDER
-               : span.end && span.start == vdso_start ? MODULE_VDSO
-                                                      : MODULE_LIBRARY;
-    const char *name = kind == MODULE_PROGRAM ? "/proc/self/exe" : map->l_name;
-    struct module_record *record = announce_file(name, kind, span);
-    if (record && !record->taken) last_announced = record;
-    modules[module_count] = (struct module){
-        map, map->l_ld, hash_name(map->l_name), span, record, record ? record->number : 0,
-        has_search_path(map), false,
-    };
-    module_count++;
+static bool add_module(const struct entry *entry) {
+    const struct link_map *map = &entry->copy;
+    struct module module = {entry->map, map->l_ld, 0, measure_library(map), NULL, 0, has_search_path(map), false};
+    const char *name = permanent_count ? copy_name(map->l_name) : map->l_name;
+    if (!is_still_at(module_count, entry)) return false;
+    u32 kind = !module_count                                      ? MODULE_PROGRAM
+               : map->l_ld == _DYNAMIC                            ? MODULE_RECORDER
+               : module.span.end && module.span.start == vdso_start ? MODULE_VDSO
+                                                                  : MODULE_LIBRARY;
+    module.name_hash = hash_name(name);
+    module.record = announce_file(kind == MODULE_PROGRAM ? "/proc/self/exe" : name, kind, module.span);
+    module.number = module.record ? module.record->number : 0;
+    if (module.record && !module.record->taken) last_announced = module.record;
+    copy_bytes(&modules[module_count], &module, sizeof module);
+    __atomic_store_n(&module_count, module_count + 1, __ATOMIC_RELEASE);
     listed_modules.count = list_modules(listed_modules.numbers);
+    return true;
 }
 
 static void remove_module(u64 index) {
@@ -113,18 +108,25 @@ static void remove_module(u64 index) {
     listed_modules.count = list_modules(listed_modules.numbers);
 }
 
-void refresh_modules(void) {
-    for (int i = 0; i < PATIENCE_WITH_UNLOADING && loader_is_deleting() && !unloading_here; i++)
-        KERNEL(sched_yield);
-    /* The loader only appends, so whatever does not match in its turn is gone. Each step checks
-     * that the entry in hand is not being freed. */
-    u64 index = 0;
-    for (const struct link_map *map = _r_debug.r_map; !loader_is_deleting(); map = map->l_next) {
-        while (index < module_count && !(map && is_same(&modules[index], map)))
+/* The loader only appends, so whatever does not match in its turn is gone. */
+static bool try_to_refresh(void) {
+    struct entry entry;
+    for (u64 index = 0; index < MOST_MODULES; index++) {
+        if (!advance(&entry, index)) return false;
+        while (index < module_count && !(entry.map && is_same(index, &entry))) {
+            if (!is_still_at(index, &entry)) return false;
             remove_module(index);
-        if (!map || index == MOST_MODULES) return;
-        if (index++ == module_count) add_module(map);
+        }
+        if (!entry.map) break;
+        if (index == module_count && !add_module(&entry)) return false;
     }
+    return true;
+}
+
+void refresh_modules(void) {
+    for (int tries = 0; tries < MOST_TRIES && !try_to_refresh();) tries++;
+    /* The first time is before any constructor. */
+    if (!permanent_count) permanent_count = module_count;
 }
 
 void await_announced_modules(void) {
@@ -158,6 +160,11 @@ const void *unwind_index_at(u64 address) {
 const struct link_map *library_at(u64 address) {
     const struct module *module = find_module(address);
     return module ? module->map : NULL;
+}
+
+bool is_permanent(u64 address) {
+    const struct module *module = find_module(address);
+    return module && module < modules + permanent_count;
 }
 
 bool any_module_has_search_path(void) {

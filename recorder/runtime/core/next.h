@@ -8,13 +8,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
 #define EACH_NEXT(DO)                                                                       \
     DO(dlclose) DO(dlmopen) DO(dlopen) DO(execve) DO(execvpe) DO(fexecve) DO(mlockall)      \
-    DO(mprotect)                                                                            \
+    DO(mprotect) DO(prctl) DO(signal) DO(__sysv_signal)                                     \
     DO(popen) DO(posix_spawn) DO(posix_spawnp) DO(pthread_cancel) DO(pthread_create)        \
     DO(setrlimit) DO(sigaction) DO(sigaltstack) DO(syscall) DO(system)
 

@@ -42,6 +42,7 @@ static void drop_anchors(struct segment *segments, const struct segment_record *
 /* Wants the lock. NULL if it cannot be had. */
 static char *map_whole(struct segment *segment) {
     if (segment->whole || !segment->bytes) return segment->whole;
+    look_for_unseen_filter();
     /* Forgotten first, since another thread may fork while it moves. */
     char *anchor = __atomic_exchange_n(&segment->anchor, NULL, __ATOMIC_SEQ_CST);
     long widened = anchor ? KERNEL(mremap, anchor, page_bytes, segment->bytes, MREMAP_MAYMOVE) : -1;
@@ -50,6 +51,15 @@ static char *map_whole(struct segment *segment) {
     else segment->anchor = anchor;
     __atomic_store_n(&segment->whole, whole, __ATOMIC_RELEASE);
     return whole;
+}
+
+void map_shared_memory_ahead(void) {
+    /* These come to 85 MB. */
+    enum { HEAP_SEGMENTS_AHEAD = 5 };
+    bool may_widen = MAY_CALL(mremap, control, page_bytes, heap[0].bytes, MREMAP_MAYMOVE);
+    if (may_widen || control->has_few_addresses) return;
+    for (int i = 0; i < HEAP_SEGMENTS_AHEAD; i++) map_whole(&heap[i]);
+    for (int i = 0; i < SLOT_SEGMENTS; i++) map_whole(&slots[i]);
 }
 
 bool attach_shared_memory(int id) {
@@ -64,7 +74,8 @@ bool attach_shared_memory(int id) {
 
 bool may_attach_shared_memory(void) {
     struct shmid_ds status;
-    return !control->closed && !failed(KERNEL(shmctl, control_id, IPC_STAT, &status));
+    return !control->closed && MAY_CALL(shmat, control_id) &&
+           !failed(KERNEL(shmctl, control_id, IPC_STAT, &status));
 }
 
 static void unpin(const struct segment *segments, int count) {

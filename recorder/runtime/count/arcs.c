@@ -10,7 +10,7 @@ enum {
 };
 
 /* Calls from before our constructor: `ifunc` resolvers, which run while the loader relocates. */
-static struct {
+static struct call {
     u64 caller, callee;
 } early_calls[MOST_EARLY_CALLS];
 static u64 early_call_count;
@@ -47,7 +47,8 @@ static struct arc *find(struct arc_table *table, const struct arc *wanted) {
 static bool count(u64 caller, u64 callee) {
     struct thread *thread = this_thread;
     if (!thread) return false;
-    refresh_modules();
+    /* Every call comes here while a library is unloaded. */
+    if (!process.unloading || !is_permanent(caller - 1) || !is_permanent(callee - 1)) refresh_modules();
     await_announced_modules();
     const struct module_record *entered = first_entered(callee - 1);
     if (entered) prepare_stubs(entered);
@@ -66,6 +67,12 @@ static bool count(u64 caller, u64 callee) {
     return true;
 }
 
+static void count_locked(void *argument) {
+    const struct call *call = argument;
+    if (!this_thread) events.found_thread(process.callers_mask);
+    if (!process.paused && !count(call->caller, call->callee)) ADD(control->dropped_calls, 1);
+}
+
 /* Called by the hooks. */
 void count_slowly(u64 caller, u64 callee) {
     if (!control) {
@@ -76,10 +83,8 @@ void count_slowly(u64 caller, u64 callee) {
         early_call_count++;
         return;
     }
-    u64 mask = enter();
-    if (!this_thread) events.found_thread(mask);
-    if (!process.paused && !count(caller, callee)) ADD(control->dropped_calls, 1);
-    leave(mask);
+    if (is_filtered && is_at_lock) ADD(control->dropped_calls, 1);
+    else run_locked(count_locked, &(struct call){caller, callee});
 }
 
 void count_early_calls(void) {

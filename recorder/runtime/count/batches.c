@@ -1,6 +1,4 @@
 /* Gives all of a module's waiting arcs their stubs, and leads its code to them. */
-#include <sys/prctl.h>
-
 #include "stubs.h"
 
 static struct draft arenas, code;
@@ -37,8 +35,6 @@ static void stub_entry(struct stubs *stubs, const struct hot_arc *arc) {
 }
 
 bool stub_waiting_arcs(struct stubs *stubs) {
-    /* A filter that the program has added since may kill it for making code. */
-    if (KERNEL(prctl, PR_GET_SECCOMP) != stubs->seccomp_mode) return false;
     if (!open_draft(&arenas, stubs->arenas[0].start, stubs->arenas[1].end, NULL)) return false;
     /* From the file if it is still there, so that /proc goes on naming it. */
     u8 *copy = map_planned_code(stubs->record, stubs->plan);

@@ -22,8 +22,9 @@
     .cfi_adjust_cfa_offset -16
 .endm
 
-/* `caller` is the operand that holds the callee's own return address. */
-.macro hook name, caller, if_nested, callee=(%rsp)
+/* `caller` is the operand that holds the callee's own return address. A hook for stubs returns to
+ * a jump into the callee, whose target stands for that. */
+.macro hook name, caller, if_nested, callee=(%rsp), is_for_stubs=0
     .type \name, @function
     .p2align 6
 \name:
@@ -31,6 +32,12 @@
     /* In the red zone, which signals spare. */
     mov %rax, -8(%rsp)
     mov %rcx, -16(%rsp)
+.if \is_for_stubs
+    mov (%rsp), %rax
+    movslq 1(%rax), %rcx
+    lea 5(%rax, %rcx), %rax
+    mov %rax, \callee
+.endif
 .Lsaved_\name:
     mov wiped_on_fork + GATE_TABLE_OFFSET(%rip), %rcx
     test %rcx, %rcx
@@ -80,11 +87,11 @@
     hook __fentry__, 8(%rsp), nested_fentry
     hook nested_fentry, 16(%rsp)
 
-/* What an entry stub calls when it cannot count, with what stands for the callee in %r11. */
+/* What an entry stub calls when it cannot count. */
     .globl missed_mcount, missed_fentry
     .hidden missed_mcount, missed_fentry
-    hook missed_mcount, 8(%rbp), callee=%r11
-    hook missed_fentry, 8(%rsp), callee=%r11
+    hook missed_mcount, 8(%rbp), callee=-24(%rsp), is_for_stubs=1
+    hook missed_fentry, 8(%rsp), callee=-24(%rsp), is_for_stubs=1
 
 /* Never run. The command unwinds a stub as if it were at one of these. */
     .globl stub_without_frame, stub_with_frame

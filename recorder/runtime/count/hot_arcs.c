@@ -73,6 +73,23 @@ static bool is_table_due(const struct stubs *stubs) {
     return is_of_use && !this_thread->counting->stub_tables[stubs - all_stubs] && has_room_for_stub_tables();
 }
 
+struct warmth {
+    struct stubs *stubs;
+    const struct arc *arc;
+    bool is_offered, is_hot;
+};
+
+static void tend(void *argument) {
+    const struct warmth *warmth = argument;
+    struct stubs *stubs = warmth->stubs;
+    if (process.unloading) return;
+    refresh_modules();
+    if (stubs->is_bypassed) return;
+    if (warmth->is_offered) add_arc(stubs, warmth->arc);
+    if (warmth->is_hot && is_table_due(stubs)) provide_stub_table(stubs);
+    if (warmth->is_hot && is_batch_due(stubs)) stubs->is_frozen = !stub_waiting_arcs(stubs);
+}
+
 /* Called by the hooks after every WARM_CALLS calls along an arc. One that goes on coming here is
  * offered again, ever more rarely, since its caller may have been unloaded and loaded. */
 void note_warm_arc(const struct arc *arc) {
@@ -82,17 +99,9 @@ void note_warm_arc(const struct arc *arc) {
     if (arc->calls > WARM_CALLS) slow_calls += WARM_CALLS;
     bool is_offered = !stubs->is_frozen && !(arc->calls & (arc->calls - 1));
     bool is_hot = slow_calls >= CALLS_FOR_A_BATCH && (is_batch_due(stubs) || is_table_due(stubs));
-    if (!is_offered && !is_hot) return;
-
-    u64 mask = enter();
-    refresh_modules();
-    if (!stubs->is_bypassed && !process.unloading) {
-        if (is_offered) add_arc(stubs, arc);
-        if (is_hot && is_table_due(stubs)) provide_stub_table(stubs);
-        if (is_hot && is_batch_due(stubs)) stubs->is_frozen = !stub_waiting_arcs(stubs);
-    }
+    if ((!is_offered && !is_hot) || is_at_lock) return;
     if (is_hot) slow_calls = 0;
-    leave(mask);
+    run_locked(tend, &(struct warmth){stubs, arc, is_offered, is_hot});
 }
 
 static void retire(const struct stubs *stubs, struct hot_arc *arc) {

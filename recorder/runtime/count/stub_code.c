@@ -1,7 +1,8 @@
 /* Writes the stubs' x86-64 code, and their unwind rules.
  *
- * A stub leaves the stack as it is, so return addresses and shadow stacks stay true. It changes the
- * flags and %r11, which the ABI lets anything on the way to a function do. */
+ * A stub leaves the stack as it is, so return addresses and shadow stacks stay true. It changes only
+ * the flags: some calling conventions keep a value or pass an argument even in %r11. A register that
+ * it needs waits in the red zone, which signals spare. */
 #include "stubs.h"
 
 #define PUT(pen, text) put(pen, text, sizeof text - 1)
@@ -13,7 +14,7 @@ enum {
     /* Processors fetch such blocks, and some are slow with a branch that lies across two. */
     BLOCK_BYTES = 32,
     /* More than a stub takes for each of its callers, and than it takes beside them. */
-    PART_BYTES = 3 * BLOCK_BYTES,
+    PART_BYTES = 4 * BLOCK_BYTES,
 };
 
 enum condition { EQUAL = 4, UNEQUAL = 5 };
@@ -56,10 +57,26 @@ static u64 start_block(struct pen *pen) {
     return pen->address;
 }
 
+static void save_r11(struct pen *pen) {
+    PUT(pen, "\x4c\x89\x5c\x24\xf8"); /* mov %r11, -8(%rsp) */
+}
+
+static void restore_r11(struct pen *pen) {
+    PUT(pen, "\x4c\x8b\x5c\x24\xf8"); /* mov -8(%rsp), %r11 */
+}
+
+/* Needs no register: each word is all ones or 0, and %esp serves as a number that is not 0. */
+static void check_near_table(struct pen *pen, const struct stubs *stubs, u64 otherwise) {
+    TOWARDS(pen, "\x85\x25", stubs->gate); /* test %esp, gate(%rip) */
+    jump_if(pen, EQUAL, otherwise);
+    WITH(pen, "\x64\x85\x24\x25", table_place(stubs, true)); /* test %esp, %fs:is_near */
+    jump_if(pen, EQUAL, otherwise);
+}
+
 /* Leaves it in %r11. */
-static void find_table(struct pen *pen, const struct stubs *stubs, bool is_near, u64 otherwise) {
-    TOWARDS(pen, "\x4c\x8b\x1d", stubs->gate);                      /* mov gate(%rip), %r11 */
-    WITH(pen, "\x64\x4c\x23\x1c\x25", table_place(stubs, is_near)); /* and %fs:table, %r11 */
+static void find_table(struct pen *pen, const struct stubs *stubs, u64 otherwise) {
+    TOWARDS(pen, "\x4c\x8b\x1d", stubs->gate);                    /* mov gate(%rip), %r11 */
+    WITH(pen, "\x64\x4c\x23\x1c\x25", table_place(stubs, false)); /* and %fs:table, %r11 */
     jump_if(pen, EQUAL, otherwise);
 }
 
@@ -72,15 +89,16 @@ static void go_on(struct pen *pen, const struct stubs *stubs, u32 index) {
 /* The processor holds some of the program's loads back until it knows where an earlier store goes.
  * So a counter at a fixed address bends the program's times least. */
 static void count_and_go_on(struct pen *pen, const struct stubs *stubs, const struct hot_arc *arc,
-                            u64 otherwise) {
+                            bool has_saved_r11, u64 otherwise) {
     bool is_near = !stubs->has_several_tables;
-    find_table(pen, stubs, is_near, otherwise);
+    is_near ? check_near_table(pen, stubs, otherwise) : find_table(pen, stubs, otherwise);
     do {
         const u64 *calls = &stubs->near_table->arcs[arc - stubs->arcs].calls;
         u32 offset = (const u8 *)calls - (const u8 *)stubs->near_table;
         if (is_near) TOWARDS(pen, "\x48\xff\x05", calls);         /* incq calls(%rip) */
         else WITH(pen, "\x49\x83\x83", offset), put_byte(pen, 1); /* addq $1, calls(%r11) */
     } while (++arc < stubs->arcs + stubs->arc_count && arc->way == WITH_THE_ARC_BEFORE);
+    if (has_saved_r11) restore_r11(pen);
     go_on(pen, stubs, arc[-1].callee);
 }
 
@@ -96,9 +114,12 @@ u64 write_site_stub(struct stubs *stubs, struct draft *arenas, const struct hot_
     struct pen pen;
     if (!take_pen(&pen, arena, arenas, PART_BYTES)) return 0;
     u64 to_callee = pen.address;
+    bool needs_r11 = stubs->has_several_tables;
+    if (needs_r11) restore_r11(&pen);
     TOWARDS(&pen, "\xe9", stubs->code_start + stubs->plan->functions[arc->callee].start); /* jmp callee */
     u64 stub = start_block(&pen);
-    count_and_go_on(&pen, stubs, arc, to_callee);
+    if (needs_r11) save_r11(&pen);
+    count_and_go_on(&pen, stubs, arc, needs_r11, to_callee);
     arena->unused = pen.address;
     return stub;
 }
@@ -121,9 +142,10 @@ static u64 write_call_of_hook(struct pen *pen, const struct stubs *stubs,
                               const struct planned_function *callee) {
     u64 start = pen->address, body = stubs->code_start + callee->hook.end;
     const void *missed = callee->has_frame ? &stubs->header->missed_mcount : &stubs->header->missed_fentry;
-    TOWARDS(pen, "\x4c\x8d\x1d", body); /* lea body(%rip), %r11 */
-    TOWARDS(pen, "\xff\x15", missed);   /* call *missed(%rip) */
-    TOWARDS(pen, "\xe9", body);         /* jmp body */
+    restore_r11(pen);
+    /* The hook learns the callee from the jump that it returns to. */
+    TOWARDS(pen, "\xff\x15", missed); /* call *missed(%rip) */
+    TOWARDS(pen, "\xe9", body);       /* jmp body */
     return start;
 }
 
@@ -139,15 +161,16 @@ u64 write_entry_stub(struct stubs *stubs, struct draft *arenas, const struct hot
     for (u32 i = 0; i < count; i++) {
         u64 others = stub;
         stub = start_block(&pen);
+        if (i == count - 1) save_r11(&pen);
         test_arc(&pen, stubs, arcs[i]);
         jump_if(&pen, UNEQUAL, others);
-        count_and_go_on(&pen, stubs, arcs[i], to_hook);
+        count_and_go_on(&pen, stubs, arcs[i], true, to_hook);
     }
     arena->unused = pen.address;
     return stub;
 }
 
-/* As an entry stub, for the callers in a function's window. It keeps %r10 in the red zone. */
+/* As an entry stub, for the callers in a function's window. It needs %r10 too. */
 u64 write_window_stub(struct stubs *stubs, struct draft *arenas, u32 index) {
     const struct planned_function *callee = &stubs->plan->functions[index];
     struct arena *arena = &stubs->arenas[callee->has_frame];
@@ -155,21 +178,23 @@ u64 write_window_stub(struct stubs *stubs, struct draft *arenas, u32 index) {
     if (!take_pen(&pen, arena, arenas, 2 * PART_BYTES)) return 0;
 
     u64 restore = pen.address;
-    PUT(&pen, "\x4c\x8b\x54\x24\xf8"); /* mov -8(%rsp), %r10 */
+    PUT(&pen, "\x4c\x8b\x54\x24\xf0"); /* mov -16(%rsp), %r10 */
     write_call_of_hook(&pen, stubs, callee);
     u64 stub = start_block(&pen);
-    PUT(&pen, "\x4c\x89\x54\x24\xf8");                             /* mov %r10, -8(%rsp) */
+    save_r11(&pen);
+    PUT(&pen, "\x4c\x89\x54\x24\xf0");                             /* mov %r10, -16(%rsp) */
     if (callee->has_frame) PUT(&pen, "\x44\x0f\xb6\x55\x08");      /* movzbl 8(%rbp), %r10d */
     else PUT(&pen, "\x44\x0f\xb6\x14\x24");                        /* movzbl (%rsp), %r10d */
     TOWARDS(&pen, "\x4c\x8d\x1d", stubs->functions[index].window); /* lea window(%rip), %r11 */
     PUT(&pen, "\x47\x8b\x14\x93");                                 /* mov (%r11,%r10,4), %r10d */
-    find_table(&pen, stubs, false, restore);
+    find_table(&pen, stubs, restore);
     PUT(&pen, "\x4d\x01\xda");                                         /* add %r11, %r10 */
     PUT(&pen, "\x4d\x8b\x5a"), put_byte(&pen, NO_CALLER + ARC_CALLER); /* mov caller(%r10), %r11 */
     compare_caller(&pen, callee);
     jump_if(&pen, UNEQUAL, restore);
     PUT(&pen, "\x49\xff\x42"), put_byte(&pen, NO_CALLER + ARC_CALLS); /* incq calls(%r10) */
-    PUT(&pen, "\x4c\x8b\x54\x24\xf8");                               /* mov -8(%rsp), %r10 */
+    PUT(&pen, "\x4c\x8b\x54\x24\xf0");                               /* mov -16(%rsp), %r10 */
+    restore_r11(&pen);
     go_on(&pen, stubs, index);
     arena->unused = pen.address;
     return stub;

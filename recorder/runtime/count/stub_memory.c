@@ -1,7 +1,6 @@
 /* Prepares a module for stubs, by the command's plan: checks its code, and finds them a place. */
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include "stubs.h"
@@ -97,8 +96,7 @@ static u32 follow(const struct module_record *record, struct stub_plan *plan) {
     stubs->plan = plan;
     stubs->code_start = record->bias + plan->code_start;
     stubs->code_end = stubs->code_start + plan->code_bytes;
-    stubs->seccomp_mode = KERNEL(prctl, PR_GET_SECCOMP);
-    if (!is_unchanged(stubs)) return REFUSED_CHANGED_CODE;
+    if (!is_read_only(stubs->code_start, stubs->code_end) || !is_unchanged(stubs)) return REFUSED_CHANGED_CODE;
 
     u64 bytes = lay_out(stubs, (u8 *)stubs->code_start);
     u8 *start = map_near(record, stubs->code_start, bytes);
@@ -119,6 +117,7 @@ static u32 follow(const struct module_record *record, struct stub_plan *plan) {
 
 void prepare_stubs(const struct module_record *record) {
     if (!__atomic_load_n(&record->taken, __ATOMIC_ACQUIRE) || !record->has_plan || control->closed) return;
+    look_for_unseen_filter();
     long attached = KERNEL(shmat, record->plan_id, NULL, 0);
     if (failed(attached)) return;
     struct stub_plan *plan = (struct stub_plan *)attached;

@@ -6,21 +6,23 @@
 #include "stubs.h"
 
 static THREAD_LOCAL struct {
-    /* `first` is the same as `own`, or else NULL. */
-    const struct arc_table *own, *first;
+    const struct arc_table *own;
+    /* All ones if that is the near table, and otherwise 0. */
+    u32 is_near;
 } tables[MOST_STUBBED_MODULES];
 
 long table_place(const struct stubs *stubs, bool is_near) {
     u64 index = stubs - all_stubs;
-    return (u64)(is_near ? &tables[index].first : &tables[index].own) - thread_pointer();
+    return (is_near ? (u64)&tables[index].is_near : (u64)&tables[index].own) - thread_pointer();
 }
 
 /* Always by one address: AMD's processors miss their cache when a line is used by two in turn. */
 void use_stub_tables(void) {
     for (u32 i = 0; i < stubs_count; i++) {
         const struct arc_table *table = this_thread->counting->stub_tables[i];
-        tables[i].first = table && table == all_stubs[i].first_table ? all_stubs[i].near_table : NULL;
-        tables[i].own = tables[i].first ? tables[i].first : table;
+        bool is_near = table && table == all_stubs[i].first_table;
+        tables[i].own = is_near ? all_stubs[i].near_table : table;
+        tables[i].is_near = -is_near;
     }
 }
 
@@ -53,6 +55,7 @@ bool has_room_for_stub_tables(void) {
 /* An old length of 0 asks for a second mapping of the same shared memory. */
 static bool map_again_near(const struct stubs *stubs, const struct arc_table *table) {
     u64 bytes = (const u8 *)stubs->arcs - (const u8 *)stubs->near_table;
+    look_for_unseen_filter();
     return !failed(KERNEL(mremap, table, 0, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, stubs->near_table));
 }
 

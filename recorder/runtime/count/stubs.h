@@ -61,7 +61,6 @@ struct stubs {
     u64 code_start, code_end;
     /* They count no more; or there can be no more of them. */
     bool is_bypassed, is_frozen;
-    int seccomp_mode;
     /* All ones while the stubs may count. Otherwise 0, which the kernel also sets in a forked child. */
     u64 *gate;
     /* The process's first table is mapped again at `near_table`, where code can name its counters.
@@ -123,24 +122,6 @@ void prepare_stubs(const struct module_record *record);
 /* A private, writable mapping of the planned code in the module's file, or NULL. */
 u8 *map_planned_code(const struct module_record *record, const struct stub_plan *plan);
 
-/* drafts.c */
-
-enum { MOST_DRAFT_PAGES = MOST_PLANNED_MEBIBYTES * 256 + 2 };
-
-/* Changes to executable memory that are yet to take effect. */
-struct draft {
-    u64 start, pages;
-    u8 *copy;
-    bool is_edited[MOST_DRAFT_PAGES];
-};
-
-/* Takes over `copy`, a writable mapping as long as the span, or else makes one. */
-bool open_draft(struct draft *draft, u64 start, u64 end, u8 *copy);
-/* Where to write what is to be at `address`. */
-u8 *edit_draft(struct draft *draft, u64 address, u64 bytes);
-/* Puts the changes into effect, if they are wanted. Gives whether all of them are. */
-bool close_draft(struct draft *draft, bool is_wanted);
-
 /* call_sites.c */
 
 /* The length of the call that has just returned to `caller`, if it can lead to nothing but `callee`
@@ -168,7 +149,7 @@ void reroute(struct draft *code, struct planned_call call, enum branch branch, u
 /* stub_tables.c */
 
 /* Where, from the thread pointer, a stub finds the thread's table or NULL. One that counts at a fixed
- * address finds NULL in all threads but the near table's. */
+ * address finds all ones in the near table's thread, and 0 in the others. */
 long table_place(const struct stubs *stubs, bool is_near);
 /* Points the stubs at the tables that `this_thread` has. */
 void use_stub_tables(void);

@@ -1,7 +1,10 @@
 /* Knows the size and the site of every live block, and keeps each site's figures.
  *
  * One lock puts all threads' allocations and frees in one order, which makes the peak exact. It is
- * taken before the process's lock, and is never held inside the allocator. */
+ * taken before the process's lock, and is never held inside the allocator.
+ *
+ * Nor is it held across `fork`: glibc takes its stream locks after every fork handler, and allocates
+ * under them. So a child may find the tables half changed, and then mends them. */
 #include <sys/mman.h>
 
 #include "../core/next.h"
@@ -15,13 +18,15 @@ bool is_recording_heap;
 
 /* The kernel zeroes this page in a forked child, also one that went round libc. */
 static struct own {
-    bool is_locked;
+    bool is_locked, has_sound_tables;
     struct heap_ledger *ledger;
 } *own;
 
 /* From address to receipt. */
 static struct map *blocks = &empty_map;
 static u64 live_bytes, allocator;
+/* As the lock, but a child sees it. */
+static bool is_changing;
 
 static bool try_lock_heap(void) {
     return !__atomic_exchange_n(&own->is_locked, true, __ATOMIC_ACQUIRE);
@@ -34,15 +39,46 @@ static __attribute__((noinline)) void await_heap(void) {
         if (spins % SPINS == 0) KERNEL(nanosleep, &nap);
 }
 
+static inline u32 site_of(receipt block) {
+    return block & ((1 << SITE_BITS) - 1);
+}
+
+/* A block may be in the table twice or without a receipt, and any sum may lack its last change. */
+static void mend_tables(void *unused) {
+    (void)unused;
+    struct map *torn = blocks;
+    blocks = &empty_map;
+    live_bytes = 0;
+    for (u64 i = 1; i < site_count; i++) sites[i].live = 0;
+    for (const struct map_entry *old = torn->entries; old <= torn->entries + torn->mask; old++) {
+        struct map_entry *entry = old->value ? map_entry(&blocks, old->key) : NULL;
+        if (!entry || entry->value) continue;
+        entry->value = old->value;
+        sites[site_of(old->value)].live += old->value >> SITE_BITS;
+        live_bytes += old->value >> SITE_BITS;
+    }
+    map_clear(&torn);
+}
+
+static __attribute__((noinline)) void check_inherited_tables(void) {
+    if (is_changing) run_locked(mend_tables, NULL);
+    own->has_sound_tables = true;
+}
+
 /* From glibc 2.32 on. Only a lone thread can change it, and none does so while it holds the lock. */
 extern char __libc_single_threaded __attribute__((weak));
 
 static inline void lock_heap(void) {
     bool is_alone = &__libc_single_threaded && __libc_single_threaded;
     if (!is_alone && !try_lock_heap()) await_heap();
+    if (!own->has_sound_tables) check_inherited_tables();
+    is_changing = true;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
 static void unlock_heap(void) {
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    is_changing = false;
     __atomic_store_n(&own->is_locked, false, __ATOMIC_RELEASE);
 }
 
@@ -64,7 +100,7 @@ static inline void change_live(u32 number, i64 bytes) {
 }
 
 static inline void hand_in(receipt old) {
-    if (old) change_live(old & ((1 << SITE_BITS) - 1), -(old >> SITE_BITS));
+    if (old) change_live(site_of(old), -(old >> SITE_BITS));
 }
 
 static inline bool file_receipt(void *block, receipt new) {
@@ -76,8 +112,13 @@ static inline bool file_receipt(void *block, receipt new) {
     return true;
 }
 
+static void open_own_ledger(void *unused) {
+    (void)unused;
+    own->ledger = open_ledger(allocator);
+}
+
 static bool add_block(void *block, u64 bytes, u64 hash, const struct registers *stack) {
-    if (!own->ledger) own->ledger = open_ledger(allocator);
+    if (!own->ledger) run_locked(open_own_ledger, NULL);
     struct heap_ledger *ledger = own->ledger;
     u32 site = ledger && !(bytes >> (64 - SITE_BITS)) ? site_for(ledger, hash, stack) : 0;
     if (!site || !file_receipt(block, bytes << SITE_BITS | site)) return false;
@@ -90,7 +131,7 @@ static bool add_block(void *block, u64 bytes, u64 hash, const struct registers *
 
 void note_exchange(receipt old, void *block, u64 bytes, const struct registers *stack) {
     bool is_wanted = block && !process.paused;
-    u64 hash = is_wanted ? hash_stack(stack) : 0;
+    u64 hash = is_wanted ? hash_known_stack(stack) : 0;
     lock_heap();
     hand_in(old);
     if (is_wanted && !add_block(block, bytes, hash, stack)) ADD(control->dropped_allocations, 1);
@@ -116,24 +157,9 @@ void return_receipt(void *block, receipt kept) {
     unlock_heap();
 }
 
-/* A signal handler may fork in the middle of an allocation, which then holds the lock already. */
-static THREAD_LOCAL bool is_locked_for_fork;
-
-static void before_fork(void) {
-    is_locked_for_fork = !is_allocating;
-    is_allocating = true;
-    if (is_locked_for_fork) lock_heap();
-}
-
-static void after_fork(void) {
-    if (is_locked_for_fork) unlock_heap();
-    is_allocating = !is_locked_for_fork;
-}
-
 static void after_fork_in_child(void) {
     /* For kernels before 4.14 and for qemu-user, which do not wipe it. */
-    *own = (struct own){false, NULL};
-    after_fork();
+    *own = (struct own){false, false, NULL};
 }
 
 /* These files are linked last, so the rest of the recorder has started. */
@@ -141,6 +167,6 @@ __attribute__((constructor)) static void start_heap(void) {
     if (!control || !(own = private_memory(page_bytes))) return;
     KERNEL(madvise, own, page_bytes, MADV_WIPEONFORK);
     allocator = (u64)dlsym(RTLD_NEXT, "malloc");
-    __register_atfork(before_fork, after_fork, after_fork_in_child, NULL);
+    __register_atfork(NULL, NULL, after_fork_in_child, NULL);
     is_recording_heap = true;
 }

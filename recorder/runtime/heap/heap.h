@@ -59,6 +59,14 @@ static inline struct map_entry *map_entry(struct map **map, u64 key) {
     return entry;
 }
 
+/* A child that is forked meanwhile finds no key with another's value. */
+static inline void map_overwrite(struct map_entry *entry, struct map_entry new) {
+    volatile struct map_entry *in_order = entry;
+    in_order->value = 0;
+    in_order->key = new.key;
+    in_order->value = new.value;
+}
+
 /* Gives the value that `key` had. */
 static inline u64 map_remove(struct map *map, u64 key) {
     struct map_entry *entries = map->entries;
@@ -67,16 +75,13 @@ static inline u64 map_remove(struct map *map, u64 key) {
     /* Entries that a probe reaches only by way of the gap move into it. */
     for (u64 next = (gap + 1) & map->mask; entries[next].key; next = (next + 1) & map->mask) {
         if (((next - map_home(map, entries[next].key)) & map->mask) < ((next - gap) & map->mask)) continue;
-        entries[gap] = entries[next];
+        map_overwrite(&entries[gap], entries[next]);
         gap = next;
     }
-    entries[gap] = (struct map_entry){0, 0};
+    map_overwrite(&entries[gap], (struct map_entry){0, 0});
     map->used--;
     return value;
 }
-
-/* Zeroed, or NULL. */
-void *private_memory(u64 bytes);
 
 /* rules.c */
 
@@ -124,7 +129,12 @@ static inline __attribute__((always_inline)) struct registers registers_here(voi
     return here;
 }
 
-/* Of a million stacks, two get the same in one run out of 30 million. */
+/* Of a million stacks, two get the same in one run out of 30 million. Gives 0 if there is a
+ * rule to read first, which takes more stack than the program may have. */
+u64 hash_known_stack(const struct registers *start);
+
+/* The rest want the process's lock. */
+
 u64 hash_stack(const struct registers *start);
 
 enum { DEEPEST_KEPT_WHOLE = 256 };
@@ -137,7 +147,6 @@ struct frames {
 
 /* False if the stack is too deep to be kept whole. */
 bool list_whole_stack(const struct registers *start, struct frames *frames);
-/* Leaves out the turns of a recursion that only repeat earlier ones. */
 void list_folded_stack(const struct registers *start, struct frames *frames);
 
 /* sites.c. These want the heap's lock. */
@@ -154,10 +163,12 @@ struct site {
 
 /* By number, from 1. */
 extern struct site *sites;
+extern u64 site_count;
 /* NULL if there is no memory. In a forked child, it starts with the sites of inherited blocks.
- * `allocator` is the address of the `malloc` that ours calls. */
+ * `allocator` is the address of the `malloc` that ours calls. Wants the process's lock too. */
 struct heap_ledger *open_ledger(u64 allocator);
-/* The number of this thread's site for a stack. 0 if there is no memory. */
+/* The number of this thread's site for a stack, whose `hash` may be 0 for unknown. 0 if there is no
+ * memory. */
 u32 site_for(struct heap_ledger *ledger, u64 hash, const struct registers *stack);
 
 /* blocks.c */

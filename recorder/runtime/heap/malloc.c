@@ -17,8 +17,7 @@ static struct {
     EACH_FUNCTION(DECLARE)
 } allocator;
 
-/* Each is looked up when it is first needed, which may be before any constructor. `dlsym` may call
- * `calloc` itself, and copes if that fails. */
+/* One may be needed before any constructor. `dlsym` may call `calloc` itself, and copes if that fails. */
 static void *look_up(const char *name) {
     static THREAD_LOCAL volatile bool is_looking;
     if (is_looking) return NULL;
@@ -29,6 +28,12 @@ static void *look_up(const char *name) {
 }
 
 #define FIND(name) (allocator.name || (allocator.name = look_up(#name)))
+
+/* Later, `dlsym` might run on a fiber's small stack, or under a lock that the loader takes last. */
+#define FIND_NOW(name) (void)FIND(name);
+__attribute__((constructor)) static void find_allocator(void) {
+    EACH_FUNCTION(FIND_NOW)
+}
 
 /* Gives whether the call is one to record. */
 static bool begin(void) {

@@ -8,12 +8,6 @@ enum { FIRST_CAPACITY = 1024, LARGEST_SPARSE = 1 << 15 };
 
 struct map empty_map = {.mask = 1, .shift = 63, .entries = {{0, 0}, {0, 0}}};
 
-void *private_memory(u64 bytes) {
-    long address =
-        KERNEL(mmap, NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return failed(address) ? NULL : (void *)address;
-}
-
 static u64 map_bytes(u64 capacity) {
     return sizeof(struct map) + capacity * sizeof(struct map_entry);
 }
@@ -31,15 +25,19 @@ struct map *map_grown(const struct map *map) {
     return grown;
 }
 
+/* In this order, since another thread may fork at any moment. */
+static void replace(struct map **map, struct map *new) {
+    struct map *old = *map;
+    __atomic_store_n(map, new, __ATOMIC_RELEASE);
+    if (old != &empty_map) KERNEL(munmap, old, map_bytes(old->mask + 1));
+}
+
 void map_clear(struct map **map) {
-    if (*map != &empty_map) KERNEL(munmap, *map, map_bytes((*map)->mask + 1));
-    *map = &empty_map;
+    replace(map, &empty_map);
 }
 
 bool map_grow(struct map **map) {
     struct map *grown = map_grown(*map);
-    if (!grown) return false;
-    map_clear(map);
-    *map = grown;
-    return true;
+    if (grown) replace(map, grown);
+    return grown;
 }

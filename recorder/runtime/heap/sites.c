@@ -14,7 +14,8 @@ enum {
 };
 
 struct site *sites;
-static u64 site_count = 1, site_capacity;
+u64 site_count = 1;
+static u64 site_capacity;
 /* The part of the ledger's last chunk that is unused. */
 static struct heap_site *unused, *unused_end;
 static u32 chunk_count;
@@ -72,7 +73,7 @@ static void inherit_sites(struct heap_ledger *ledger) {
 }
 
 struct heap_ledger *open_ledger(u64 allocator) {
-    u64 mask = enter(), reference;
+    u64 reference;
     refresh_modules();
     struct heap_ledger *ledger = allocate_shared(sizeof *ledger, &reference);
     if (ledger) {
@@ -88,7 +89,6 @@ struct heap_ledger *open_ledger(u64 allocator) {
         inherit_sites(ledger);
         publish(&control->new_ledgers, ledger, reference);
     }
-    leave(mask);
     return ledger;
 }
 
@@ -96,10 +96,12 @@ static bool make_room_for_a_site(void) {
     if (site_count < site_capacity) return true;
     if (site_count >> SITE_BITS) return false;
     u64 bytes = site_capacity * sizeof *sites, new_bytes = bytes ? 2 * bytes : PAGE_BYTES;
-    long moved = bytes ? KERNEL(mremap, sites, bytes, new_bytes, MREMAP_MAYMOVE)
-                       : (long)private_memory(new_bytes);
-    if (!moved || failed(moved)) return false;
-    sites = (struct site *)moved;
+    struct site *old = sites, *new = private_memory(new_bytes);
+    if (!new) return false;
+    /* Not by `mremap`, since another thread may fork at any moment. */
+    copy_bytes(new, old, bytes);
+    __atomic_store_n(&sites, new, __ATOMIC_RELEASE);
+    if (old) KERNEL(munmap, old, bytes);
     site_capacity = new_bytes / sizeof *sites;
     return true;
 }
@@ -118,14 +120,12 @@ static u32 site_beneath(struct heap_ledger *ledger, u32 caller, u64 address) {
 }
 
 static u32 add_stack(struct heap_ledger *ledger, const struct frames *frames) {
-    u64 mask = enter();
     refresh_modules();
     await_announced_modules();
     name_thread(ledger);
     u32 site = 0;
     for (u64 i = frames->count; i--;)
         if (!(site = site_beneath(ledger, site, frames->addresses[i]))) break;
-    leave(mask);
     return site;
 }
 
@@ -155,8 +155,8 @@ static u32 site_by_hash(struct heap_ledger *ledger, u64 hash, const struct frame
     return entry ? entry->value : 0;
 }
 
-static __attribute__((noinline)) u32 find_site(struct heap_ledger *ledger, u64 hash,
-                                               const struct registers *stack) {
+/* Wants the process's lock too. */
+static u32 find_site(struct heap_ledger *ledger, u64 hash, const struct registers *stack) {
     static struct frames frames;
     if (ledger->site_count < SITES_FOR_WHOLE_STACKS && list_whole_stack(stack, &frames))
         return site_by_hash(ledger, hash, &frames);
@@ -168,12 +168,34 @@ static __attribute__((noinline)) u32 find_site(struct heap_ledger *ledger, u64 h
     return site;
 }
 
-u32 site_for(struct heap_ledger *ledger, u64 hash, const struct registers *stack) {
+struct search {
+    struct heap_ledger *ledger;
+    u64 hash;
+    const struct registers *stack;
+    u32 site;
+};
+
+static void search_locked(void *argument) {
+    struct search *search = argument;
+    struct heap_ledger *ledger = search->ledger;
     if (this_threads_ledger != ledger) number_thread(ledger);
     if (unloads_seen != modules_unloaded) {
         unloads_seen = modules_unloaded;
         map_clear(&by_stack);
     }
-    u32 site = map_find(by_stack, key_of(hash))->value;
-    return site ? site : find_site(ledger, hash, stack);
+    u64 hash = search->hash ? search->hash : hash_stack(search->stack);
+    search->site = map_find(by_stack, key_of(hash))->value;
+    if (!search->site) search->site = find_site(ledger, hash, search->stack);
+}
+
+static __attribute__((noinline)) u32 search_for(struct heap_ledger *ledger, u64 hash, const struct registers *stack) {
+    struct search search = {ledger, hash, stack, 0};
+    run_locked(search_locked, &search);
+    return search.site;
+}
+
+u32 site_for(struct heap_ledger *ledger, u64 hash, const struct registers *stack) {
+    bool is_current = hash && this_threads_ledger == ledger && unloads_seen == modules_unloaded;
+    u32 site = is_current ? map_find(by_stack, key_of(hash))->value : 0;
+    return site ? site : search_for(ledger, hash, stack);
 }

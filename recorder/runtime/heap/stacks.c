@@ -50,21 +50,20 @@ struct walk {
     u64 readable, readable_bytes;
     int signal_frames;
     bool is_sp_lost;
+    /* Without the process's lock, a walk ends at the first rule that is yet to be read. */
+    bool has_lock, is_stuck;
 };
 
 /* Another library may take the place of one that is gone. */
 static __attribute__((noinline)) void forget_rules(void) {
-    u64 mask = enter();
     for (u64 i = 0; unloads_seen != modules_unloaded && i <= rules->mask; i++) {
         __atomic_store_n(&rules->entries[i].value, 0, __ATOMIC_RELAXED);
         __atomic_store_n(brief_place(rules->entries[i].key), 0, __ATOMIC_RELAXED);
     }
     unloads_seen = modules_unloaded;
-    leave(mask);
 }
 
 static __attribute__((noinline)) union rule learn_rule(u64 return_address) {
-    u64 mask = enter();
     refresh_modules();
     union rule rule = read_rule(return_address);
     struct map *map = map_is_full(rules) ? map_grown(rules) : rules;
@@ -76,25 +75,27 @@ static __attribute__((noinline)) union rule learn_rule(u64 return_address) {
         __atomic_store_n(&rules, map, __ATOMIC_RELEASE);
         note_brief(return_address, rule);
     }
-    leave(mask);
     return rule;
 }
 
-INLINE union rule rule_at(u64 return_address) {
+INLINE union rule rule_at(struct walk *walk) {
+    u64 return_address = walk->at.pc;
     struct map_entry *entry = map_find(__atomic_load_n(&rules, __ATOMIC_ACQUIRE), return_address);
     union rule rule = {.bits = __atomic_load_n(&entry->value, __ATOMIC_ACQUIRE)};
     /* An empty entry may just have been filled for another address. */
     bool is_known = rule.bits && __atomic_load_n(&entry->key, __ATOMIC_RELAXED) == return_address;
-    return LIKELY(is_known) ? rule : learn_rule(return_address);
+    if (LIKELY(is_known)) return rule;
+    walk->is_stuck = !walk->has_lock;
+    return walk->has_lock ? learn_rule(return_address) : (union rule){.kind = RULE_UNKNOWN};
 }
 
-INLINE struct walk start_walk(const struct registers *start) {
-    if (unloads_seen != modules_unloaded) forget_rules();
+INLINE struct walk start_walk(const struct registers *start, bool has_lock) {
+    if (has_lock && unloads_seen != modules_unloaded) forget_rules();
     const struct thread *thread = this_thread;
     u64 sp = start->sp;
     bool is_own = thread && thread->stack_bottom <= sp && sp < thread->stack_top;
     u64 end = is_own ? thread->stack_top & -8ull : (sp | (PAGE_BYTES - 1)) + 1;
-    return (struct walk){*start, sp, end - sp, 0, false};
+    return (struct walk){*start, sp, end - sp, 0, false, has_lock, false};
 }
 
 /* 0 if it is not there. Off the thread's own stack, each page costs a system call. */
@@ -124,7 +125,7 @@ INLINE struct registers interrupted(struct walk *walk) {
 /* Moves to the caller. False if there is none. */
 INLINE bool step(struct walk *walk) {
     struct registers *at = &walk->at;
-    union rule rule = rule_at(at->pc);
+    union rule rule = rule_at(walk);
     u64 end, fp = at->fp;
     if (walk->is_sp_lost && rule.kind == RULE_FROM_SP) rule.kind = RULE_FRAME_RECORD;
     walk->is_sp_lost = RECORDS_LOSE_SP && rule.kind == RULE_FRAME_RECORD;
@@ -187,37 +188,31 @@ static __attribute__((noinline)) u64 hash_other_frames(struct walk *walk, u64 ha
     return hash;
 }
 
-u64 hash_stack(const struct registers *start) {
-    struct walk walk = start_walk(start);
+u64 hash_known_stack(const struct registers *start) {
+    if (unloads_seen != modules_unloaded) return 0;
+    struct walk walk = start_walk(start, false);
     u64 hash = hash_usual_frames(&walk, 0);
     if (!walk.at.pc) return hash;
     struct walk rest = walk;
-    return hash_other_frames(&rest, hash);
+    hash = hash_other_frames(&rest, hash);
+    return rest.is_stuck ? 0 : hash;
+}
+
+u64 hash_stack(const struct registers *start) {
+    struct walk walk = start_walk(start, true);
+    return hash_other_frames(&walk, 0);
 }
 
 bool list_whole_stack(const struct registers *start, struct frames *frames) {
-    struct walk walk = start_walk(start);
+    struct walk walk = start_walk(start, true);
     for (frames->count = 0; step(&walk); frames->addresses[frames->count++] = walk.at.pc)
         if (frames->count == DEEPEST_KEPT_WHOLE) return false;
     return true;
 }
 
-/* Both ends stay, and so does every pair of neighbours, with no new one made. So each function and
- * each arc gets what it would with the whole stack. */
 void list_folded_stack(const struct registers *start, struct frames *frames) {
-    struct walk walk = start_walk(start);
-    u64 *kept = frames->addresses, count = 0, last_new_pair = 0;
-    while (count < MOST_HEAP_FRAMES && step(&walk)) {
-        u64 place = count;
-        bool is_new_pair = true;
-        for (u64 i = 1; i < count; i++) {
-            if (kept[i] != walk.at.pc) continue;
-            is_new_pair &= kept[i - 1] != kept[count - 1];
-            if (i >= last_new_pair) place = i;
-        }
-        if (is_new_pair) place = last_new_pair = count;
-        kept[place] = walk.at.pc;
-        count = place + 1;
-    }
-    frames->count = count;
+    struct walk walk = start_walk(start, true);
+    struct fold fold = {.kept = frames->addresses};
+    while (fold.count < MOST_HEAP_FRAMES && step(&walk)) fold_frame(&fold, walk.at.pc);
+    frames->count = fold.count;
 }

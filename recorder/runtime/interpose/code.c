@@ -4,18 +4,29 @@
 #include "../count/stubs.h"
 #include "interpose.h"
 
+static void bypass(void *stubs) {
+    ((struct stubs *)stubs)->is_bypassed = true;
+    update_hook_mode();
+}
+
 /* A mock writes a jump at the start of a function, which a site stub would go past. So from here
  * on, each call goes to where its callee starts. */
+void note_protection(u64 address, u64 bytes, int protection) {
+    u32 count = protection == (PROT_READ | PROT_EXEC) ? 0 : __atomic_load_n(&stubs_count, __ATOMIC_ACQUIRE);
+    for (struct stubs *stubs = all_stubs; stubs < all_stubs + count; stubs++)
+        if (address < stubs->code_end && address + bytes > stubs->code_start) run_locked(bypass, stubs);
+}
+
 EXPORT int mprotect(void *address, size_t bytes, int protection) {
-    u32 count = protection & PROT_WRITE ? __atomic_load_n(&stubs_count, __ATOMIC_ACQUIRE) : 0;
-    for (struct stubs *stubs = all_stubs; stubs < all_stubs + count; stubs++) {
-        if ((u64)address >= stubs->code_end || (u64)address + bytes <= stubs->code_start) continue;
-        u64 mask = enter();
-        stubs->is_bypassed = true;
-        update_hook_mode();
-        leave(mask);
-    }
+    note_protection((u64)address, bytes, protection);
     return NEXT(mprotect)(address, bytes, protection);
+}
+
+/* glibc has it from 2.27, and makes the same two calls. */
+EXPORT int pkey_mprotect(void *address, size_t bytes, int protection, int key) {
+    if (key == -1) return mprotect(address, bytes, protection);
+    note_protection((u64)address, bytes, protection);
+    return NEXT(syscall)(SYS_pkey_mprotect, address, bytes, protection, key);
 }
 
 /* The start of `struct dl_find_object`, which came with glibc 2.35. */

@@ -21,14 +21,6 @@ static const struct {
 #endif
 };
 
-static void *table_in(const struct link_map *map, Elf64_Sxword tag) {
-    for (const Elf64_Dyn *entry = map->l_ld; entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == tag)
-            /* The loader has added the bias, unless the section is read-only. */
-            return (void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < map->l_addr ? map->l_addr : 0));
-    return NULL;
-}
-
 static int protection_at(const struct link_map *map, u64 address) {
     const Elf64_Ehdr *elf = (const Elf64_Ehdr *)map->l_addr;
     const Elf64_Phdr *segments = (const Elf64_Phdr *)(map->l_addr + elf->e_phoff);
@@ -40,20 +32,15 @@ static int protection_at(const struct link_map *map, u64 address) {
 }
 
 static bool redirect_symbol(const struct link_map *libc, Elf64_Sym *symbol, void (*ours)(void)) {
-    u64 value = (u64)ours - libc->l_addr, page = (u64)&symbol->st_value & -page_bytes;
-    if (symbol->st_value == value) return true;
-    int protection = protection_at(libc, (u64)symbol);
-    if (KERNEL(mprotect, page, page_bytes, protection | PROT_WRITE)) return false;
-    __atomic_store_n(&symbol->st_value, value, __ATOMIC_RELAXED);
-    KERNEL(mprotect, page, page_bytes, protection);
-    return true;
+    u64 value = (u64)ours - libc->l_addr;
+    return symbol->st_value == value || overwrite_word(&symbol->st_value, value, protection_at(libc, (u64)symbol));
 }
 
 /* Finds every version of `name` as the loader does, in the GNU hash table. */
 static bool redirect(const struct link_map *libc, const char *name, void (*ours)(void)) {
-    const u32 *header = table_in(libc, DT_GNU_HASH);
-    Elf64_Sym *symbols = table_in(libc, DT_SYMTAB);
-    const char *names = table_in(libc, DT_STRTAB);
+    const u32 *header = dynamic_table(libc, DT_GNU_HASH);
+    Elf64_Sym *symbols = dynamic_table(libc, DT_SYMTAB);
+    const char *names = dynamic_table(libc, DT_STRTAB);
     if (!header) return false;
     u32 bucket_count = header[0], first_hashed = header[1], filter_words = header[2], hash = 5381;
     const u32 *buckets = header + 4 + 2 * filter_words, *chains = buckets + bucket_count;
@@ -83,6 +70,7 @@ static bool holds(const char *text, char wanted) {
 /* Gives whether `name` leads to the same file when we ask for it as when the caller does. */
 static bool prepare_to_load(const char *name, int flags) {
     u64 mask = enter();
+    look_for_unseen_filter();
     refresh_modules();
     if (flags & RTLD_DEEPBIND) redirect_libcs_hooks();
     bool is_same = !holds(name, '$') && (holds(name, '/') || !any_module_has_search_path());

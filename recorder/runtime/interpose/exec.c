@@ -11,7 +11,13 @@
 #define PRELOAD "LD_PRELOAD="
 
 /* The environment to start the program at `path` with; `path` is NULL if unknown. */
-#define CARRIED(environment, path) carry(environment, path, alloca(room_to_carry(environment)))
+#define CARRIED(environment, path) \
+    carry(environment, path, FILTERS_SETTING(), alloca(room_to_carry(environment)))
+#define FILTERS_SETTING()                                                \
+    ({                                                                   \
+        u64 bytes = filters_text_bytes();                                \
+        filters_setting(alloca(sizeof FILTERS_VARIABLE + bytes), bytes); \
+    })
 
 #if defined(__x86_64__)
 enum { OUR_MACHINE = EM_X86_64 };
@@ -91,10 +97,17 @@ static char *append_other_libraries(char *to, const char *list) {
     return to;
 }
 
+/* The new program has this thread's seccomp filters too. NULL if there are none. */
+static char *filters_setting(char *room, u64 text_bytes) {
+    char *text = append_text(room, FILTERS_VARIABLE "=");
+    write_filters(text, text_bytes);
+    return *text ? room : NULL;
+}
+
 static size_t room_to_carry(words environment) {
     const char *preload = find_variable(environment, PRELOAD);
     size_t text = sizeof PRELOAD + sizeof control->library + (preload ? text_length(preload) : 0) + 2;
-    return (count_words(environment) + 3) * sizeof(char *) + text;
+    return (count_words(environment) + 4) * sizeof(char *) + text;
 }
 
 static bool is_another_recording(words environment) {
@@ -103,19 +116,21 @@ static bool is_another_recording(words environment) {
     return id && !is_same_text(id, our_id);
 }
 
-static words carry(words environment, const char *path, char **room) {
+static words carry(words environment, const char *path, char *filters, char **room) {
     if (!control || is_another_recording(environment)) return environment;
     /* Under them the new program may not get as far as our constructor. */
     note_limits();
     size_t count = count_words(environment), kept = 0;
     for (size_t i = 0; i < count; i++)
-        if (!after_prefix(environment[i], PRELOAD)) room[kept++] = environment[i];
+        if (!after_prefix(environment[i], PRELOAD) && !after_prefix(environment[i], FILTERS_VARIABLE "="))
+            room[kept++] = environment[i];
+    if (filters) room[kept++] = filters;
     if (!find_variable(environment, CONTROL_VARIABLE "=")) room[kept++] = control_setting;
 
     /* Left in where it cannot load, our library would make the loader print an error. */
     bool is_wanted = inspect(path) != OTHER_MACHINE && can_reach_recorder();
     const char *theirs = find_variable(environment, PRELOAD);
-    char *preload = (char *)(room + count + 3), *list = append_text(preload, PRELOAD);
+    char *preload = (char *)(room + count + 4), *list = append_text(preload, PRELOAD);
     char *end = append_text(list, is_wanted ? control->library : "");
     if (append_other_libraries(end, theirs ? theirs : "") != list) room[kept++] = preload;
     room[kept] = NULL;

@@ -1,13 +1,14 @@
 /* Replaces glibc's profiling runtime. */
 #include "../count/count.h"
 
-EXPORT void moncontrol(int on) {
-    if (!control) return;
-    u64 mask = enter();
-    if (!on) ADD(control->pauses, 1);
-    process.paused = !on;
+static void set_pause(void *is_paused) {
+    process.paused = *(const bool *)is_paused;
+    if (process.paused) ADD(control->pauses, 1);
     update_hook_mode();
-    leave(mask);
+}
+
+EXPORT void moncontrol(int on) {
+    if (control) run_locked(set_pause, &(bool){!on});
 }
 
 /* With these three replaced, glibc's profiler never starts its timer or writes its file. */

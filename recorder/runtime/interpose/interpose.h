@@ -9,6 +9,25 @@
 /* signals.c */
 
 void measure_signal_frames(void);
+/* Whether a signal stack has no room for a sample on top of a handler of the program's. */
+bool is_cramped(const stack_t *stack);
+
+/* handlers.c */
+
+/* Turns the program's `action`, which may be NULL, into the one to install. Gives what
+ * `reveal_action` needs to turn the kernel's old one into the program's. */
+struct kernel_action exchange_action(int signal, struct kernel_action *action);
+void reveal_action(struct kernel_action *old, const struct kernel_action *before);
+
+/* seccomp.c */
+
+/* Makes the program's call of `seccomp`, or of `prctl` with PR_SET_SECCOMP. */
+long set_filter(long number, long operation, long b, long c);
+
+/* code.c */
+
+/* Before the program changes the protection of its memory. */
+void note_protection(u64 address, u64 bytes, int protection);
 
 /* limits.c */
 

@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <time.h>
 
@@ -56,10 +55,8 @@ static u64 random_below(struct clocks *clocks, u64 limit) {
 }
 
 static bool may_have_precise_clock(void) {
-    /* A filter that the program has added since may answer `perf_event_open` by killing it. */
     return control->signals_for_a_clock && !control->closed && !control->has_few_signals &&
-           precise_clocks < MOST_PRECISE_CLOCKS &&
-           KERNEL(prctl, PR_GET_SECCOMP) == control->seccomp_mode;
+           precise_clocks < MOST_PRECISE_CLOCKS;
 }
 
 /* Gives a descriptor. An `exec` ends the clock with its mapping too, but not while the command is
@@ -77,6 +74,7 @@ static long open_event(u64 interval) {
                     .exclude_kernel = 1,
                     .exclude_hv = 1,
                 }};
+    look_for_unseen_filter();
     wanted.event.sample_period = interval;
     wanted.words[FLAGS_WORD] |= 1ull << REMOVE_ON_EXEC_BIT;
     long event = KERNEL(perf_event_open, &wanted, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);

@@ -127,7 +127,7 @@ static void on_clock(struct thread *thread, int code, const ucontext_t *context,
 static void on_signal(int signal, siginfo_t *info, void *context) {
     int code = info->si_code;
     if (code == SI_TIMER || code == POLL_IN || code == POLL_HUP) {
-        if (this_thread) on_clock(this_thread, code, context, (u64)__builtin_return_address(0));
+        if (this_thread && !is_at_lock) on_clock(this_thread, code, context, (u64)__builtin_return_address(0));
     } else if (glibc_handler) {
         /* It may cancel the thread and never return, so it gets the mask that it would have had. */
         u64 mask = *(const u64 *)&((ucontext_t *)context)->uc_sigmask;

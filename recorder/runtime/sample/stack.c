@@ -2,9 +2,6 @@
  *
  * Nothing is interpreted here. A link is only a pair of words and their address, so one that comes
  * from a wrong guess does no harm: the unwinder never asks for it. */
-#include <errno.h>
-#include <sys/uio.h>
-
 #include "sample.h"
 
 enum {
@@ -20,8 +17,8 @@ enum {
     MOST_FOLLOWED = 1 << 15,
     /* Off the thread's own stack each step costs a system call. */
     MOST_FOREIGN_FOLLOWED = 256,
-    /* The longest turn of a recursion that is known again when it repeats. */
-    LONGEST_TURN = 16,
+    /* Folding a frame into so many others takes as long as one more step. */
+    FOLDED_FOR_A_STEP = 64,
     /* Where the outermost frames are looked for, and how many of them are kept. */
     OUTERMOST_BYTES = 32 << 10,
     OUTERMOST_FRAMES = 512,
@@ -31,26 +28,6 @@ enum {
 #define CODE_ADDRESS_MASK ((1ull << 48) - 1)
 
 _Static_assert(MOST_LINKS >= (MOST_GUESSES + 1) * LINKS_OF_A_GUESS, "every guess has room");
-
-/* A sanitizer's or the program's `memcpy` must not be what does this. */
-static void copy_words(u64 *to, u64 from, u64 count) {
-    for (u64 i = 0; i < count; i++) to[i] = ((const u64 *)from)[i];
-}
-
-/* Copies from memory that may not be there, and gives the number of words that were. */
-static u64 copy_words_safely(u64 *to, u64 from, u64 count) {
-    struct iovec ours = {to, count * 8}, theirs = {(void *)from, count * 8};
-    long tid = KERNEL(gettid);
-    long bytes = KERNEL(process_vm_readv, tid, &ours, 1, &theirs, 1, 0);
-    if (!failed(bytes)) return bytes / 8;
-    if (bytes == -EFAULT) return 0;
-    /* Sandboxes and qemu-user refuse that call. */
-    u64 end = from;
-    while (end < from + count * 8 && is_readable(end)) end = (end | (PAGE_BYTES - 1)) + 1;
-    if ((end - from) / 8 < count) count = (end - from) / 8;
-    copy_words(to, from, count);
-    return count;
-}
 
 /* Whether all from `address` to the top of the thread's stack is known to be mapped. */
 static bool is_live(u64 address, const struct sample *sample, const struct thread *thread) {
@@ -68,10 +45,10 @@ void copy_stack(struct sample *sample, const struct thread *thread) {
     if (is_live(sample->sp, sample, thread) && start >= thread->stack_bottom + PAGE_BYTES) {
         u64 words = (thread->stack_top - start) / 8;
         sample->stack_words = words < STACK_WORDS ? words : STACK_WORDS;
-        copy_words(sample->stack, start, sample->stack_words);
+        copy_bytes(sample->stack, (const void *)start, sample->stack_words * 8ull);
     } else {
         if (!is_readable(start)) start = sp;
-        sample->stack_words = copy_words_safely(sample->stack, start, STACK_WORDS);
+        sample->stack_words = read_safely(sample->stack, start, sizeof sample->stack) / 8;
     }
     sample->stack_start = start;
     sample->link_count = sample->outer_count = 0;
@@ -82,9 +59,9 @@ static u64 read_link(struct link *link, u64 frame, const struct sample *sample,
                      const struct thread *thread) {
     u64 words[2] = {0, 0};
     if (is_live(frame, sample, thread))
-        copy_words(words, frame, 2);
+        copy_bytes(words, (const void *)frame, sizeof words);
     else
-        copy_words_safely(words, frame, 2);
+        read_safely(words, frame, sizeof words);
     *link = (struct link){frame, words[0], words[1]};
     return words[0] > frame && words[0] % 8 == 0 ? words[0] : 0;
 }
@@ -125,28 +102,16 @@ u64 start_frame_chains(struct sample *sample, const struct thread *thread) {
     return long_chain;
 }
 
-/* Adds a return address. If that ends a turn which repeats the one before, the turn is dropped:
- * no function and no call is lost with it. */
-static void add_outer(struct sample *sample, u64 return_address) {
-    u64 *end = &sample->outer[sample->outer_count++];
-    *end = return_address;
-    for (u32 turn = 1; turn <= LONGEST_TURN && 2 * turn <= sample->outer_count; turn++) {
-        u32 same = 0;
-        while (same < turn && *(end - same) == *(end - turn - same)) same++;
-        if (same == turn) {
-            sample->outer_count -= turn;
-            return;
-        }
-    }
-}
-
 /* Gives the frame at which it had to stop, or 0. */
 static u64 follow(struct sample *sample, const struct thread *thread, u64 frame, u32 room) {
-    u32 steps = is_live(frame, sample, thread) ? MOST_FOLLOWED : MOST_FOREIGN_FOLLOWED;
-    for (struct link link; frame && steps-- && sample->outer_count < room;) {
+    i64 steps = is_live(frame, sample, thread) ? MOST_FOLLOWED : MOST_FOREIGN_FOLLOWED;
+    struct fold fold = {.kept = sample->outer + sample->outer_count};
+    for (struct link link; frame && steps > 0 && sample->outer_count + fold.count < room;) {
         frame = read_link(&link, frame, sample, thread);
-        if (link.return_address) add_outer(sample, link.return_address);
+        if (link.return_address) fold_frame(&fold, link.return_address);
+        steps -= 1 + fold.count / FOLDED_FOR_A_STEP;
     }
+    sample->outer_count += fold.count;
     return frame;
 }
 

@@ -29,21 +29,21 @@ pub struct Clocks {
     /// Proves that precise clocks can be had. While it is open, the kernel also keeps their
     /// machinery on, which the program's first one would otherwise wait milliseconds for.
     precise: Option<OwnedFd>,
-    seccomp_mode: u32,
+    seccomp_filters: u32,
 }
 
 impl Clocks {
     pub fn choose(rate: Option<u32>, target: Target) -> Self {
         let rate = rate.unwrap_or(DEFAULT_RATE);
-        let seccomp_mode = seccomp_mode();
+        let seccomp_filters = seccomp_filters();
         let may_ask = !target.is_emulated
             && signals_for_a_clock() >= FEWEST_SIGNALS
-            && (seccomp_mode == 0 || child_survives_asking());
+            && (seccomp_filters == 0 || child_survives_asking());
         Self {
             rate,
             tick: tick(),
             precise: may_ask.then(open_precise_clock).flatten(),
-            seccomp_mode,
+            seccomp_filters,
         }
     }
 
@@ -54,7 +54,7 @@ impl Clocks {
     pub fn tell(&self, control: &Control) {
         let signals = if self.has_precise() { signals_for_a_clock() } else { 0 };
         control.signals_for_a_clock.store(signals as u32, Relaxed);
-        control.seccomp_mode.store(self.seccomp_mode, Relaxed);
+        control.seccomp_filters.store(self.seccomp_filters, Relaxed);
         control.interval_nanoseconds.store(1_000_000_000 / u64::from(self.rate), Relaxed);
         control.tick_nanoseconds.store(self.tick.as_nanos() as u64, Relaxed);
     }
@@ -72,9 +72,11 @@ fn signals_for_a_clock() -> u64 {
         .map_or(MOST_SIGNALS, |limit| MOST_SIGNALS.min(limit / 4))
 }
 
-fn seccomp_mode() -> u32 {
+/// How many the kernel has for us. Before Linux 5.9 it tells only whether there are any.
+fn seccomp_filters() -> u32 {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    status.lines().find_map(|line| line.strip_prefix("Seccomp:")?.trim().parse().ok()).unwrap_or(0)
+    let field = |name| status.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok());
+    field("Seccomp_filters:").or(field("Seccomp:").map(|mode: u32| mode.min(1))).unwrap_or(0)
 }
 
 /// One like the recorder's, which never runs.

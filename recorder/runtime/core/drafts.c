@@ -4,15 +4,16 @@
  * takes its place in one system call. So a thread finds either the old instruction or the new one. */
 #include <sys/mman.h>
 
-#include "stubs.h"
+#include "core.h"
 
 bool open_draft(struct draft *draft, u64 start, u64 end, u8 *copy) {
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS;
+    look_for_unseen_filter();
     draft->start = start;
     draft->pages = (end - start) / PAGE_BYTES;
-    draft->copy = copy ? copy : (u8 *)KERNEL(mmap, NULL, end - start, PROT_READ | PROT_WRITE, flags, -1, 0);
+    draft->copy = copy ? copy : private_memory(end - start);
+    draft->is_refused = false;
     for (u64 page = 0; page < draft->pages; page++) draft->is_edited[page] = false;
-    return !failed((long)draft->copy);
+    return draft->copy;
 }
 
 u8 *edit_draft(struct draft *draft, u64 address, u64 bytes) {
@@ -20,9 +21,10 @@ u8 *edit_draft(struct draft *draft, u64 address, u64 bytes) {
     for (u64 page = offset / PAGE_BYTES; page * PAGE_BYTES < offset + bytes; page++) {
         if (draft->is_edited[page]) continue;
         draft->is_edited[page] = true;
-        u64 *copy = (u64 *)(draft->copy + page * PAGE_BYTES);
-        const u64 *live = (const u64 *)(draft->start + page * PAGE_BYTES);
-        for (u64 i = 0; i < PAGE_BYTES / sizeof *live; i++) copy[i] = live[i];
+        u64 live = draft->start + page * PAGE_BYTES;
+        /* A copy would be read-only, and miss what another thread writes meanwhile. */
+        draft->is_refused |= !is_read_only(live, live + PAGE_BYTES);
+        if (!draft->is_refused) copy_bytes(draft->copy + page * PAGE_BYTES, (const void *)live, PAGE_BYTES);
     }
     return draft->copy + offset;
 }
@@ -31,7 +33,8 @@ u8 *edit_draft(struct draft *draft, u64 address, u64 bytes) {
  * From the end, so that a new stub is there before an older one is made to lead to it. */
 bool close_draft(struct draft *draft, bool is_wanted) {
     int access = PROT_READ | PROT_EXEC;
-    bool is_well = is_wanted && !KERNEL(mprotect, draft->copy, draft->pages * PAGE_BYTES, access);
+    bool is_well = is_wanted && !draft->is_refused &&
+                   !KERNEL(mprotect, draft->copy, draft->pages * PAGE_BYTES, access);
     for (u64 end = draft->pages, first = end; end; end = first) {
         while (first && draft->is_edited[first - 1] == draft->is_edited[end - 1]) first--;
         u8 *run = draft->copy + first * PAGE_BYTES;
