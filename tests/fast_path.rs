@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::call_graph::machine_code::MachineCode;
 use crate::support::{Output, Report, Scratch};
 
 const FLAGS: &str = "-O2 -g -pg -pthread -Wall -Wextra -Werror";
@@ -71,9 +72,10 @@ fn every_kind_of_call_is_exact_in_threads_forks_and_pauses_with_every_compiler()
     ] {
         let report =
             on_both_paths(&built_by(compiler), "cargo-gprof exec {} ./stubs everywhere", 80);
-        for callee in ["direct", "pointed_to", "jumps", "jumped_to"] {
+        for callee in ["direct", "pointed_to", "jumps"] {
             assert_eq!(report.arc_calls("each_kind", callee), 322 * HOT, "{compiler}: {callee}");
         }
+        assert_eq!(report.arc_calls("jumps", "jumped_to"), 322 * HOT, "{compiler}");
         assert_eq!(report.arc_calls("crowd", "pointed_to"), 30 * HOT, "{compiler}");
     }
 }
@@ -234,7 +236,7 @@ __attribute__((constructor)) static void change(void) {
 }";
 
 #[test]
-fn sqlite_and_syn_have_the_same_arcs_on_both_paths() {
+fn sqlite_and_syn_have_the_same_arcs_on_both_paths_and_in_their_code() {
     // Lua's turn is where it is built at its own level. These levels compile in a few seconds.
     for (app, level, amount, function, calls) in [
         ("sqlite", 0, 20_000, "sqlite3_bind_int64", 40_000),
@@ -243,7 +245,9 @@ fn sqlite_and_syn_have_the_same_arcs_on_both_paths() {
         let scratch = Scratch::new();
         scratch.copy(&format!("tests/fixtures/apps/{app}"));
         let run = format!("cargo gprof run --locked --opt-level {level} {{}} -- {amount}");
-        assert_eq!(on_both_paths(&scratch, &run, 90).calls(function), calls);
+        let report = on_both_paths(&scratch, &run, 90);
+        assert_eq!(report.calls(function), calls);
+        MachineCode::of(&scratch, &report).check(&scratch, "fast", 500);
     }
 }
 

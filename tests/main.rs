@@ -3,6 +3,7 @@
 mod analysis;
 mod bad_input;
 mod c_imports;
+mod call_graph;
 mod cargo;
 mod cases;
 mod doctor;

@@ -1,6 +1,7 @@
 //! Our flags reach all the code of the program, and nothing else.
 
 use super::{TWELVE_CALLS, mixed, rust_only, write_script};
+use crate::call_graph::machine_code::MachineCode;
 use crate::fast_path::on_both_paths;
 use crate::support::{Scratch, repository};
 
@@ -21,7 +22,10 @@ fn lua_gives_its_known_counts_under_both_runtimes_and_the_same_arcs_on_both_path
             assert!(!report.warnings().contains(&code), "{code} under {runtime}");
         }
     }
+    let code = MachineCode::of(&scratch, &scratch.report(""));
+    code.check(&scratch, "", 500);
     on_both_paths(&scratch, "setarch -R cargo gprof run --locked {} -- 50000", 90);
+    code.check(&scratch, "fast", 500);
 }
 
 #[test]
