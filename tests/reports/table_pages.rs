@@ -33,10 +33,11 @@ fn a_diff_a_sweep_and_an_empty_profile_lead_with_their_verdict(engine: Engine) {
     page.click("th", "old");
     assert!(page.texts("tbody tr")[0].starts_with("400 800 "));
     page.click("input", "");
-    page.type_in("f55");
-    assert_eq!(page.texts("[role=status]")[0], "1 of 90 rows");
-    page.type_in("x");
-    assert_eq!(page.texts("[role=status]")[0], "No row matches “f55x”.");
+    page.type_in(" f55");
+    assert_eq!(page.texts("[role=status]"), ["2 of 180 rows"]);
+    assert_eq!(page.texts_in_sight("td.name:not(.path)"), ["f55", "f55"]);
+    page.type_in("app");
+    assert_eq!(page.texts("[role=status]"), ["No row matches “f55app”."]);
 
     page.resize(800, 1400);
     page.open("sweep.html");

@@ -71,9 +71,13 @@ impl Page {
 
     /// A pass, or a failure if there are reasons for one.
     pub(crate) fn verdict(self, label: &str, reasons: &[String]) -> Self {
-        let kind = if reasons.is_empty() { "passed" } else { "failed" };
-        let reasons: Vec<String> = reasons.iter().map(|reason| escaped(reason)).collect();
-        self.notice(kind, label, "", &reasons.join("<br>"))
+        self.callout(if reasons.is_empty() { "passed" } else { "failed" }, label, reasons)
+    }
+
+    /// A box with `lines` under its label. `kind` is the class that gives it its colour.
+    pub(crate) fn callout(self, kind: &str, label: &str, lines: &[String]) -> Self {
+        let lines: Vec<String> = lines.iter().map(|line| escaped(line)).collect();
+        self.notice(kind, label, "", &lines.join("<br>"))
     }
 
     /// A box that stands out. `message` and `more` are markup.
@@ -85,8 +89,8 @@ impl Page {
         ))
     }
 
-    /// A table that can be sorted by any column, and searched if it is long. Rows before a blank
-    /// one are a summary, and stay in place.
+    /// A table that can be sorted by any column, and searched by name. Rows before a blank one
+    /// are a summary, and stay in place.
     pub fn table(self, table: &Table) -> Self {
         self.panel(table, |title| format!("<button type=\"button\">{title}</button>"))
     }
@@ -159,7 +163,8 @@ fn class(kind: Kind) -> &'static str {
     match kind {
         Kind::Figure | Kind::Extra => "figure",
         Kind::Word => "word",
-        Kind::Name | Kind::Place | Kind::Code | Kind::Listing => "name",
+        Kind::Name | Kind::Code | Kind::Listing => "name",
+        Kind::Place => "name path",
     }
 }
 

@@ -1,6 +1,6 @@
 // Sorting and searching, for the tables that come written out.
 
-import { bindKeys, element } from "./page.js";
+import { bindKeys, byId, element } from "./page.js";
 
 const ROWS_WORTH_SEARCHING = 8;
 /** @type {Record<string, number>} */
@@ -51,18 +51,41 @@ function sortRows(body, heading) {
   body.closest(".scroll")?.scrollTo({ top: 0 });
 }
 
-/** @param {HTMLTableSectionElement} body */
-function searchBar(body) {
+/**
+ * Hides the rows whose names lack `wanted`, and a table that has no other, with its heading.
+ * @param {HTMLTableSectionElement} body
+ * @param {string} wanted in lower case
+ * @returns {number} how many rows are left
+ */
+function filterRows(body, wanted) {
+  const rows = [...body.rows];
+  for (const row of rows) {
+    const name = row.querySelector(".name:not(.path)")?.textContent ?? "";
+    row.hidden = !name.toLowerCase().includes(wanted);
+  }
+  const found = rows.filter((row) => !row.hidden).length;
+  const panel = body.closest(".panel");
+  for (const part of [panel, panel?.previousElementSibling]) {
+    part?.classList.toggle("found", found > 0 && part.matches("h2, .panel"));
+  }
+  return found;
+}
+
+/**
+ * One field for all of a page's tables. While it has text, the page shows only what matches.
+ * @param {HTMLTableSectionElement[]} bodies
+ */
+function searchBar(bodies) {
   const [field, outcome] = [element("input", ""), element("span", "faint")];
   Object.assign(field, { type: "search", placeholder: "Search", ariaLabel: "Search" });
   outcome.role = "status";
+  const all = bodies.reduce((sum, body) => sum + body.rows.length, 0).toLocaleString("en");
   const search = () => {
-    const [rows, wanted] = [[...body.rows], field.value.toLowerCase()];
-    for (const row of rows) row.hidden = !row.textContent?.toLowerCase().includes(wanted);
-    const found = rows.filter((row) => !row.hidden).length;
-    const [some, all] = [found, rows.length].map((count) => count.toLocaleString("en"));
-    const sentence = found > 0 ? `${some} of ${all} rows` : `No row matches “${field.value}”.`;
+    const wanted = field.value.trim();
+    const found = bodies.reduce((sum, body) => sum + filterRows(body, wanted.toLowerCase()), 0);
+    const sentence = found > 0 ? `${found.toLocaleString("en")} of ${all} rows` : `No row matches “${wanted}”.`;
     outcome.textContent = wanted ? sentence : "";
+    document.body.classList.toggle("filtered", wanted !== "");
   };
   field.addEventListener("input", search);
   bindKeys(field, {
@@ -72,17 +95,20 @@ function searchBar(body) {
       search();
     },
   });
-  return element("div", "bar", field, outcome);
+  return element("div", "table-search", outcome, field);
 }
 
+/** @type {HTMLTableSectionElement[]} */
+const sortableBodies = [];
 for (const table of document.getElementsByTagName("table")) {
-  if (!table.classList.contains("static")) continue;
+  if (!table.classList.contains("static") || !table.rows[0].querySelector("button")) continue;
   // Any body before the last is a summary, which stays where it is.
   const body = table.tBodies[table.tBodies.length - 1];
   for (const heading of table.rows[0].cells) {
     if (heading.querySelector("button")) heading.addEventListener("click", () => sortRows(body, heading));
   }
-  if (body.rows.length >= ROWS_WORTH_SEARCHING && table.rows[0].querySelector("button")) {
-    table.closest(".panel")?.prepend(searchBar(body));
-  }
+  sortableBodies.push(body);
+}
+if (sortableBodies.flatMap((body) => [...body.rows]).length >= ROWS_WORTH_SEARCHING) {
+  byId("theme").before(searchBar(sortableBodies));
 }
