@@ -144,35 +144,54 @@ fn closures_are_found_again_when_a_new_one_renumbers_them() {
     }
 }
 
-#[test]
-fn what_chance_explains_is_listed_with_its_reason() {
-    let with = |wakes, own| {
-        let mut report = invented(&[("app::work", own, 0.0), ("Waker::notify", wakes, 0.0)]);
-        for (function, owner) in
-            report["functions"].as_array_mut().unwrap().iter_mut().zip(["project", "toolchain"])
-        {
-            (function["crate"], function["owner"]) = (json!("app"), json!(owner));
-            function["chance"] = json!({"cause": "timing", "calls": function["calls"]});
-        }
-        report
-    };
-    let shown = compare(&with(38, 30), &with(4500, 30), "--fail-on calls=5%").success().stdout;
-    let excused = shown.split_once("Excused: 1 count").unwrap().1;
-    assert_eq!(row(excused, "Waker::notify")[4..6], ["thread", "timing"]);
-    compare(&with(38, 30), &with(38, 60), "--fail-on calls=5%").exits_with(3);
+/// `app::work` calls `Waker::notify`, all of whose calls depend on timing.
+fn with_wakes(wakes: u64, bound: Value) -> Value {
+    let mut report = invented(&[("app::work", 30, 0.0), ("Waker::notify", wakes, 0.0)]);
+    let functions = report["functions"].as_array_mut().unwrap();
+    for (function, owner) in functions.iter_mut().zip(["project", "toolchain"]) {
+        (function["crate"], function["owner"]) = (json!("app"), json!(owner));
+    }
+    functions[1]["chance"] = json!({"cause": "timing", "calls": wakes, "bound": bound});
+    report
 }
 
 #[test]
-fn one_more_call_in_the_standard_library_trips_only_a_limit_of_none() {
-    let with = |calls| {
-        let mut report =
-            invented(&[("app::work", 1000, 0.0), ("core::slice::Iter::new", calls, 0.0)]);
-        report["functions"][1]["file"] = json!("/rustc/12ab/library/core/src/slice/iter.rs");
-        report
+fn the_verdict_says_how_much_was_tolerated_and_why() {
+    let gated = |wakes, flags: &str| {
+        let [old, new] = [38, wakes].map(|wakes| with_wakes(wakes, json!(5000)));
+        compare(&old, &new, &format!("--fail-on calls=5% {flags}"))
     };
-    compare(&with(3), &with(4), "--fail-on calls=5%").success().prints("library detail");
-    compare(&with(3), &with(4), "--fail-on calls=0%").exits_with(3);
-    compare(&with(30), &with(60), "--fail-on calls=5%").exits_with(3);
+    let brief = gated(4500, "").success().prints("Tolerated: 4,462 of 4,462 added calls");
+    assert!(!brief.prints("4,462 for thread timing: how often").stdout.contains("notify"));
+    let all = gated(4500, "--top 0").stdout;
+    assert_eq!(row(&all, "Waker::notify")[4..6], ["thread", "timing"]);
+    let diff = Report::parse(&gated(4500, "--format json").stdout);
+    assert_eq!(diff.list("excused")[0]["reason"], "thread-timing");
+    assert_eq!(diff.0["tolerated_calls"], json!({"thread-timing": 4462}));
+    gated(6000, "").exits_with(3).says("over calls=5%, with 5,000 tolerated");
+}
+
+#[test]
+fn a_report_of_the_first_release_has_no_unlimited_tolerance() {
+    let with = |wakes| with_wakes(wakes, Value::Null);
+    compare(&with(38), &with(4500), "--fail-on calls=5%").success();
+    compare(&with(38), &with(450_000), "--fail-on calls=5%").exits_with(3);
+}
+
+#[test]
+fn calls_that_only_one_side_counted_stay_out_of_the_totals() {
+    let old = invented(&[("main", 1, 0.0), ("parse", 100, 0.0)]);
+    let mut new = invented(&[("main", 1, 0.0), ("parse", 100, 0.0), ("malloc", 900, 0.0)]);
+    (new["library_calls_counted"], new["functions"][2]["library"]) = (json!(true), json!(true));
+    new["functions"][1]["calls_partial"] = json!(true);
+    for (old, new) in [(&old, &new), (&new, &old)] {
+        let passed = compare(old, new, "--fail-on calls=0%").success().prints("Calls: 101 -> 101");
+        passed.prints("counted library calls");
+    }
+    let mut more = new.clone();
+    (more["functions"][1]["calls"], more["functions"][2]["calls"]) = (json!(150), json!(1350));
+    let failed = compare(&new, &more, "--fail-on calls=5%").exits_with(3);
+    failed.says("malloc: 900 -> 1,350 calls").says("parse: 100+ -> 150+ calls");
 }
 
 #[test]

@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 
 use super::change::{Change, Figure};
+use super::gate::tolerance;
 use super::matching;
 use super::noise;
 use crate::costs::{Order, Profile};
 use crate::finding::Finding;
 use crate::measure::Measure;
-use crate::render::text::printable;
 
 /// One run of one program.
 #[derive(Clone, Debug)]
@@ -66,6 +66,11 @@ impl Side {
     }
 }
 
+/// How many runs each side adds up, if both tell.
+pub(super) fn repeats(old: &Side, new: &Side) -> Option<[u32; 2]> {
+    Some([old.profile.repeats?.max(1), new.profile.repeats?.max(1)])
+}
+
 impl<'a> Diff<'a> {
     /// Compares the functions whose names `keep` accepts.
     pub fn of(old: &'a Side, new: &'a Side, keep: impl Fn(&str) -> bool) -> Self {
@@ -89,8 +94,12 @@ impl<'a> Diff<'a> {
         let (mut programs, mut changes) = (Vec::new(), Vec::new());
         for (program, (old, new)) in pairs.into_iter().enumerate() {
             let [before, after] = [old, new].map(|side| Vec::from_iter(side.profiles()));
-            let kept =
-                matching::pairs(&before, &after).into_iter().filter(|change| keep(&change.name));
+            let mut all = matching::pairs(&before, &after);
+            if let Some([from, to]) = repeats(old, new) {
+                all.iter_mut().flat_map(|it| &mut it.old).for_each(|old| old.rescale(from, to));
+            }
+            tolerance::find(&mut all);
+            let kept = all.into_iter().filter(|change| keep(&change.name));
             let kept = Vec::from_iter(kept.map(|change| Change { program, ..change }));
             let whole = Change { program, ..Change::whole("the whole program", kept.iter()) };
             programs.push(Program { old, new, whole });
@@ -130,23 +139,6 @@ impl<'a> Diff<'a> {
         self.changes.is_empty()
     }
 
-    /// The findings of both sides, each saying whose it is.
-    pub fn findings(&self) -> Vec<Finding> {
-        let sides = self.programs.iter().flat_map(|it| [("old", it.old), ("new", it.new)]);
-        let told = sides.flat_map(|(age, side)| {
-            let of = side.program.as_ref().map(|name| format!(" of {}", printable(name)));
-            side.findings.iter().map(move |finding| Finding {
-                message: format!(
-                    "in the {age} run{}, {}",
-                    of.as_deref().unwrap_or(""),
-                    finding.message
-                ),
-                ..finding.clone()
-            })
-        });
-        told.collect()
-    }
-
     /// The new side's profile of the measure that is shown, for its unit and its view.
     pub(super) fn shown(&self) -> &'a Profile {
         &self.programs[0].new.profile
@@ -177,7 +169,8 @@ impl<'a> Diff<'a> {
         self.programs[change.program].new.program.as_deref()
     }
 
-    /// The functions in which `quantity` changed, the largest change first. Noise comes last.
+    /// The functions in which `quantity` changed, the largest change first. Noise, and what is
+    /// tolerated, come last.
     pub(super) fn ranked(&self, quantity: Quantity) -> Vec<&Change> {
         let mut changes: Vec<&Change> = self.changes.iter().collect();
         if let Quantity::Amount(figure) = quantity {
@@ -187,7 +180,7 @@ impl<'a> Diff<'a> {
             changes.sort_by_key(|change| change.is_noise(figure));
         } else {
             changes.retain(|change| change.calls().0 != change.calls().1);
-            changes.sort_by_key(|change| Reverse(change.more_calls().map(i128::abs)));
+            changes.sort_by_key(|it| (it.is_tolerated(), Reverse(it.more_calls().map(i128::abs))));
         }
         changes
     }

@@ -47,6 +47,11 @@ pub(super) fn pairs(old: &[&Profile], new: &[&Profile]) -> Vec<Change> {
             }
         }
     }
+    let are_unlike = old[0].sampling.counts_library_calls != new[0].sampling.counts_library_calls;
+    let change = |place, it: &Function, old, new| Change {
+        is_counted_once: are_unlike && it.is_library,
+        ..change(place, it, old, new)
+    };
     let mut changes = Vec::new();
     for [mut old, mut new] in names.into_values() {
         for likeness in LIKENESSES {
@@ -67,9 +72,12 @@ pub(super) fn pairs(old: &[&Profile], new: &[&Profile]) -> Vec<Change> {
 /// Every measure's profile has the same calls, so only one gives them.
 fn cost(profile: &Profile, function: &Function, with_calls: bool) -> Cost {
     let (own, total) = (Figure::Own(profile.measure), Figure::Total(profile.measure));
+    let range = function.calls_per_run.filter(|_| with_calls);
     Cost {
         calls: function.calls.filter(|_| with_calls),
-        chance: function.chance.filter(|_| with_calls),
+        calls_partial: function.calls_partial,
+        variable: function.variable_calls.filter(|_| with_calls),
+        spread: range.map_or(0, |[fewest, most]| most.abs_diff(fewest)),
         amounts: [(own, function.self_amount), (total, function.total_amount)].into(),
         samples: [(own, function.self_samples)].into(),
     }

@@ -1,17 +1,13 @@
-//! What changed between two profiles, and whether that is more than a gate allows.
+//! What changed between two profiles, and the CI gate that limits it.
 
 mod change;
 mod closures;
 mod diff;
-mod excuses;
-mod gate;
-mod json;
+pub(crate) mod gate;
 mod matching;
 mod noise;
-mod page;
-mod render;
-mod tables;
+mod report;
 
 pub use diff::{Diff, Side};
 pub use gate::{Gate, Gauge, Violation};
-pub use render::DiffReport;
+pub use report::DiffReport;

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{FunctionId, Grouping};
+use super::{FunctionId, Grouping, View};
 use crate::events::ordered::OrderedMap;
 use crate::symbols::item_path;
 use crate::symbols::owner::is_rust;
@@ -41,6 +41,20 @@ impl Groups {
             row.owning_crate.owner = row.owning_crate.owner.min(function.owning_crate.owner);
         }
         Self { rows: rows.into_values().collect(), row_of }
+    }
+}
+
+impl View {
+    /// For each row of a profile of `run`, by its id there, the functions that it adds up.
+    pub(crate) fn members(&self, run: &Symbolized) -> Vec<Vec<FunctionId>> {
+        let groups = self.by.map(|by| Groups::of(run, by));
+        let mut members = vec![Vec::new(); run.functions.len()];
+        for (id, function) in run.functions.iter().enumerate() {
+            if !self.own || function.owning_crate.is_own() {
+                members[groups.as_ref().map_or(id, |groups| groups.row_of[id])].push(id);
+            }
+        }
+        members
     }
 }
 

@@ -8,9 +8,11 @@ mod order;
 mod profile;
 mod selection;
 mod tally;
+mod variable_calls;
 mod view;
 
 pub use crate::symbols::symbolized::{Frame, FunctionId};
 pub(crate) use off_cpu::Waits;
 pub use profile::{CallArc, Function, Line, LineCall, Profile, Stack};
+pub(crate) use variable_calls::{Cause, VariableCalls};
 pub use view::{Grouping, Inlined, Order, View};

@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::variable_calls::VariableCalls;
 use super::view::{Order, View};
 use crate::events::off_cpu::WaitKind;
 use crate::events::{Sampling, Slices, Thread};
 use crate::measure::{Measure, Unit};
 use crate::symbols::owner::OwningCrate;
 use crate::symbols::source::{Location, Source};
-use crate::symbols::symbolized::{Chance, Frame, FunctionId};
+use crate::symbols::symbolized::{Frame, FunctionId};
 
 /// One measure of one run, ready to be shown. Every amount in it has its [unit](Self::unit).
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,6 +30,8 @@ pub struct Profile {
     pub amount: f64,
     /// Unknown for a bare `gmon.out`.
     pub wall_seconds: Option<f64>,
+    /// How many runs it adds up, if that is known.
+    pub(crate) repeats: Option<u32>,
     /// For a measure that has waits: how long its threads were ready, but had no core.
     pub ready_seconds: Option<f64>,
     /// The seconds of the run that it covers, if the view narrows it: the nearest whole slices.
@@ -80,8 +83,10 @@ pub struct Function {
     pub is_library: bool,
     /// Whether they are those of a second run, with inlining off.
     pub(crate) is_recounted: bool,
-    /// Those of them that may differ from run to run.
-    pub(crate) chance: Option<Chance>,
+    /// Those of them that may differ from run to run, once it is prepared for a gate.
+    pub(crate) variable_calls: Option<VariableCalls>,
+    /// Likewise the fewest and the most in one of its repeats, if those differ.
+    pub(crate) calls_per_run: Option<[u64; 2]>,
     /// Spent in its own code.
     pub self_amount: f64,
     /// How many observations that rests on; 0 if a report does not tell.

@@ -40,15 +40,8 @@ impl Profile {
                 stack.frames.dedup_by_key(|frame| frame.function);
             }
         }
-        let (mut functions, ids) = tally.functions(&selection);
-        let mut counted_only = tally.counted_only(&selection, view);
-        if view.by.is_none() {
-            let chances = run.chances();
-            functions
-                .iter_mut()
-                .chain(&mut counted_only)
-                .for_each(|it| it.chance = chances[it.id_in_run]);
-        }
+        let (functions, ids) = tally.functions(&selection);
+        let counted_only = tally.counted_only(&selection, view);
         let mut sampling = run.sampling.clone();
         if view.focus.is_some() || view.pid.is_some() {
             // It is known only for the whole run.
@@ -70,6 +63,7 @@ impl Profile {
                 .fold(0, |sum, stack| stack.samples.saturating_add(sum)),
             amount: functions.iter().fold(0.0, |sum, function| sum + function.self_amount),
             wall_seconds: None,
+            repeats: None,
             heap: None,
             ready_seconds: measure
                 .parts()

@@ -44,7 +44,8 @@ pub fn findings(findings: &[Finding]) -> String {
         let message: Vec<String> = finding.message.lines().map(with_commands).collect();
         let help: Vec<String> = finding.help.lines().map(with_commands).collect();
         let (message, help) = (message.join("\\\n> "), help.join("\\\n> "));
-        format!("> **{}**: {message}\n>\n> help: {help}\n", finding_text::label(finding))
+        let help = if help.is_empty() { help } else { format!(">\n> help: {help}\n") };
+        format!("> **{}**: {message}\n{help}", finding_text::label(finding))
     };
     joined(findings.iter().map(quotation).collect())
 }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 use super::checks::{self, Evidence, Origin};
 use super::stored::Run;
 use super::time_range::drop_idle_arcs;
+use crate::compare::gate::nondeterminism::variable_calls;
 use crate::costs::Profile;
 use crate::events::Recording;
 use crate::events::facts::Facts;
@@ -33,6 +34,7 @@ impl<'a> Analysis<'a> {
         analysis.run.ending = facts.snapshot.is_none().then_some(facts.ending);
         analysis.run.wall_seconds = Some(facts.wall_seconds);
         analysis.run.timed_out = facts.timed_out;
+        analysis.run.repeats = Some(facts.repeats);
         analysis
     }
 
@@ -51,7 +53,10 @@ impl<'a> Analysis<'a> {
     pub fn take_counts(&mut self, second: Analysis) {
         let copies = self.build_info.functions.iter().flat_map(|build| &build.inlined_copies);
         let inlined = FxHashSet::from_iter(copies.map(String::as_str));
-        let disagreements = self.run.recording.take_counts(&second.run.recording, &inlined);
+        let variable = variable_calls(&second.run.recording, second.run.repeats);
+        let steady = Vec::from_iter(variable.iter().map(Option::is_none));
+        let disagreements =
+            self.run.recording.take_counts(&second.run.recording, &inlined, &steady);
         let endings = [&self.run, &second.run].map(|run| run.ending.filter(|_| !run.timed_out));
 
         let findings = &mut self.run.findings;

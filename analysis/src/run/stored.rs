@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::format_1;
 use super::time_range::TimeRange;
+use crate::compare::gate;
 use crate::costs::{Profile, View};
 use crate::events::facts::Ending;
 use crate::events::{Thread, TotalTimes};
@@ -34,6 +35,9 @@ pub struct Run {
     /// Whether `--duration` stopped the program.
     #[serde(default)]
     pub timed_out: bool,
+    /// How many runs `--repeat` added up. Unknown for a bare `gmon.out`.
+    #[serde(default)]
+    pub(super) repeats: Option<u32>,
     /// Warnings first.
     pub findings: Vec<Finding>,
 
@@ -53,6 +57,7 @@ impl Run {
             ending: None,
             wall_seconds: None,
             timed_out: false,
+            repeats: None,
             findings,
             recording,
         }
@@ -126,8 +131,15 @@ impl Run {
             wall_seconds: time_range.as_ref().map(|it| it.end - it.start).or(self.wall_seconds),
             time_range,
             slice_seconds: self.has_timeline(measure).then(|| self.recording.sums.slice_seconds()),
+            repeats: self.repeats,
             ..profile
         }
+    }
+
+    /// Tells `profile`, which is from this run, which of its calls are nondeterministic. Without
+    /// that, a [gate](crate::compare::Gate) holds it to its exact counts.
+    pub fn prepare_for_gate(&self, profile: &mut Profile) {
+        gate::prepare(profile, &self.recording);
     }
 }
 

@@ -157,6 +157,9 @@ impl ReportOptions {
     /// That one, and then the run's other measures if the format holds them all.
     pub fn profiles(&self, run: &Run) -> Result<Vec<Profile>> {
         let mut profiles = vec![self.profile(run)?];
+        if self.format()? == Format::Json {
+            run.prepare_for_gate(&mut profiles[0]);
+        }
         let (asked, holds_all) = (profiles[0].measure, self.format()?.holds_every_measure());
         let others = run.measures().into_iter().filter(|&measure| holds_all && measure != asked);
         let others = others.filter(|&measure| self.time_range.suits(run, measure));

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::costs::VariableCalls;
 use crate::events::{Clock, TotalTimes};
 use crate::finding::Finding;
 use crate::measure::{Measure, Unit};
 use crate::symbols::owner::Owner;
 use crate::symbols::source::Edition;
-use crate::symbols::symbolized::Chance;
 
 /// Goes up when a field changes its meaning or goes away, not when one is added.
 pub const SCHEMA: u64 = 1;
@@ -25,6 +25,8 @@ pub struct Document {
     pub(super) cpu_seconds: f64,
     #[serde(default)]
     pub(super) wall_seconds: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) repeats: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) stretch_seconds: Option<[f64; 2]>,
     #[serde(default)]
@@ -99,8 +101,10 @@ pub(super) struct FunctionRow {
     pub library: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub counted_in_second_run: bool,
+    #[serde(default, rename = "chance", skip_serializing_if = "Option::is_none")]
+    pub variable_calls: Option<VariableCalls>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub chance: Option<Chance>,
+    pub calls_per_run: Option<[u64; 2]>,
     pub self_seconds: f64,
     pub total_seconds: f64,
     /// Of its self time.

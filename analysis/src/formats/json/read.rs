@@ -143,6 +143,7 @@ impl Document {
             samples,
             amount: sane(amount)?,
             wall_seconds: self.wall_seconds.map(sane).transpose()?,
+            repeats: self.repeats,
             time_range: self.stretch_seconds.map(|[from, to]| from..to),
             functions,
             counted_only,
@@ -196,7 +197,8 @@ impl FunctionRow {
             calls_partial: self.calls_partial,
             is_library: self.library,
             is_recounted: self.counted_in_second_run,
-            chance: self.chance,
+            variable_calls: self.variable_calls,
+            calls_per_run: self.calls_per_run,
             self_amount: sane(own)?,
             self_samples: self.samples.filter(|_| measure == Measure::Cpu).unwrap_or(0),
             self_in_kernel: if measure.includes_kernel() {

@@ -61,6 +61,7 @@ impl Document {
             view: profile.view.flags(),
             cpu_seconds: cpu.first().map_or(0.0, |cpu| cpu.amount + 0.0),
             wall_seconds: profile.wall_seconds,
+            repeats: profile.repeats,
             stretch_seconds: profile.time_range.as_ref().map(|it| [it.start, it.end]),
             recorder_seconds: profile.sampling.recorder_seconds,
             samples: cpu.first().map_or(0, |cpu| cpu.samples),
@@ -185,7 +186,8 @@ fn function_row(profile: &Profile, function: &Function, id: usize) -> FunctionRo
         calls_partial: function.calls_partial,
         library: function.is_library,
         counted_in_second_run: function.is_recounted,
-        chance: function.chance,
+        variable_calls: function.variable_calls,
+        calls_per_run: function.calls_per_run,
         inlined: function.inlined,
         cycle: function.cycle,
         ..FunctionRow::default()

@@ -6,7 +6,6 @@
 mod aliases;
 mod build;
 mod build_info;
-mod chance;
 mod crates;
 mod named;
 mod recount;
@@ -16,7 +15,6 @@ mod sources;
 pub(crate) use build::symbolize;
 pub use build_info::Detail;
 pub(crate) use build_info::{BuildInfo, ModuleBuild};
-pub(crate) use chance::{Cause, Chance};
 pub(crate) use named::{Calls, Identity, SiteId, Symbolized};
 pub use named::{Frame, FunctionId};
 pub(crate) use recount::Disagreement;

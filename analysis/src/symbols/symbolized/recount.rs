@@ -25,8 +25,14 @@ type Key = (String, String, Option<Location>);
 
 impl Symbolized {
     /// `inlined` names the functions that have an inlined copy, whether or not a sample hit it.
-    /// All others keep the counts that belong to this run's times.
-    pub fn take_counts(&mut self, second: &Self, inlined: &FxHashSet<&str>) -> Vec<Disagreement> {
+    /// All others keep the counts that belong to this run's times. Only those of the second
+    /// run's functions that are `steady` can disagree.
+    pub fn take_counts(
+        &mut self,
+        second: &Self,
+        inlined: &FxHashSet<&str>,
+        steady: &[bool],
+    ) -> Vec<Disagreement> {
         let sources = self.adopt_sources(second);
         let (chief, ids) = self.adopt_functions(second, &sources);
         let (mut firsts, mut seconds) = (vec![0_u64; chief.len()], vec![0_u64; chief.len()]);
@@ -42,8 +48,7 @@ impl Symbolized {
         second.calls.iter().filter(recursive).for_each(|it| is_partial[ids[it.callee]] = true);
         let is_taken = |id: FunctionId| is_partial[id] && seconds[id] > firsts[id];
 
-        let chances = second.chances();
-        let steady = (0..ids.len()).filter(|&id| chances[id].is_none()).map(|id| ids[id]);
+        let steady = (0..ids.len()).filter(|&id| steady[id]).map(|id| ids[id]);
         let disagreements = BTreeSet::from_iter(steady).into_iter().filter_map(|id| {
             let (function, first, second) = (&self.functions[id], firsts[id], seconds[id]);
             let differs = first.min(second) > 0 && first != second && !is_taken(id);

@@ -152,14 +152,16 @@ impl Compare {
             let run = folder::open(path)?;
             let measure = self.options.measure_among(&run.measures(), &run.findings)?;
             self.options.time_range.check_in(&run, measure)?;
-            let holds_all = self.options.format()?.holds_every_measure();
+            let is_json = self.options.format()? == Format::Json;
             let others = run.measures().into_iter().filter(|&other| {
-                let is_needed =
-                    holds_all || other == Measure::Cpu || self.gated().any(|it| it == other);
+                let is_summarized = other == Measure::Cpu || other.is_heap();
+                let is_needed = is_json || is_summarized || self.gated().any(|it| it == other);
                 other != measure && is_needed && self.options.time_range.suits(&run, other)
             });
             let profiles = [measure].into_iter().chain(others).map(|it| run.profile(it, view));
-            (Vec::from_iter(profiles.map(|it| self.options.sorted(it))), run.findings)
+            let mut profiles = Vec::from_iter(profiles.map(|it| self.options.sorted(it)));
+            run.prepare_for_gate(&mut profiles[0]);
+            (profiles, run.findings)
         } else {
             let saved = json::read(path)?;
             (self.options.saved_profiles(saved.profiles)?, saved.findings)

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
-use super::change::{Change, Cost, Figure};
-use super::diff::{Diff, Quantity, Side};
-use super::excuses::Reason;
-use super::gate::{Excuse, Violation};
-use super::render::DiffReport;
+use super::DiffReport;
+use crate::compare::change::{Change, Cost, Figure};
+use crate::compare::diff::{Diff, Quantity, Side};
+use crate::compare::gate::Violation;
+use crate::compare::gate::tolerance::Reason;
 use crate::costs::Order;
 use crate::finding::Finding;
 use crate::formats::json::{Amount, Amounts, SCHEMA, to_text};
@@ -26,7 +26,8 @@ struct Document<'a> {
     programs: Vec<ProgramRow<'a>>,
     functions: Vec<ChangeRow<'a>>,
     violations: &'a [Violation],
-    excused: Vec<ExcuseRow<'a>>,
+    excused: Vec<ToleratedRow<'a>>,
+    tolerated_calls: BTreeMap<Reason, u64>,
     findings: Vec<Finding>,
 }
 
@@ -64,6 +65,8 @@ struct ChangeRow<'a> {
 #[derive(Serialize)]
 struct CostRow {
     calls: Option<u64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    calls_partial: bool,
     self_seconds: f64,
     total_seconds: f64,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -71,13 +74,13 @@ struct CostRow {
 }
 
 #[derive(Serialize)]
-struct ExcuseRow<'a> {
+struct ToleratedRow<'a> {
     function: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     program: Option<&'a str>,
     old_calls: Option<u64>,
     new_calls: Option<u64>,
-    reason: Reason,
+    reason: Option<Reason>,
 }
 
 impl DiffReport<'_> {
@@ -106,8 +109,9 @@ impl DiffReport<'_> {
                 .map(|change| diff.change_row(change))
                 .collect(),
             violations: self.violations,
-            excused: diff.excuses(self.gates).iter().map(|it| diff.excuse_row(it)).collect(),
-            findings: diff.findings(),
+            excused: diff.tolerated(self.gates).iter().map(|it| diff.tolerated_row(it)).collect(),
+            tolerated_calls: diff.tolerated_growth(),
+            findings: diff.all_findings(),
         })
     }
 }
@@ -159,6 +163,7 @@ impl<'a> Diff<'a> {
             let measures = self.other_measures().map(|measure| (measure, amounts(measure)));
             CostRow {
                 calls: cost.calls,
+                calls_partial: cost.calls_partial,
                 self_seconds: cost.amount(CPU),
                 total_seconds: cost.amount(Figure::Total(Measure::Cpu)),
                 measures: measures.filter(|(_, amounts)| amounts.total.0 > 0.0).collect(),
@@ -176,8 +181,9 @@ impl<'a> Diff<'a> {
         }
     }
 
-    fn excuse_row(&self, &Excuse { change, reason }: &Excuse<'a>) -> ExcuseRow<'a> {
+    fn tolerated_row(&self, change: &'a Change) -> ToleratedRow<'a> {
         let ((old_calls, new_calls), program) = (change.calls(), self.program_of(change));
-        ExcuseRow { function: &change.name, program, old_calls, new_calls, reason }
+        let reason = change.tolerance.map(|it| it.reason);
+        ToleratedRow { function: &change.name, program, old_calls, new_calls, reason }
     }
 }

@@ -1,0 +1,194 @@
+//! Follows nondeterminism down the call graph, through the inlined frames of each call site.
+
+use petgraph::graph::DiGraph;
+
+use super::roles::Role;
+use super::source::{Evidence, Source};
+use crate::symbols::owner::Owner;
+use crate::symbols::symbolized::{Calls, FunctionId, Symbolized};
+
+/// A number of calls, and how many of them depend on each source. The rest are steady.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Mix {
+    calls: u64,
+    by_source: [u64; Source::ALL.len()],
+}
+
+impl Mix {
+    fn steady(calls: u64) -> Self {
+        Self { calls, ..Self::default() }
+    }
+
+    pub fn of(&self, source: Source) -> u64 {
+        self.by_source[source as usize]
+    }
+
+    fn steady_calls(&self) -> u64 {
+        self.by_source.iter().fold(self.calls, |left, &part| left.saturating_sub(part))
+    }
+
+    fn add(&mut self, other: Self) {
+        self.calls = self.calls.saturating_add(other.calls);
+        for (part, more) in self.by_source.iter_mut().zip(other.by_source) {
+            *part = part.saturating_add(more);
+        }
+    }
+
+    fn keep(&mut self, is_kept: impl Fn(Source) -> bool) {
+        let dropped = Source::ALL.into_iter().filter(|&source| !is_kept(source));
+        dropped.for_each(|source| self.by_source[source as usize] = 0);
+    }
+
+    /// The mix of `calls` that a function with this mix makes at one site. If there are fewer of
+    /// them than of its own calls, they may all have come from the variable ones.
+    fn passed_on(&self, calls: u64) -> Self {
+        let each = (calls as f64 / self.calls.max(1) as f64).max(1.0);
+        let mut made = Self::steady(calls);
+        for (source, &part) in self.by_source.iter().enumerate() {
+            made.by_source[source] = made.steady_calls().min((part as f64 * each).ceil() as u64);
+        }
+        made
+    }
+}
+
+struct Tracer<'a> {
+    run: &'a Symbolized,
+    evidence: Evidence,
+    counts: Vec<u64>,
+    roles: Vec<Role>,
+    mixes: Vec<Mix>,
+}
+
+/// The mix of each function's calls, and `evidence` with the requests that were found on the way.
+pub(super) fn trace(run: &Symbolized, evidence: Evidence) -> (Vec<Mix>, Evidence) {
+    let roles = run.functions.iter().map(Role::of).collect();
+    let mixes = vec![Mix::default(); run.functions.len()];
+    let mut tracer = Tracer { run, evidence, counts: run.counts(), roles, mixes };
+    let mut calls_to = vec![Vec::new(); run.functions.len()];
+    run.calls.iter().for_each(|calls| calls_to[calls.callee].push(calls));
+    for cycle in tracer.callers_first() {
+        tracer.trace_cycle(&cycle, &calls_to);
+    }
+    run.calls.iter().for_each(|calls| tracer.count_requests(calls));
+    (tracer.mixes, tracer.evidence)
+}
+
+impl Tracer<'_> {
+    /// The groups of functions that reach each other, each in order.
+    fn callers_first(&self) -> Vec<Vec<FunctionId>> {
+        let mut graph = DiGraph::<(), (), usize>::default();
+        self.counts.iter().for_each(|_| _ = graph.add_node(()));
+        let calls = self.run.calls.iter();
+        graph.extend_with_edges(calls.filter_map(|it| Some((*self.path(it).first()?, it.callee))));
+        let groups = petgraph::algo::kosaraju_scc(&graph).into_iter().rev();
+        let sorted = |mut group: Vec<petgraph::graph::NodeIndex<usize>>| {
+            group.sort_unstable();
+            group.into_iter().map(|node| node.index()).collect()
+        };
+        groups.map(sorted).collect()
+    }
+
+    /// The calls within a cycle start out with the mix of those that enter it.
+    fn trace_cycle(&mut self, cycle: &[FunctionId], calls_to: &[Vec<&Calls>]) {
+        let is_inside = |id: &FunctionId| cycle.binary_search(id).is_ok();
+        let all = cycle.iter().flat_map(|&callee| &calls_to[callee]);
+        let entering = all.filter(|calls| !self.path(calls).first().is_some_and(is_inside));
+        let entering = self.sum(entering.copied());
+        for &function in cycle {
+            self.mixes[function] = entering.passed_on(self.counts[function]);
+        }
+        for _ in 0..cycle.len().min(3) {
+            for &function in cycle {
+                self.mixes[function] = self.sum(calls_to[function].iter().copied());
+            }
+        }
+    }
+
+    fn sum<'c>(&self, calls: impl Iterator<Item = &'c Calls>) -> Mix {
+        let mut sum = Mix::default();
+        calls.for_each(|calls| sum.add(self.mix_of(calls)));
+        sum
+    }
+
+    /// The frames that lead to a call, from the innermost one with a count of its own inwards.
+    fn path(&self, calls: &Calls) -> Vec<FunctionId> {
+        let frames = calls.site.map_or(&[][..], |site| &self.run.sites[site]);
+        let counted = frames.iter().position(|frame| self.counts[frame.function] > 0);
+        let frames = counted.map_or(frames, |last| &frames[..=last]);
+        frames.iter().rev().map(|frame| frame.function).collect()
+    }
+
+    fn mix_of(&self, calls: &Calls) -> Mix {
+        let path = self.path(calls);
+        let mut mix = Mix::steady(calls.count);
+        if let Some(&caller) = path.first() {
+            mix = self.mixes[caller].passed_on(calls.count);
+            match self.roles[caller] {
+                Role::Concurrent => self.vary(&mut mix, Source::Scheduling),
+                Role::Neutral if self.counts[caller] == 0 => self.vary(&mut mix, Source::Untraced),
+                _ => {}
+            }
+        }
+        for &frame in &path {
+            self.enter(&mut mix, frame);
+            match self.roles[frame] {
+                Role::Coroutine => mix = Mix::steady(calls.count),
+                Role::Makes(source) => self.vary(&mut mix, source),
+                _ => {}
+            }
+        }
+        self.enter(&mut mix, calls.callee);
+        mix
+    }
+
+    /// From the calls at a site to those of the `function` that it calls, or has inlined.
+    fn enter(&self, mix: &mut Mix, function: FunctionId) {
+        let is_own = self.run.functions[function].owning_crate.owner == Owner::Project;
+        match self.roles[function] {
+            // A dependency's state machine runs again each time that it is polled.
+            Role::Workload => {
+                mix.keep(|it| it.reaches_own_code() || it == Source::Retry && !is_own)
+            }
+            Role::Coroutine => {
+                mix.keep(|source| !is_own && source == Source::Scheduling);
+                self.vary(mix, Source::Retry);
+            }
+            Role::Is(source) => self.vary(mix, source),
+            _ => {}
+        }
+    }
+
+    /// Makes all of the calls variable. A source that reaches own code outranks one that does not.
+    fn vary(&self, mix: &mut Mix, source: Source) {
+        if source.is_possible(&self.evidence) {
+            let outranks = |other: Source| {
+                source.reaches_own_code() && !other.reaches_own_code() || other == Source::Upkeep
+            };
+            mix.keep(|other| !outranks(other));
+            mix.by_source[source as usize] += mix.steady_calls();
+        }
+    }
+
+    fn count_requests(&mut self, calls: &Calls) {
+        let (path, mix) = (self.path(calls), self.mix_of(calls));
+        let role = |id: &FunctionId| self.roles[*id];
+        let caller = path.first().map(role);
+        let is_entry = |is_library: fn(Role) -> bool| {
+            !caller.is_some_and(is_library)
+                && path.iter().chain([&calls.callee]).map(role).any(is_library)
+        };
+        let asked = mix.steady_calls() + mix.of(Source::Merging) + mix.of(Source::Upkeep);
+        let Evidence { concurrent_requests, hash_requests, allocator_requests, .. } =
+            &mut self.evidence;
+        let count = |requests: &mut u64, calls| *requests = requests.saturating_add(calls);
+        if is_entry(|it| matches!(it, Role::Concurrent | Role::Makes(Source::Scheduling))) {
+            count(concurrent_requests, asked);
+        }
+        if is_entry(|it| it == Role::Hashing) {
+            count(hash_requests, asked);
+        }
+        if is_entry(|it| it == Role::Makes(Source::Allocator)) {
+            count(allocator_requests, calls.count);
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! How much of a change in a count is put down to nondeterminism, and why.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::nondeterminism::{bound_of_old_report, scatter};
+use crate::compare::change::{Change, Cost};
+use crate::costs::Cause;
+
+/// A few repeats show only a part of the range that a count can take.
+const SPREADS: u64 = 3;
+
+/// Why a change of a count trips no gate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Reason {
+    ThreadTiming,
+    HashSeed,
+    OrderOfItems,
+    AllocatorState,
+    LibraryDetail,
+    SpreadOfRepeats,
+}
+
+/// So many calls of a count's growth, or of its fall, mean nothing.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Tolerance {
+    pub reason: Reason,
+    pub calls: u64,
+}
+
+/// Gives each of one program's changes its tolerance.
+pub(crate) fn find(changes: &mut [Change]) {
+    changes.iter_mut().for_each(|change| change.tolerance = by_cause(change));
+    // Prebuilt code hides who asked for a call, so it varies only as far as the rest was seen to.
+    let seen = changes.iter().filter_map(|change| change.tolerance);
+    let seen = seen.filter(|it| it.reason == Reason::ThreadTiming);
+    let seen = seen.fold(0, |sum, it| it.calls.saturating_add(sum));
+    for change in changes {
+        let most = seen.saturating_add(scatter(change.calls().1.unwrap_or(0)) as u64);
+        if let Some(Tolerance { reason: Reason::LibraryDetail, calls }) = &mut change.tolerance {
+            *calls = most.min(*calls);
+        }
+        let found = [by_spread(change), change.tolerance].into_iter().flatten();
+        change.tolerance = found.filter(|it| it.calls > 0).max_by_key(|it| it.calls);
+    }
+}
+
+fn size(change: &Change) -> Option<u64> {
+    change.more_calls().map(|more| more.unsigned_abs() as u64)
+}
+
+/// Only what the variable calls have gained, so that they cannot cover for the steady ones.
+fn by_cause(change: &Change) -> Option<Tolerance> {
+    let (fewer, more) = match change.more_calls()? {
+        0.. => (&change.old, &change.new),
+        _ => (&change.new, &change.old),
+    };
+    let variable = |cost: &Option<Cost>| cost.as_ref()?.variable;
+    let (fewer, more) = (variable(fewer), variable(more)?);
+    let (gained, bound) = match more.bound {
+        Some(bound) => {
+            let before = fewer.filter(|it| it.bound.is_some()).map_or(0, |it| it.calls);
+            (more.calls.saturating_sub(before), bound)
+        }
+        None => (more.calls, bound_of_old_report(more, change.owner)),
+    };
+    let reason = match more.cause {
+        Cause::Timing => Reason::ThreadTiming,
+        Cause::Hashing => Reason::HashSeed,
+        Cause::Order => Reason::OrderOfItems,
+        Cause::Allocator => Reason::AllocatorState,
+        Cause::Detail => Reason::LibraryDetail,
+    };
+    Some(Tolerance { reason, calls: size(change)?.min(gained).min(bound) })
+}
+
+/// The baseline's alone: a new run could widen its own.
+fn by_spread(change: &Change) -> Option<Tolerance> {
+    let calls = change.old.as_ref()?.spread.saturating_mul(SPREADS).min(size(change)?);
+    Some(Tolerance { reason: Reason::SpreadOfRepeats, calls })
+}
+
+impl Reason {
+    /// For a reader who has not opened the manual.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::ThreadTiming => "how often threads and tasks wait, wake, poll and split work",
+            Self::HashSeed => "which keys collide in a randomly seeded hash table",
+            Self::OrderOfItems => "sorting what came out of a hash table or from threads",
+            Self::AllocatorState => "an allocator's caches, which go by the clock",
+            Self::LibraryDetail => "buffers, drops and library calls that follow from the above",
+            Self::SpreadOfRepeats => "the baseline's own runs differ by about as much",
+        }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::ThreadTiming => "thread timing",
+            Self::HashSeed => "hash seed",
+            Self::OrderOfItems => "order of items",
+            Self::AllocatorState => "allocator state",
+            Self::LibraryDetail => "library detail",
+            Self::SpreadOfRepeats => "spread of repeats",
+        })
+    }
+}
