@@ -33,7 +33,7 @@ pub(crate) struct Restored {
 struct Counted<'a> {
     counts: OrderedMap<Target<'a>, u64>,
     /// The instructions that may have made those calls.
-    used: Vec<(Entry, Target<'a>)>,
+    used: OrderedSet<(Entry, Target<'a>)>,
 }
 
 struct Restorer<'a> {

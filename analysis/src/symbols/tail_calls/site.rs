@@ -5,7 +5,7 @@ use crate::events::Address;
 use crate::events::ordered::{OrderedMap, OrderedSet};
 
 /// An instruction that enters a function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Entry {
     pub from: Address,
     /// The function that makes this tail call; `None` for the site's own call.
@@ -112,7 +112,7 @@ impl<'a, 'code> Site<'a, 'code> {
     }
 
     /// `used` has the entries that the counts leave possible, for the functions that have counts.
-    pub fn chain_to(&self, callee: Target<'a>, used: &[(Entry, Target<'a>)]) -> Chain {
+    pub fn chain_to(&self, callee: Target<'a>, used: &OrderedSet<(Entry, Target<'a>)>) -> Chain {
         let first = self.first_function();
         let (mut frames, mut passed) = (Vec::new(), vec![callee]);
         while let Some(&outermost) =
@@ -164,8 +164,11 @@ impl<'a, 'code> Site<'a, 'code> {
     }
 }
 
-fn leading_to<'a>(ways: &[(Entry, Target<'a>)], callee: Target<'a>) -> Vec<Entry> {
-    ways.iter().filter(|(_, to)| to.leads_to(callee)).map(|&(entry, _)| entry).collect()
+fn leading_to<'a: 'w, 'w>(
+    ways: impl IntoIterator<Item = &'w (Entry, Target<'a>)>,
+    callee: Target<'a>,
+) -> Vec<Entry> {
+    ways.into_iter().filter(|(_, to)| to.leads_to(callee)).map(|&(entry, _)| entry).collect()
 }
 
 /// What stands for all `entries`, if they are in one function. Among several jumps, its start does.

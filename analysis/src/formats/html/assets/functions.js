@@ -1,7 +1,16 @@
 // The table of functions. Only the rows near the window exist, so its length does not matter.
 
 import { run } from "./data.js";
-import { amountText, callsOf, counted, fitCounts, grouped, percent, perCall, perCallText } from "./figures.js";
+import {
+  amountText,
+  callsOf,
+  counted,
+  fitCounts,
+  grouped,
+  percent,
+  perCall,
+  perCallText,
+} from "./figures.js";
 import { choice, nameLink, textWidth } from "./names.js";
 import { bindKeys, byId, clamped, element } from "./page.js";
 import { go } from "./state.js";
