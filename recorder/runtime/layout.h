@@ -57,6 +57,10 @@ enum {
     MOST_LINKS = 264,
     MOST_OUTER = 2048,
     MOST_PLANNED_MEBIBYTES = 64,
+    MOST_KNOWN_CODE = 256,
+    /* On each side of a system call instruction. */
+    MOST_MOVED_BYTES = 16,
+    MOST_WINDOW_BYTES = 34,
 };
 
 enum { SLOT_FREE, SLOT_WRITING, SLOT_READY };
@@ -65,6 +69,20 @@ struct segment_record {
     u32 id;
     /* 0 if there is no such segment. */
     u64 bytes;
+};
+
+struct file_identity {
+    u64 device, inode, modified_nanoseconds;
+    /* Moves with every write, but also with a rename. 0 if too recent to rule out a later write. */
+    u64 changed_nanoseconds;
+};
+
+/* Whether a file makes system calls. Those that are planned have a `guard_plan`. */
+enum { CALLS_UNCERTAIN, CALLS_NONE, CALLS_PLANNED };
+
+struct known_code {
+    struct file_identity identity;
+    u32 answer, plan_id;
 };
 
 struct control {
@@ -83,6 +101,9 @@ struct control {
     u32 signals_for_a_clock;
     /* How many the command has. It has tried what they allow. */
     u32 seccomp_filters;
+    /* Whether threads are to have wall-clock timers, where every system call can be guarded. */
+    u32 wants_timers;
+    u32 known_code_count;
     u64 clocks_started;
     /* The median of how late the precise clock's signals come on this machine. */
     u64 latency_nanoseconds;
@@ -94,6 +115,8 @@ struct control {
     u64 new_tables;
     u64 new_ledgers;
     u64 new_processes;
+    /* Module records without a number, whose `has_plan` is answered with one of CALLS_*. */
+    u64 new_guard_requests;
     u64 modules_numbered;
     u64 processes;
     u64 pauses;
@@ -109,15 +132,10 @@ struct control {
     u32 has_few_addresses, has_few_signals, was_refused_locking;
     char library[64];
     u32 slot_states[MOST_SLOTS];
+    struct known_code known_code[MOST_KNOWN_CODE];
 };
 
 enum { MODULE_PROGRAM, MODULE_LIBRARY, MODULE_VDSO, MODULE_RECORDER, MODULE_NOT_LOADABLE, MODULE_STUBS };
-
-struct file_identity {
-    u64 device, inode, modified_nanoseconds;
-    /* Moves with every write, but also with a rename. 0 if too recent to rule out a later write. */
-    u64 changed_nanoseconds;
-};
 
 /* One file at one address. Processes share the record when one is forked from the other. */
 struct module_record {
@@ -219,10 +237,33 @@ struct stub_plan {
     struct planned_function functions[];
 };
 
+/* A system call instruction. */
+struct planned_site {
+    /* From the start of the code. */
+    u64 place;
+    /* A bit for each place in `bytes` at which a 32-bit distance starts. */
+    u64 distances;
+    /* -1 unless it is certain which call it makes. */
+    i32 number;
+    /* How many of the bytes before and after it may move with it, and all those bytes. */
+    u8 before, after;
+    u8 bytes[MOST_WINDOW_BYTES];
+};
+
+/* The system calls in one file. Each plan is a segment of its own. */
+struct guard_plan {
+    /* The executable segment, from a link-time address. */
+    u64 code_start, code_bytes, file_offset;
+    u64 site_count;
+    struct planned_site sites[];
+};
+
 /* A frame record that lies beyond the copied part of a stack. */
 struct link {
     u64 address, caller_frame, return_address;
 };
+
+enum { SAMPLED_BY_TICK, SAMPLED_BY_PERF_EVENT, SAMPLED_BY_TIMER };
 
 struct sample {
     u32 pid, tid;
@@ -231,8 +272,8 @@ struct sample {
     u64 moment;
     /* The CPU time that it stands for, and what sampling has taken since the thread's last one. */
     u64 user_nanoseconds, kernel_nanoseconds, recorder_nanoseconds;
-    /* Whether the thread has a precise clock. */
-    u32 is_precise;
+    /* What samples the thread's user code. */
+    u32 clock;
     u64 pc, sp, fp, lr;
     /* Where signal handlers return to. */
     u64 signal_return;

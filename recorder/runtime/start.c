@@ -37,6 +37,7 @@ static void prepare_for_filter(bool is_for_all_threads) {
     refresh_modules();
     await_announced_modules();
     map_shared_memory_ahead();
+    give_up_guards_for_filter();
     if (!MAY_CALL(rt_sigreturn)) stop_sampling(is_for_all_threads);
 }
 
@@ -80,12 +81,14 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
     __register_atfork(NULL, NULL, after_fork_in_child, NULL);
     note_limits();
     measure_signal_frames();
-    take_sample_signal();
-    change_signal_mask(SIG_UNBLOCK, SAMPLE_SIGNAL_BIT);
+    take_signal(SAMPLE_SIGNAL);
+    change_signal_mask(SIG_UNBLOCK, CLOCK_SIGNAL_BITS);
 
     u64 mask = enter();
-    adopt_main_thread((u64)arguments);
     refresh_modules();
+    start_guards(stop_precise_clocks);
+    if (guards.have_started) take_signal(TIMER_SIGNAL);
+    adopt_main_thread((u64)arguments);
     announce_process();
     count_early_calls();
     leave(mask);

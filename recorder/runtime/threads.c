@@ -75,7 +75,7 @@ static struct thread *reserve_thread(void) {
     if (!thread) thread = new_thread();
     if (!thread) return NULL;
     thread->tid = 0;
-    thread->sampling->clocks.timer = -1;
+    thread->sampling->clocks.tick = -1;
     thread->stack_bottom = thread->stack_top = 0;
     thread->pretended_signal_stack = (stack_t){.ss_flags = SS_DISABLE};
     return thread;
@@ -122,7 +122,7 @@ void stop_sampling(bool is_for_all_threads) {
     for (struct thread *thread = first_thread; thread; thread = thread->next) {
         struct clocks *clocks = &thread->sampling->clocks;
         if (!is_for_all_threads && thread != this_thread) continue;
-        if (clocks->timer >= 0 && !has_ended(thread)) ADD(control->unsampled_threads, 1);
+        if (clocks->tick >= 0 && !has_ended(thread)) ADD(control->unsampled_threads, 1);
         stop_tick(clocks);
         stop_precise_clock(clocks);
     }

@@ -14,6 +14,7 @@
 #define ADD(place, amount) __atomic_fetch_add(&(place), amount, __ATOMIC_RELAXED)
 
 struct link_map;
+struct stat;
 
 #pragma GCC visibility push(hidden)
 
@@ -221,6 +222,8 @@ bool is_permanent(u64 address);
 /* Whether one of them tells the loader where to look for the libraries that it opens. */
 bool any_module_has_search_path(void);
 u32 program_module(void);
+/* False past the last. The record is NULL if there was no room for it. */
+bool loaded_module(u64 index, const struct module_record **record);
 u64 list_modules(u32 *numbers);
 /* As `list_modules` last gave them. The command reads it through /proc. */
 extern struct module_list listed_modules;
@@ -248,6 +251,8 @@ void *dynamic_table(const struct link_map *map, i64 tag);
 
 /* files.c. These want the lock. */
 
+struct file_identity identity_of(const struct stat *status);
+bool is_same_file(struct file_identity one, struct file_identity other);
 /* Tells the command of the file that was opened as `name`. NULL if there is no room. */
 struct module_record *announce_file(const char *name, u32 kind, struct module_span span);
 void remember_unloaded(struct module_record *record);

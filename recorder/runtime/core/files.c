@@ -30,17 +30,21 @@ static u64 nanoseconds(struct timespec time) {
     return time.tv_sec * 1000000000ull + time.tv_nsec;
 }
 
-static struct file_identity identify(const char *path) {
-    struct stat status;
+struct file_identity identity_of(const struct stat *status) {
     struct timespec now = {0, 0};
-    if (KERNEL(newfstatat, AT_FDCWD, path, &status, 0)) return (struct file_identity){0, 0, 0, 0};
     KERNEL(clock_gettime, CLOCK_REALTIME, &now);
-    u64 changed = nanoseconds(status.st_ctim);
+    u64 changed = nanoseconds(status->st_ctim);
     if (nanoseconds(now) - changed < SETTLING_NANOSECONDS) changed = 0;
-    return (struct file_identity){status.st_dev, status.st_ino, nanoseconds(status.st_mtim), changed};
+    return (struct file_identity){status->st_dev, status->st_ino, nanoseconds(status->st_mtim), changed};
 }
 
-static bool is_same_file(struct file_identity one, struct file_identity other) {
+static struct file_identity identify(const char *path) {
+    struct stat status;
+    if (KERNEL(newfstatat, AT_FDCWD, path, &status, 0)) return (struct file_identity){0, 0, 0, 0};
+    return identity_of(&status);
+}
+
+bool is_same_file(struct file_identity one, struct file_identity other) {
     return one.device == other.device && one.inode == other.inode &&
            one.modified_nanoseconds == other.modified_nanoseconds;
 }

@@ -173,6 +173,11 @@ bool any_module_has_search_path(void) {
     return false;
 }
 
+bool loaded_module(u64 index, const struct module_record **record) {
+    if (index < module_count) *record = modules[index].record;
+    return index < module_count;
+}
+
 u32 program_module(void) {
     return modules[0].number;
 }

@@ -76,8 +76,9 @@ void *begin_handler(int signal, const ucontext_t *context) {
     u64 mask = *(const u64 *)&context->uc_sigmask | action->mask;
     if (!(action->flags & SA_NODEFER)) mask |= 1ull << (signal - 1);
     if (is_on_stack((u64)context, &context->uc_stack) && is_cramped(&context->uc_stack))
-        mask |= SAMPLE_SIGNAL_BIT;
+        mask |= CLOCK_SIGNAL_BITS;
     change_signal_mask(SIG_SETMASK, mask);
+    release_timer_signal(context);
     return handler;
 }
 
@@ -114,7 +115,7 @@ static bool wants_relay(const struct kernel_action *action) {
 struct kernel_action exchange_action(int signal, struct kernel_action *action) {
     if (signal < 1 || signal >= _NSIG) return relayed[0];
     struct kernel_action before = relayed[signal];
-    if (action) action->mask &= ~SAMPLE_SIGNAL_BIT;
+    if (action) action->mask &= ~CLOCK_SIGNAL_BITS;
     if (action && wants_relay(action)) {
         relayed[signal] = *action;
         action->handler = relay_signal;

@@ -25,18 +25,17 @@ void note_limits(void) {
 }
 
 /* If the queue has no room for a precise clock's signal, the kernel sends a fatal SIGIO instead. */
-static void stop_precise_clocks(void) {
+static void spare_signals(void) {
     u64 mask = enter();
     control->has_few_signals = 1;
-    for (struct thread *thread = first_thread; thread; thread = thread->next)
-        stop_precise_clock(&thread->sampling->clocks);
+    stop_precise_clocks();
     leave(mask);
 }
 
 EXPORT int setrlimit(__rlimit_resource_t resource, const struct rlimit *limit) {
     if (control && resource == RLIMIT_SIGPENDING && is_readable((u64)limit) &&
         limit->rlim_cur < AMPLE_SIGNALS)
-        stop_precise_clocks();
+        spare_signals();
     int result = NEXT(setrlimit)(resource, limit);
     if (control && !result) note_limit(resource, limit->rlim_cur);
     return result;

@@ -64,7 +64,7 @@ EXPORT int pthread_cancel(pthread_t thread) {
     int type;
     pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
     int error = NEXT(pthread_cancel)(thread);
-    if (control) take_sample_signal();
+    if (control) take_signal(SAMPLE_SIGNAL);
     pthread_setcanceltype(type, NULL);
     return error;
 }

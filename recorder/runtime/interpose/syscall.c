@@ -33,7 +33,7 @@ EXPORT long syscall(long number, ...) {
     case SYS_pkey_mprotect: note_protection(a, b, c); break;
     case SYS_rt_sigprocmask:
         if (!is_readable(b)) break;
-        mask = *(const u64 *)b & ~SAMPLE_SIGNAL_BIT;
+        mask = *(const u64 *)b & ~CLOCK_SIGNAL_BITS;
         return NEXT(syscall)(number, a, &mask, c, d);
     }
     long result = NEXT(syscall)(number, a, b, c, d, e, f);

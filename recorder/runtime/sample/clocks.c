@@ -1,8 +1,8 @@
 /* Gives a thread two clocks on its own CPU time, so that one that sleeps is never woken.
  *
- * The precise clock is a `perf_event` with a timer of its own. It samples user code alone: a
- * signal from inside the kernel would interrupt system calls. A mapping keeps it alive, so its
- * descriptor is closed at once, and any change to it means opening a new one.
+ * The precise clock is that of timer.c, or else a `perf_event` with a timer of its own.
+ * The event samples user code alone: a signal from inside the kernel would interrupt system calls.
+ * A mapping keeps it alive, so its descriptor is closed at once, and any change means a new one.
  *
  * The tick's signal waits until the thread leaves the kernel, so it samples the kernel's time at
  * the stack that entered it. Without a precise clock, it samples user code too. */
@@ -42,17 +42,6 @@ enum {
 static const u64 INTERVAL_FACTORS[] = {894427, 970820, 1039230, 1060660};
 
 static u32 precise_clocks;
-
-u64 read_clock(int clock) {
-    struct timespec now = {0, 0};
-    KERNEL(clock_gettime, clock, &now);
-    return now.tv_sec * 1000000000ull + now.tv_nsec;
-}
-
-static u64 random_below(struct clocks *clocks, u64 limit) {
-    clocks->random = clocks->random * 6364136223846793005ull + 1442695040888963407ull;
-    return (clocks->random >> 32) * limit >> 32;
-}
 
 static bool may_have_precise_clock(void) {
     return control->signals_for_a_clock && !control->closed && !control->has_few_signals &&
@@ -98,11 +87,21 @@ static void *open_precise_clock(u64 interval, u32 signals) {
     return runs ? (void *)page : NULL;
 }
 
+u32 clock_of_user_code(const struct clocks *clocks) {
+    return clocks->timer.is_running ? SAMPLED_BY_TIMER : clocks->event ? SAMPLED_BY_PERF_EVENT : SAMPLED_BY_TICK;
+}
+
 void stop_precise_clock(struct clocks *clocks) {
-    if (!clocks->precise) return;
-    KERNEL(munmap, clocks->precise, page_bytes);
-    clocks->precise = NULL;
+    stop_timer(&clocks->timer);
+    if (!clocks->event) return;
+    KERNEL(munmap, clocks->event, page_bytes);
+    clocks->event = NULL;
     precise_clocks--;
+}
+
+void stop_precise_clocks(void) {
+    for (struct thread *thread = first_thread; thread; thread = thread->next)
+        stop_precise_clock(&thread->sampling->clocks);
 }
 
 void forget_precise_clocks(void) {
@@ -111,32 +110,20 @@ void forget_precise_clocks(void) {
 
 static void replace_precise_clock(struct clocks *clocks, u64 interval, u32 signals) {
     stop_precise_clock(clocks);
-    if (may_have_precise_clock()) clocks->precise = open_precise_clock(interval, signals);
-    precise_clocks += clocks->precise != NULL;
+    if (may_have_precise_clock()) clocks->event = open_precise_clock(interval, signals);
+    precise_clocks += clocks->event != NULL;
     clocks->ticks_of_silence = 0;
 }
 
-/* Steps towards each signal's latency, and so settles at their median. */
-static void note_latency(u64 latency) {
-    u64 usual = control->latency_nanoseconds, step = usual / 8 + 100;
-    control->latency_nanoseconds = latency > usual ? usual + step : usual > step ? usual - step : 0;
-}
-
-/* What to set a timer to, so that its signal comes after `wait`. */
-static u64 ahead_of_latency(u64 wait) {
-    u64 latency = control->latency_nanoseconds;
-    return wait > latency + SHORTEST_INTERVAL ? wait - latency : SHORTEST_INTERVAL;
-}
-
 static void await_first_signal(struct clocks *clocks, u64 wait) {
-    clocks->first_wait = wait = ahead_of_latency(wait);
+    clocks->first_wait = wait = ahead_of_latency(wait, SHORTEST_INTERVAL);
     replace_precise_clock(clocks, wait, 1);
-    clocks->first_due = clocks->precise ? read_clock(CLOCK_THREAD_CPUTIME_ID) + wait : 0;
+    clocks->first_due = clocks->event ? read_clock(CLOCK_THREAD_CPUTIME_ID) + wait : 0;
 }
 
 /* The limit on its signals keeps them from filling the queue while they are blocked. */
 static void renew_precise_clock(struct clocks *clocks) {
-    u64 factor = INTERVAL_FACTORS[random_below(clocks, sizeof INTERVAL_FACTORS / sizeof(u64))];
+    u64 factor = INTERVAL_FACTORS[random_below(&clocks->random, sizeof INTERVAL_FACTORS / sizeof(u64))];
     clocks->interval = control->interval_nanoseconds * factor / 1000000;
     clocks->first_due = 0;
     lock();
@@ -151,28 +138,31 @@ static void start_tick(struct clocks *clocks) {
     event._sigev_un._tid = KERNEL(gettid);
     clocks->ticked_user = read_clock(TICKED_USER_CLOCK);
     clocks->ticked_kernel = read_clock(TICKED_CLOCK) - clocks->ticked_user;
-    if (KERNEL(timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &clocks->timer)) {
-        clocks->timer = -1;
+    if (KERNEL(timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &clocks->tick)) {
+        clocks->tick = -1;
         ADD(control->unsampled_threads, 1);
     } else {
-        KERNEL(timer_settime, clocks->timer, 0, &period, NULL);
+        KERNEL(timer_settime, clocks->tick, 0, &period, NULL);
     }
 }
 
 void stop_tick(struct clocks *clocks) {
-    if (clocks->timer >= 0) KERNEL(timer_delete, clocks->timer);
-    clocks->timer = -1;
+    if (clocks->tick >= 0) KERNEL(timer_delete, clocks->tick);
+    clocks->tick = -1;
 }
 
 void start_clocks(struct clocks *clocks) {
-    clocks->precise = NULL;
+    clocks->event = NULL;
+    clocks->timer.is_running = false;
     clocks->interval = control->interval_nanoseconds;
     clocks->accounted_user = read_clock(CLOCK_THREAD_CPUTIME_ID);
     clocks->accounted_kernel = clocks->ticks_awake = 0;
     clocks->random = (ADD(control->clocks_started, 1) + read_clock(CLOCK_MONOTONIC)) * HASH_FACTOR;
     start_tick(clocks);
     /* At random, so that every moment of a thread is as likely to be sampled, however short it is. */
-    await_first_signal(clocks, random_below(clocks, clocks->interval));
+    u64 wait = random_below(&clocks->random, clocks->interval);
+    if (guards.are_whole && !control->has_few_signals) start_timer(&clocks->timer, wait);
+    else await_first_signal(clocks, wait);
 }
 
 /* A clock that expires in the kernel sends nothing, and tries again after the same wait. So a signal
@@ -184,7 +174,7 @@ static bool is_first_try(const struct clocks *clocks, u64 lateness) {
     return true;
 }
 
-struct weight weigh_precise_signal(struct clocks *clocks, bool is_last) {
+struct weight weigh_event_signal(struct clocks *clocks, bool is_last) {
     u64 now = clocks->first_due ? read_clock(CLOCK_THREAD_CPUTIME_ID) : 0;
     if (now > clocks->first_due && !is_first_try(clocks, now - clocks->first_due)) {
         lock();
@@ -248,7 +238,8 @@ static u64 held_near_unseen(struct clocks *clocks, u64 kernel) {
 
 struct weight weigh_tick(struct clocks *clocks) {
     struct weight ticks = ticks_since_last(clocks);
-    if (!clocks->precise) return stretched_if_steady(clocks, ticks);
+    if (clocks->timer.is_running) return ticks;
+    if (!clocks->event) return stretched_if_steady(clocks, ticks);
     /* Its last signal, which renews it, may have gone to another handler. */
     clocks->ticks_of_silence += ticks.user > 0;
     if (clocks->ticks_of_silence * control->tick_nanoseconds > SILENT_INTERVALS * clocks->interval)
@@ -258,8 +249,11 @@ struct weight weigh_tick(struct clocks *clocks) {
 
 bool give_up_a_timer(void) {
     struct thread *chosen = NULL;
+    /* Its tick serves in place of this one. */
     for (struct thread *thread = first_thread; thread; thread = thread->next)
-        if (thread->sampling->clocks.timer >= 0 && !(chosen && has_ended(chosen))) chosen = thread;
+        if (thread->sampling->clocks.timer.is_running) return stop_timer(&thread->sampling->clocks.timer), true;
+    for (struct thread *thread = first_thread; thread; thread = thread->next)
+        if (thread->sampling->clocks.tick >= 0 && !(chosen && has_ended(chosen))) chosen = thread;
     if (!chosen) return false;
     if (!has_ended(chosen)) ADD(control->unsampled_threads, 1);
     stop_tick(&chosen->sampling->clocks);

@@ -1,22 +1,26 @@
-/* The two clocks that interrupt a running thread, and what each interruption stands for. */
+/* The clocks that interrupt a running thread, and what each interruption stands for. */
 #pragma once
 
-#include "../core/core.h"
+#include "../guard/guard.h"
 
-/* glibc keeps this signal to cancel threads with. So `sigfillset` leaves it out, and the program
- * can neither block it, reset it nor wait for it. */
-enum { SAMPLE_SIGNAL = 32 };
-#define SAMPLE_SIGNAL_BIT (1ull << (SAMPLE_SIGNAL - 1))
+/* All times are nanoseconds of the thread's own CPU time. */
+struct timer {
+    bool is_running;
+    int id;
+    /* When the next sample is, when the timer expires if the thread keeps its core, and the last reading. */
+    u64 due, expiry, read;
+};
 
-/* One thread's. All times are nanoseconds of its own CPU time. */
+/* One thread's: the tick, and at most one of the two precise clocks. */
 struct clocks {
     /* The timer on the kernel's tick; negative if there is none. */
-    int timer;
-    /* The mapping that keeps the precise clock alive; NULL if the tick serves alone. */
-    void *precise;
-    /* What each of its signals stands for. */
+    int tick;
+    struct timer timer;
+    /* The mapping that keeps the `perf_event` alive, or NULL. */
+    void *event;
+    /* What each of the precise clock's samples stands for. */
     u64 interval;
-    /* When it first expires, and how long after it was set; the first is 0 once its signal has come. */
+    /* When the event first expires, and how long after it was set; the first is 0 once its signal has come. */
     u64 first_due, first_wait;
     /* The kernel's own accounts as of the last tick's signal. */
     u64 ticked_user, ticked_kernel;
@@ -38,12 +42,34 @@ struct weight {
 
 #pragma GCC visibility push(hidden)
 
+/* timing.c */
+
 /* 0 if a sandbox refuses to tell. Reading a thread's exact CPU time lets the scheduler take its
  * core early, which on a busy machine costs it its caches. So most samples do without. */
 u64 read_clock(int clock);
+u64 random_below(u64 *state, u64 limit);
+void note_latency(u64 latency);
+/* What to set a clock to, so that its signal comes after `wait`. */
+u64 ahead_of_latency(u64 wait, u64 shortest);
+
+/* timer.c. All but `stop_timer` are for the calling thread. */
+
+void start_timer(struct timer *timer, u64 first_wait);
+void stop_timer(struct timer *timer);
+/* At its signal, these three in this order. The handler's `cost` is none of the program's time. */
+struct weight weigh_timer_signal(struct clocks *clocks, u64 pc, bool follows_call);
+void set_timer(struct timer *timer);
+void postpone_timer(struct timer *timer, u64 cost);
+/* The tick has found the kernel at work for an instruction that makes no system call. */
+void note_fault_time(u64 pc, u64 nanoseconds);
+
+/* clocks.c */
+
+/* One of SAMPLED_BY_*. */
+u32 clock_of_user_code(const struct clocks *clocks);
 /* These two are for the calling thread's clocks, once the signal is raised. */
 struct weight weigh_tick(struct clocks *clocks);
-struct weight weigh_precise_signal(struct clocks *clocks, bool is_last);
+struct weight weigh_event_signal(struct clocks *clocks, bool is_last);
 
 /* These want the lock. */
 
@@ -51,6 +77,8 @@ struct weight weigh_precise_signal(struct clocks *clocks, bool is_last);
 void start_clocks(struct clocks *clocks);
 void stop_tick(struct clocks *clocks);
 void stop_precise_clock(struct clocks *clocks);
+/* In every thread. */
+void stop_precise_clocks(void);
 /* For a forked child, which has none of its parent's. */
 void forget_precise_clocks(void);
 

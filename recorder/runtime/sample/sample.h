@@ -20,13 +20,21 @@ struct sampling {
 
 /* sampler.c */
 
-void take_sample_signal(void);
+/* SAMPLE_SIGNAL or TIMER_SIGNAL. What is not from a clock goes on to glibc. */
+void take_signal(int signal);
 void start_sampling(struct thread *thread);
 
 /* clocks.c. It wants the lock. */
 
 /* Deletes a thread's sampling timer, an ended thread's if it can. False if there is none. */
 bool give_up_a_timer(void);
+
+/* context.c */
+
+/* The context whose code a clock's signal has timed, which is not always the one that it interrupted. */
+const ucontext_t *what_was_running(const ucontext_t *context, u64 signal_return);
+/* Whether the thread has just come back from a system call. */
+bool follows_call(const ucontext_t *context);
 
 /* stack.c */
 

@@ -10,21 +10,6 @@ enum { RUNNING_FOR_SAMPLING = 4 };
 /* More than a sample of a shallow stack takes. */
 enum { USUAL_COST_NANOSECONDS = 50000 };
 
-static void (*glibc_handler)(int, siginfo_t *, void *);
-
-static void read_registers(struct sample *sample, const mcontext_t *machine) {
-#if defined(__x86_64__)
-    sample->pc = machine->gregs[REG_RIP];
-    sample->sp = machine->gregs[REG_RSP];
-    sample->fp = machine->gregs[REG_RBP];
-#else
-    sample->pc = machine->pc;
-    sample->sp = machine->sp;
-    sample->fp = machine->regs[29];
-    sample->lr = machine->regs[30];
-#endif
-}
-
 /* The lowest free slot, so that the others never take up memory. Negative if there is none. */
 static int claim_slot(void) {
     for (u32 slot = 0; slot < control->slot_count && slot_at(slot); slot++) {
@@ -38,8 +23,7 @@ static int claim_slot(void) {
 }
 
 /* Gives the slot that it took, or a negative number if there was none. */
-static int take_sample(struct thread *thread, const ucontext_t *context, struct weight weight,
-                       u64 signal_return) {
+static int take_sample(struct thread *thread, struct position at, struct weight weight, u64 signal_return) {
     int slot = claim_slot();
     if (slot < 0) {
         ADD(control->dropped_samples, 1);
@@ -50,13 +34,13 @@ static int take_sample(struct thread *thread, const ucontext_t *context, struct 
     sample->tid = thread->tid;
     KERNEL(prctl, PR_GET_NAME, sample->thread_name);
     sample->moment = read_clock(CLOCK_MONOTONIC);
-    sample->is_precise = thread->sampling->clocks.precise != NULL;
+    sample->clock = clock_of_user_code(&thread->sampling->clocks);
     sample->user_nanoseconds = weight.user;
     sample->kernel_nanoseconds = weight.kernel;
     sample->recorder_nanoseconds = thread->sampling->overhead;
     thread->sampling->overhead = 0;
     sample->signal_return = signal_return;
-    read_registers(sample, &context->uc_mcontext);
+    sample->pc = at.pc, sample->sp = at.sp, sample->fp = at.fp, sample->lr = at.lr;
     copy_stack(sample, thread);
     lock();
     refresh_modules();
@@ -72,9 +56,10 @@ static int take_sample(struct thread *thread, const ucontext_t *context, struct 
 /* How many of the coming signals to pass over, so that neither a deep stack nor a command that
  * lags can make sampling a burden. Their time goes to the sample after them. */
 static u32 signals_to_skip(const struct thread *thread, u64 cost, int slot) {
-    u64 interval = thread->sampling->clocks.precise ? thread->sampling->clocks.interval : control->tick_nanoseconds;
+    bool is_precise = clock_of_user_code(&thread->sampling->clocks) != SAMPLED_BY_TICK;
+    u64 interval = is_precise ? thread->sampling->clocks.interval : control->tick_nanoseconds;
     u64 for_cost = cost * RUNNING_FOR_SAMPLING / interval;
-    u64 for_rate = thread->sampling->clocks.precise ? 0 : control->interval_nanoseconds / interval;
+    u64 for_rate = is_precise ? 0 : control->interval_nanoseconds / interval;
     u64 eighths_taken = slot < 0 ? 8 : 8 * slot / control->slot_count;
     u64 for_lag = eighths_taken < 4 ? 0 : 1 << (eighths_taken - 3);
     return for_cost + (for_rate ? for_rate - 1 : 0) + for_lag;
@@ -96,44 +81,78 @@ static u64 cost_since(u64 began, struct sampling *sampling) {
     return cost;
 }
 
-static void on_clock(struct thread *thread, int code, const ucontext_t *context, u64 signal_return) {
+/* Takes a sample of that weight, unless it is passed over. Gives what the handler has cost so far. */
+static u64 sample_if_due(struct thread *thread, struct position at, struct weight weight, u64 began,
+                         bool was_renewed, u64 signal_return) {
     struct sampling *sampling = thread->sampling;
-    u64 began = read_clock(CLOCK_MONOTONIC);
-    struct weight weight = code == SI_TIMER ? weigh_tick(&thread->sampling->clocks)
-                                            : weigh_precise_signal(&thread->sampling->clocks, code == POLL_HUP);
-    /* The clocks run on in this handler. What they measure of it is none of the program's time. */
-    if (sampling->was_signalled_meanwhile || process.paused || control->closed)
-        weight = (struct weight){0, 0};
-    if (code != SI_TIMER && weight.user) {
-        weight.user -= sampling->last_cost < weight.user / 2 ? sampling->last_cost : weight.user / 2;
-        sampling->last_cost = 0;
-    }
-
+    if (process.paused || control->closed) weight = (struct weight){0, 0};
     /* The kernel's time belongs to this very stack, so it is never passed on to a later one. */
     bool is_due = weight.user && (!sampling->skips || !sampling->skips--);
     sampling->skipped += weight.user;
     weight.user = is_due ? sampling->skipped : 0;
     sampling->skipped -= weight.user;
-    int slot = weight.user || weight.kernel ? take_sample(thread, context, weight, signal_return) : 0;
+    int slot = weight.user || weight.kernel ? take_sample(thread, at, weight, signal_return) : 0;
 
     u64 cost = cost_since(began, sampling);
     if (!process.paused) sampling->overhead += cost;
+    if (is_due) sampling->skips = signals_to_skip(thread, was_renewed ? 0 : cost, slot);
+    return cost;
+}
+
+/* For the tick and the `perf_event`. They run on in this handler, and what they measure of it is none
+ * of the program's time. */
+static void on_clock(struct thread *thread, int code, const ucontext_t *context, u64 signal_return) {
+    struct sampling *sampling = thread->sampling;
+    u64 began = read_clock(CLOCK_MONOTONIC);
+    struct weight weight = code == SI_TIMER ? weigh_tick(&sampling->clocks)
+                                            : weigh_event_signal(&sampling->clocks, code == POLL_HUP);
+    if (sampling->clocks.timer.is_running) {
+        if (weight.kernel && !follows_call(context)) note_fault_time(PC_OF(context), weight.kernel);
+        return;
+    }
+    if (sampling->was_signalled_meanwhile) weight = (struct weight){0, 0};
+    if (code != SI_TIMER && weight.user) {
+        weight.user -= sampling->last_cost < weight.user / 2 ? sampling->last_cost : weight.user / 2;
+        sampling->last_cost = 0;
+    }
+    u64 cost = sample_if_due(thread, position_of(context), weight, began, code == POLL_HUP, signal_return);
     /* A clock that was just renewed has not run in this handler. */
     if (code != SI_TIMER && code != POLL_HUP) sampling->last_cost = cost;
-    if (is_due) sampling->skips = signals_to_skip(thread, code == POLL_HUP ? 0 : cost, slot);
     sampling->was_signalled_meanwhile = is_signal_pending();
 }
 
-static void on_signal(int signal, siginfo_t *info, void *context) {
+static void on_timer(struct thread *thread, const ucontext_t *context, u64 signal_return) {
+    struct sampling *sampling = thread->sampling;
+    struct timer *timer = &sampling->clocks.timer;
+    if (!timer->is_running || control->closed) return;
+    u64 began = read_clock(CLOCK_MONOTONIC);
+    struct weight weight = weigh_timer_signal(&sampling->clocks, PC_OF(context), follows_call(context));
+    u64 cost = sample_if_due(thread, position_of(context), weight, began, false, signal_return);
+    /* Setting it is dear in a virtual machine. */
+    u64 sampled = read_clock(CLOCK_MONOTONIC);
+    set_timer(timer);
+    u64 setting = read_clock(CLOCK_MONOTONIC) - sampled;
+    if (setting > USUAL_COST_NANOSECONDS) setting = 0;
+    if (!process.paused) sampling->overhead += setting;
+    postpone_timer(timer, cost + setting);
+}
+
+static void dispatch(int signal, siginfo_t *info, ucontext_t *context, u64 signal_return) {
     int code = info->si_code;
-    if (code == SI_TIMER || code == POLL_IN || code == POLL_HUP) {
-        if (this_thread && !is_at_lock) on_clock(this_thread, code, context, (u64)__builtin_return_address(0));
-    } else if (glibc_handler) {
-        /* It may cancel the thread and never return, so it gets the mask that it would have had. */
-        u64 mask = *(const u64 *)&((ucontext_t *)context)->uc_sigmask;
-        change_signal_mask(SIG_SETMASK, mask | SAMPLE_SIGNAL_BIT);
-        glibc_handler(signal, info, context);
-    }
+    if (code != SI_TIMER && code != POLL_IN && code != POLL_HUP) return pass_to_glibc(signal, info, context);
+    if (!this_thread || is_at_lock) return;
+    const ucontext_t *running = what_was_running(context, signal_return);
+    if (signal == TIMER_SIGNAL) on_timer(this_thread, running, signal_return);
+    else on_clock(this_thread, code, running, signal_return);
+}
+
+static void on_signal(int signal, siginfo_t *info, void *context) {
+    static const u64 timer_signal = TIMER_SIGNAL_BIT;
+    static const struct timespec at_once;
+    u64 signal_return = (u64)__builtin_return_address(0);
+    if (!is_reminder(info)) return dispatch(signal, info, context, signal_return);
+    while (KERNEL(rt_sigtimedwait, &timer_signal, info, &at_once, sizeof(u64)) == TIMER_SIGNAL)
+        dispatch(TIMER_SIGNAL, info, context, signal_return);
 }
 
 /* By the name that sanitizers leave alone, since they have not started yet. */
@@ -150,7 +169,7 @@ static struct kernel_action action_as_libc_makes_it(void) {
     return after;
 }
 
-void take_sample_signal(void) {
+void take_signal(int signal) {
     static struct kernel_action ours;
     if (!ours.handler) {
         ours = action_as_libc_makes_it();
@@ -160,10 +179,10 @@ void take_sample_signal(void) {
         announce_signal_return((u64)ours.restorer);
     }
     struct kernel_action installed = {0};
-    kernel_sigaction(SAMPLE_SIGNAL, NULL, &installed);
+    kernel_sigaction(signal, NULL, &installed);
     if (installed.handler == on_signal) return;
-    if (installed.flags & SA_SIGINFO) glibc_handler = installed.handler;
-    kernel_sigaction(SAMPLE_SIGNAL, &ours, NULL);
+    if (installed.flags & SA_SIGINFO) remember_glibcs_handler(signal, installed.handler);
+    kernel_sigaction(signal, &ours, NULL);
 }
 
 void start_sampling(struct thread *thread) {

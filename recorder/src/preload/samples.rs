@@ -36,7 +36,7 @@ impl SampleReader {
         let [user, kernel, overhead] =
             [&sample.user_nanoseconds, &sample.kernel_nanoseconds, &sample.recorder_nanoseconds]
                 .map(|nanoseconds| (nanoseconds.load(Relaxed) as f64 / 1e9).min(now + 1.0));
-        let is_precise = sample.is_precise.load(Relaxed) != 0;
+        let is_precise = sample.clock.load(Relaxed) != layout::SAMPLED_BY_TICK;
         *(if is_precise { &mut self.by_precise_clock } else { &mut self.by_tick }) += user;
         tally.add_overhead(program, overhead);
         let frames = self.unwinder.frames(sample, files);
