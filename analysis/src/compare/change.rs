@@ -78,6 +78,7 @@ impl Cost {
         self.calls = self.calls.map(scaled);
         if let Some(variable) = &mut self.variable {
             (variable.calls, variable.bound) = (scaled(variable.calls), variable.bound.map(scaled));
+            variable.requested = scaled(variable.requested);
         }
         self.spread = self.spread.saturating_mul(to.into());
         // The peak is that of one process.

@@ -29,6 +29,9 @@ pub(crate) struct VariableCalls {
     /// How many of them another run of the same code may lack. The first release did not tell.
     #[serde(default)]
     pub bound: Option<u64>,
+    /// Of all the function's calls, those that own code makes itself.
+    #[serde(default)]
+    pub requested: u64,
 }
 
 impl Add for VariableCalls {
@@ -38,6 +41,7 @@ impl Add for VariableCalls {
         Self {
             cause: if other.bound > self.bound { other.cause } else { self.cause },
             calls: self.calls.saturating_add(other.calls),
+            requested: self.requested.saturating_add(other.requested),
             bound: self.bound.zip(other.bound).map(|(one, other)| one.saturating_add(other)),
         }
     }

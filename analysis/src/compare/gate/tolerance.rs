@@ -5,11 +5,14 @@ use std::fmt;
 use serde::Serialize;
 
 use super::nondeterminism::{bound_of_old_report, scatter};
-use crate::compare::change::{Change, Cost};
-use crate::costs::Cause;
+use crate::compare::change::Change;
+use crate::costs::{Cause, VariableCalls};
 
 /// A few repeats show only a part of the range that a count can take.
 const SPREADS: u64 = 3;
+
+/// The growth of a function's requests beyond which its variable calls are taken to follow them.
+const MORE_REQUESTS: f64 = 1.0 / 3.0;
 
 /// Why a change of a count trips no gate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -51,20 +54,24 @@ fn size(change: &Change) -> Option<u64> {
     change.more_calls().map(|more| more.unsigned_abs() as u64)
 }
 
-/// Only what the variable calls have gained, so that they cannot cover for the steady ones.
+/// Only what the variable calls have gained, so that they cannot cover for the steady ones, and
+/// nothing if own code asked for clearly more.
 fn by_cause(change: &Change) -> Option<Tolerance> {
     let (fewer, more) = match change.more_calls()? {
         0.. => (&change.old, &change.new),
         _ => (&change.new, &change.old),
     };
-    let variable = |cost: &Option<Cost>| cost.as_ref()?.variable;
-    let (fewer, more) = (variable(fewer), variable(more)?);
-    let (gained, bound) = match more.bound {
-        Some(bound) => {
-            let before = fewer.filter(|it| it.bound.is_some()).map_or(0, |it| it.calls);
-            (more.calls.saturating_sub(before), bound)
+    let more = more.as_ref()?.variable?;
+    let (gained, bound) = match (more.bound, fewer.as_ref().and_then(|cost| cost.variable)) {
+        (None, _) => (more.calls, bound_of_old_report(more, change.owner)),
+        (Some(bound), Some(fewer @ VariableCalls { bound: Some(_), .. })) => {
+            let margin = scatter(more.requested).max(MORE_REQUESTS * fewer.requested as f64);
+            if fewer.requested > 0 && more.requested as f64 > fewer.requested as f64 + margin {
+                return None;
+            }
+            (more.calls.saturating_sub(fewer.calls), bound)
         }
-        None => (more.calls, bound_of_old_report(more, change.owner)),
+        (Some(bound), _) => (more.calls, bound),
     };
     let reason = match more.cause {
         Cause::Timing => Reason::ThreadTiming,

@@ -25,6 +25,7 @@ pub(crate) fn variable_calls(run: &Symbolized, repeats: Option<u32>) -> Vec<Opti
         Some(VariableCalls {
             cause: sources.clone().max_by_key(|&source| bound(source))?.cause(),
             calls: sources.clone().map(|source| mix.of(source)).fold(0, u64::saturating_add),
+            requested: mix.requested,
             bound: Some(sources.map(bound).fold(0, u64::saturating_add)),
         })
     };

@@ -4,6 +4,8 @@
 //! any segments, and `*` for the end of one. Library code that is missing here is held to its exact
 //! counts, so a miss cannot hide a regression.
 
+use rustc_hash::FxHashSet;
+
 use super::source::Source;
 use crate::symbols::item_path::{bare, implementation, segments, without_return_type};
 use crate::symbols::owner::Owner;
@@ -99,6 +101,7 @@ const ROLES: &[(Role, &[&str])] = &[
             "std::sys::sync::thread_parking",
             "std::sys::..::futex::futex_*",
             "std::sync::mpmc::context",
+            "std::sync::mpmc::list::Block",
             "std::sync::mpmc::utils::Backoff",
             "std::sync::mpmc::waker::Waker",
             "std::thread::..::park*",
@@ -106,6 +109,7 @@ const ROLES: &[(Role, &[&str])] = &[
             "std::thread::..::yield_now",
             "core::task::wake",
             "crossbeam_channel::context",
+            "crossbeam_channel::flavors::list::Block",
             "crossbeam_channel::waker::Waker",
             "crossbeam_utils::backoff",
             "parking_lot::raw_mutex::RawMutex::lock_slow",
@@ -122,7 +126,10 @@ const ROLES: &[(Role, &[&str])] = &[
             "rayon_core::latch",
             "rayon_core::registry::WorkerThread",
             "tokio::runtime::park",
+            "tokio::runtime::task::..::dealloc",
+            "tokio::runtime::task::..::drop_join_handle_slow",
             "tokio::runtime::task::state",
+            "tokio::sync::mpsc::block",
             "sched_yield",
         ],
     ),
@@ -131,8 +138,6 @@ const ROLES: &[(Role, &[&str])] = &[
         &[
             "std::sync::mpmc::waker::SyncWaker",
             "crossbeam_channel::waker::SyncWaker",
-            "rayon::iter::plumbing",
-            "rayon_core::join",
             "tokio::runtime::..::block_on",
         ],
     ),
@@ -230,28 +235,35 @@ const SEEDED_HASHERS: [&str; 4] = [
     "foldhash::",
 ];
 
-impl Role {
-    pub fn of(function: &Identity) -> Self {
-        if is_coroutine(function) {
-            return Self::Coroutine;
+/// The role of each of `functions`.
+pub(super) fn roles(functions: &[Identity]) -> Vec<Role> {
+    let own = functions.iter().map(|it| &it.owning_crate).filter(|it| it.is_own());
+    let own_crates = FxHashSet::from_iter(own.map(|it| it.krate.as_str()));
+    functions.iter().map(|function| role(function, &own_crates)).collect()
+}
+
+fn role(function: &Identity, own_crates: &FxHashSet<&str>) -> Role {
+    let listed = |paths: &[String]| {
+        ROLES.iter().find(|(_, patterns)| any_matches(patterns, paths)).map(|row| row.0)
+    };
+    let paths = paths(&function.name);
+    // The standard library's `call_mut` of an own closure is often all that is left of that.
+    let calls_own_closure = any_matches(&["core::ops::function"], &paths[1..])
+        && paths[0].split_once("::").is_some_and(|(krate, _)| own_crates.contains(krate));
+    match function.owning_crate.owner {
+        _ if is_coroutine(function) => Role::Coroutine,
+        // Own code is known by the traits that it implements, never by what it is called.
+        Owner::Project => match listed(&paths[1..]) {
+            Some(Role::Is(Source::Retry)) => Role::Is(Source::Repetition),
+            Some(Role::Neutral) => Role::Neutral,
+            _ => Role::Workload,
+        },
+        _ if calls_own_closure => Role::Workload,
+        _ if ALLOCATORS.contains(&&*function.owning_crate.krate.replace('-', "_")) => {
+            Role::Makes(Source::Allocator)
         }
-        let listed = |paths: &[String]| {
-            ROLES.iter().find(|(_, patterns)| any_matches(patterns, paths)).map(|row| row.0)
-        };
-        let paths = paths(&function.name);
-        match function.owning_crate.owner {
-            // Own code is known by the traits that it implements, never by what it is called.
-            Owner::Project => match listed(&paths[1..]) {
-                Some(Self::Is(Source::Retry)) => Self::Is(Source::Repetition),
-                Some(Self::Neutral) => Self::Neutral,
-                _ => Self::Workload,
-            },
-            _ if ALLOCATORS.contains(&&*function.owning_crate.krate.replace('-', "_")) => {
-                Self::Makes(Source::Allocator)
-            }
-            Owner::Dependency => listed(&paths).unwrap_or(Self::Workload),
-            Owner::Toolchain => listed(&paths).unwrap_or(Self::Neutral),
-        }
+        Owner::Dependency => listed(&paths).unwrap_or(Role::Workload),
+        Owner::Toolchain => listed(&paths).unwrap_or(Role::Neutral),
     }
 }
 

@@ -12,6 +12,8 @@ const SHARE: f64 = 0.25;
 const SCHEDULING_PER_REQUEST: f64 = 10.0;
 /// Inlined locks make requests that nothing counts, and idle workers search for work unasked.
 const SCHEDULING_PER_THREAD: f64 = 10_000.0;
+/// How often a thread's buffer can double.
+const UPKEEP_PER_THREAD: f64 = 16.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Source {
@@ -85,6 +87,15 @@ impl Source {
         )
     }
 
+    /// Whether it takes over the calls that already depend on `other`.
+    pub fn outranks(self, other: Self) -> bool {
+        match self {
+            Self::Allocator => true,
+            Self::Repetition | Self::Splitting => !other.reaches_own_code(),
+            _ => other == Self::Upkeep,
+        }
+    }
+
     /// Whether a run has anything that could set it off.
     pub fn is_possible(self, evidence: &Evidence) -> bool {
         let (has_timing, has_seed) = (evidence.threads > 0, evidence.has_seeded_table);
@@ -108,8 +119,8 @@ impl Source {
             Self::Retry | Self::Repetition => share.max(requests),
             Self::Probing => share.max(evidence.hash_requests as f64),
             Self::Merging | Self::Ordering => share,
-            Self::Allocator => share.max(evidence.allocator_requests as f64),
-            Self::Upkeep => 0.0,
+            Self::Allocator => share.max(evidence.allocator_requests as f64) + threads,
+            Self::Upkeep => UPKEEP_PER_THREAD * evidence.threads as f64,
         };
         calls.min(bound.max(scatter(calls)) as u64)
     }

@@ -2,9 +2,8 @@
 
 use petgraph::graph::DiGraph;
 
-use super::roles::Role;
+use super::roles::{Role, roles};
 use super::source::{Evidence, Source};
-use crate::symbols::owner::Owner;
 use crate::symbols::symbolized::{Calls, FunctionId, Symbolized};
 
 /// A number of calls, and how many of them depend on each source. The rest are steady.
@@ -12,6 +11,8 @@ use crate::symbols::symbolized::{Calls, FunctionId, Symbolized};
 pub(super) struct Mix {
     calls: u64,
     by_source: [u64; Source::ALL.len()],
+    /// Those that own code makes itself, whatever was inlined between.
+    pub requested: u64,
 }
 
 impl Mix {
@@ -29,6 +30,7 @@ impl Mix {
 
     fn add(&mut self, other: Self) {
         self.calls = self.calls.saturating_add(other.calls);
+        self.requested = self.requested.saturating_add(other.requested);
         for (part, more) in self.by_source.iter_mut().zip(other.by_source) {
             *part = part.saturating_add(more);
         }
@@ -61,7 +63,7 @@ struct Tracer<'a> {
 
 /// The mix of each function's calls, and `evidence` with the requests that were found on the way.
 pub(super) fn trace(run: &Symbolized, evidence: Evidence) -> (Vec<Mix>, Evidence) {
-    let roles = run.functions.iter().map(Role::of).collect();
+    let roles = roles(&run.functions);
     let mixes = vec![Mix::default(); run.functions.len()];
     let mut tracer = Tracer { run, evidence, counts: run.counts(), roles, mixes };
     let mut calls_to = vec![Vec::new(); run.functions.len()];
@@ -138,12 +140,24 @@ impl Tracer<'_> {
             }
         }
         self.enter(&mut mix, calls.callee);
+        if path.iter().any(|&frame| self.is_own(frame)) {
+            mix.requested = mix.steady_calls() + mix.of(Source::Merging);
+        } else if self.run.functions[calls.callee].calls_partial
+            && path.iter().any(|&frame| self.roles[frame] == Role::Concurrent)
+        {
+            // A job may be inlined where its owner runs it, and called where it is stolen.
+            self.vary(&mut mix, Source::Upkeep);
+        }
         mix
+    }
+
+    fn is_own(&self, function: FunctionId) -> bool {
+        self.run.functions[function].owning_crate.is_own()
     }
 
     /// From the calls at a site to those of the `function` that it calls, or has inlined.
     fn enter(&self, mix: &mut Mix, function: FunctionId) {
-        let is_own = self.run.functions[function].owning_crate.owner == Owner::Project;
+        let is_own = self.is_own(function);
         match self.roles[function] {
             // A dependency's state machine runs again each time that it is polled.
             Role::Workload => {
@@ -158,13 +172,10 @@ impl Tracer<'_> {
         }
     }
 
-    /// Makes all of the calls variable. A source that reaches own code outranks one that does not.
+    /// Makes all of the calls variable, if the run shows a cause for `source`.
     fn vary(&self, mix: &mut Mix, source: Source) {
         if source.is_possible(&self.evidence) {
-            let outranks = |other: Source| {
-                source.reaches_own_code() && !other.reaches_own_code() || other == Source::Upkeep
-            };
-            mix.keep(|other| !outranks(other));
+            mix.keep(|other| !source.outranks(other));
             mix.by_source[source as usize] += mix.steady_calls();
         }
     }
