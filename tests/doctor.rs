@@ -23,7 +23,7 @@ fn advice<'a>(doctor: &'a Output, start: &str) -> &'a str {
 fn every_check_passes_here_and_leaves_nothing_behind() {
     let scratch = Scratch::new();
     let doctor = scratch.sh("mkdir 'a b' && TMPDIR=\"$PWD/a b\" cargo gprof doctor");
-    for check in ["C compiler", "linker", "glibc", "builtin", "Rust call counts", "gprof", "dot"] {
+    for check in ["C compiler", "linker", "linked", "builtin", "Rust call counts", "gprof", "dot"] {
         assert_eq!(verdict(&doctor, check), "ok", "{}", doctor.stdout);
     }
     assert_eq!(doctor.stdout.matches("counts 1,000 calls").count(), 3);
@@ -37,7 +37,7 @@ fn a_machine_with_only_a_c_compiler_passes_and_is_told_what_to_install() {
     let scratch = Scratch::new();
     scratch.sh("mkdir bin && for tool in cc as ld; do ln -s $(command -v $tool) bin; done");
     let doctor = scratch.sh(&format!("unset CARGO; PATH=$PWD/bin '{TOOL}' doctor"));
-    assert_eq!(["glibc", "builtin"].map(|check| verdict(&doctor, check)), ["ok"; 2]);
+    assert_eq!(["linked", "builtin"].map(|check| verdict(&doctor, check)), ["ok"; 2]);
     assert_eq!(["Rust", "gprof", "dot"].map(|check| verdict(&doctor, check)), ["missing"; 3]);
     doctor.prints("rustup.rs").prints("apt install binutils").prints("apt install graphviz");
 }
@@ -45,7 +45,7 @@ fn a_machine_with_only_a_c_compiler_passes_and_is_told_what_to_install() {
 #[test]
 fn a_missing_compiler_fails_once_and_skips_what_needs_it() {
     let doctor = Scratch::new().try_sh("CC=no-such-cc cargo gprof doctor").exits_with(1);
-    let verdicts = ["C compiler", "linker", "glibc", "dot"].map(|check| verdict(&doctor, check));
+    let verdicts = ["C compiler", "linker", "linked", "dot"].map(|check| verdict(&doctor, check));
     assert_eq!(verdicts, ["FAILED", "skipped", "skipped", "ok"]);
     assert_eq!(advice(&doctor, "sudo"), "sudo apt install build-essential");
 }
@@ -66,7 +66,7 @@ fn a_compiler_that_takes_pg_but_counts_nothing_is_caught() {
     let doctor = scratch.try_sh(&format!(
         "chmod +x deaf-cc; unset CARGO; PATH=/usr/bin:/bin CC=$PWD/deaf-cc '{TOOL}' doctor"
     ));
-    assert_eq!(["linker", "glibc"].map(|check| verdict(&doctor, check)), ["ok", "FAILED"]);
+    assert_eq!(["linker", "linked"].map(|check| verdict(&doctor, check)), ["ok", "FAILED"]);
     doctor.exits_with(1).prints("0 of 1,000 calls were counted");
 }
 
@@ -75,10 +75,10 @@ fn the_advice_for_a_cross_target_makes_both_runtimes_work() {
     let scratch = Scratch::new();
     let without_emulator = "CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=false";
     let before = scratch.try_sh(&format!("{without_emulator} {AARCH64}")).exits_with(1);
-    assert_eq!(["linker", "glibc"].map(|check| verdict(&before, check)), ["ok", "FAILED"]);
+    assert_eq!(["linker", "linked"].map(|check| verdict(&before, check)), ["ok", "FAILED"]);
 
-    let after = scratch.try_sh(&format!("{}; {AARCH64}", advice(&before, "export")));
-    assert_eq!(["glibc", "builtin", "gprof"].map(|check| verdict(&after, check)), ["ok"; 3]);
+    let after = scratch.sh(&format!("{}; {AARCH64}", advice(&before, "export")));
+    assert_eq!(["linked", "builtin", "gprof"].map(|check| verdict(&after, check)), ["ok"; 3]);
     // Only the host's standard library is sure to be there.
     if verdict(&after, "Rust") != "ok" {
         assert_eq!(advice(&after, "rustup"), "rustup target add aarch64-unknown-linux-gnu");
@@ -88,7 +88,17 @@ fn the_advice_for_a_cross_target_makes_both_runtimes_work() {
 #[test]
 fn a_target_without_pg_is_refused_with_the_nearest_one_that_has_it() {
     Scratch::new()
-        .try_sh("cargo gprof doctor --target x86_64-unknown-linux-musl")
+        .try_sh("cargo gprof doctor --target i686-unknown-linux-musl")
         .exits_with(1)
-        .prints("--target x86_64-unknown-linux-gnu");
+        .prints("--target i686-unknown-linux-gnu");
+}
+
+#[test]
+fn a_cross_target_for_c_needs_no_rust() {
+    let runner =
+        "CARGO_TARGET_ARMV7_UNKNOWN_LINUX_GNUEABIHF_RUNNER='qemu-arm -L /usr/arm-linux-gnueabihf'";
+    let doctor = Scratch::new().sh(&format!(
+        "unset CARGO; PATH=/usr/bin:/bin {runner} '{TOOL}' doctor --target armv7-unknown-linux-gnueabihf"
+    ));
+    assert_eq!(["linked", "Rust"].map(|check| verdict(&doctor, check)), ["ok", "missing"]);
 }

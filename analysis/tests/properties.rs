@@ -43,7 +43,7 @@ fn gmons() -> impl Strategy<Value = Gmon> {
     let samples = btree_map(histogram, btree_map(0..8_u32, 1..200_000_u64, 0..6), 0..3);
     (samples, btree_map(arc, 1..20_000_000_000_u64, 1..8)).prop_map(|(samples, arcs)| {
         let clock = (!samples.is_empty()).then(|| Clock { rate: 250, unit: "seconds".to_owned() });
-        Gmon { clock, samples, arcs }
+        Gmon { clock, samples, arcs, linked: None }
     })
 }
 

@@ -8,19 +8,20 @@
 //! ```
 //!
 //! `PROFILE=1 cargo run` then writes a `gmon.out` with the C functions' calls and times, even when
-//! the crate is only a dependency of the program, and even when SIGINT or SIGTERM stops it. Without
-//! the setting, this crate does nothing.
+//! the crate is only a dependency of the program, and even when a signal or a crash ends it.
+//! Without the setting, this crate does nothing.
 //!
 //! | Environment variable | Effect |
 //! |---|---|
-//! | `PROFILE=1` | Compiles with [`COMPILE_FLAGS`], and links the code that starts the profiler |
+//! | `PROFILE=1` | Compiles with [`COMPILE_FLAGS`], and links the runtime that writes the profile |
 //! | `PROFILE_NO_INLINE=1` | Keeps every function a real call, at any `-O` level |
 //! | `PROFILE_KEEP_TAIL_CALLS=1` | Lets the compiler turn tail calls into jumps, as without profiling |
 //! | `PROFILE_OPT_LEVEL=N` | Overrides the `-O` level: `0`, `1`, `2`, `3`, `s`, `z` or `g` |
-//! | `PROFILE_CLEAN_EXIT=0` | Leaves SIGINT and SIGTERM alone |
+//! | `PROFILE_CLEAN_EXIT=0` | Leaves SIGINT, SIGTERM and crashes alone |
 //!
 //! `1`, `true`, `yes` and `on`, in any letter case, mean on. Changing a setting rebuilds what it
-//! affects. Profiling needs Linux with glibc; for any other target the build warns and is ordinary.
+//! affects. Profiling needs Linux with glibc, or with musl on x86-64 or ARM; for any other target
+//! the build warns and is ordinary.
 #![deny(missing_docs)]
 
 mod last_word;
@@ -50,14 +51,28 @@ pub const X86_64_COMPILE_FLAGS: &[&str] = &["-mfentry"];
 /// What turns inlining off, with gcc and with clang.
 pub const NO_INLINE_FLAGS: &[&str] = &["-fno-inline"];
 
-/// What the link of a profiled program gets.
+/// What starts glibc's runtime, in the link of a program that does without [`RUNTIME_SOURCE`].
 pub const LINK_FLAGS: &[&str] = &["-pg"];
 
-/// The C file that makes SIGINT and SIGTERM write the profile. It needs no flag and no library.
-/// Link it as an object file or a whole archive, since nothing refers to it.
-pub const CLEAN_EXIT_SOURCE: &str = include_str!("../c/gprof_clean_exit.c");
+/// What gcc's link needs, where `-flto` makes the code: `-pg` without its start-up file.
+pub const GCC_LINK_FLAGS: &[&str] = &["-fprofile"];
 
-const START_SOURCE: &str = include_str!("../c/gprof_start.c");
+/// The C file that counts the calls, takes the samples and writes `gmon.out`. It needs no library,
+/// and no `-pg` in the link. Link it as an object file or a whole archive.
+pub const RUNTIME_SOURCE: &str = include_str!("../c/gprof_runtime.c");
+
+/// What the compile of [`RUNTIME_SOURCE`] gets, after the project's flags.
+pub const RUNTIME_FLAGS: &[&str] = &["-O2", "-fno-lto", "-fno-sanitize=all", "-w"];
+
+/// [`RUNTIME_SOURCE`], which the clean exit is now a part of.
+#[deprecated(note = "use `RUNTIME_SOURCE`")]
+pub const CLEAN_EXIT_SOURCE: &str = RUNTIME_SOURCE;
+
+/// The C file that gets those threads sampled which make no counted call.
+#[doc(hidden)]
+pub const THREADS_SOURCE: &str = include_str!("../c/gprof_threads.c");
+
+const DEPENDENCY_SOURCE: &str = include_str!("../c/gprof_dependency.c");
 
 /// Makes `build` a profiled one if [`enabled`], and otherwise leaves it as it is.
 ///
@@ -80,7 +95,7 @@ pub fn instrument(build: &mut cc::Build) -> &mut cc::Build {
     build
 }
 
-/// Whether this is a profiled build: `PROFILE` is on, and the target has `-pg`.
+/// Whether this is a profiled build: `PROFILE` is on, and the target is one for profiling.
 ///
 /// Use it for code that `cc` does not build, and add [`GCC_COMPILE_FLAGS`] if gcc builds that:
 ///
@@ -97,8 +112,7 @@ pub fn enabled() -> bool {
         return false;
     }
     let target = env::var("TARGET").unwrap_or_default();
-    let is = |name, wanted| env::var(name).as_deref().unwrap_or(wanted) == wanted;
-    let has_pg = is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu");
+    let has_pg = target.is_empty() || can_profile(&target);
     if !has_pg {
         WARNED.call_once(|| {
             println!(
@@ -110,8 +124,16 @@ pub fn enabled() -> bool {
     has_pg
 }
 
-/// Links the code that starts the profiler, and the clean exit, into whichever program this crate
-/// ends up in. [`instrument`] does this for you. It does nothing unless [`enabled`].
+/// Whether there is a runtime for this target: ours, or on another processor glibc's.
+#[doc(hidden)]
+pub fn can_profile(target: &str) -> bool {
+    let is_ours =
+        ["x86_64", "aarch64", "arm", "thumb"].iter().any(|start| target.starts_with(start));
+    target.contains("-linux-gnu") || (is_ours && target.contains("-linux-musl"))
+}
+
+/// Links the runtime into whichever program this crate ends up in. [`instrument`] does this for
+/// you. It does nothing unless [`enabled`].
 ///
 /// # Panics
 ///
@@ -122,9 +144,10 @@ pub fn link_runtime() {
         return;
     }
     LINKED.call_once(|| {
-        let mut sources = vec![("gprof_start.c", START_SOURCE)];
-        if settings::clean_exit() {
-            sources.push(("gprof_clean_exit.c", CLEAN_EXIT_SOURCE));
+        let mut sources =
+            vec![("gprof_runtime.c", RUNTIME_SOURCE), ("gprof_dependency.c", DEPENDENCY_SOURCE)];
+        if !is_under_cargo_gprof() {
+            sources.push(("gprof_threads.c", THREADS_SOURCE));
         }
         let mut runtime = cc::Build::new();
         for (name, source) in sources {
@@ -132,7 +155,15 @@ pub fn link_runtime() {
             fs::write(&path, source).expect("OUT_DIR should be writable");
             runtime.file(path);
         }
-        runtime.debug(false).link_lib_modifier("+whole-archive").compile("gprof_runtime");
+        runtime.define("GPROF_RUST", "1");
+        runtime.define("GPROF_CLEAN_EXIT", if settings::clean_exit() { "1" } else { "0" });
+        let flags = RUNTIME_FLAGS.iter().chain(&["-std=gnu99"]).map(|flag| flag.to_string());
+        last_word::append(runtime.debug(false), &Vec::from_iter(flags), &out_dir());
+        runtime.link_lib_modifier("+whole-archive").compile("gprof_runtime");
+        // Only a linker that folds functions takes this. It reaches this package's own programs.
+        if env::var("CARGO_ENCODED_RUSTFLAGS").is_ok_and(|flags| flags.contains("--icf")) {
+            println!("cargo:rustc-link-arg=-Wl,--icf=none");
+        }
     });
 }
 
@@ -172,7 +203,7 @@ fn warn_of_inlining(arguments: &[OsString]) {
         arguments.rfind(|argument| argument.starts_with("-O")).map(|flag| &flag["-O".len()..])
     });
     // `cargo gprof` sees the profile, so it warns only if inlining did empty it.
-    let is_needless = settings::no_inline() || env::var_os("CARGO_GPROF_RUSTC_WRAPPER").is_some();
+    let is_needless = settings::no_inline() || is_under_cargo_gprof();
     if let (Some(level @ ("2" | "3" | "fast")), false) = (level, is_needless) {
         WARNED.call_once(|| {
             println!(
@@ -181,6 +212,10 @@ fn warn_of_inlining(arguments: &[OsString]) {
             );
         });
     }
+}
+
+fn is_under_cargo_gprof() -> bool {
+    env::var_os("CARGO_GPROF_RUSTC_WRAPPER").is_some()
 }
 
 fn out_dir() -> PathBuf {

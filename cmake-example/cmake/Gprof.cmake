@@ -5,13 +5,12 @@
 #
 # Settings, with -D or in the environment of the configure step:
 #
-#   PROFILE=1               -pg, debug information, frame pointers, and the clean exit
+#   PROFILE=1               -pg, debug information, frame pointers, and gprof_runtime.c
 #   PROFILE_NO_INLINE=1     keep every function a real call, at any -O level
 #   PROFILE_KEEP_TAIL_CALLS=1
 #                           let tail calls become jumps, as without profiling
 #   PROFILE_OPT_LEVEL=N     override the project's -O level
-#   PROFILE_CLEAN_EXIT=0    leave out gprof_clean_exit.c, which makes SIGINT and SIGTERM
-#                           write the profile
+#   PROFILE_CLEAN_EXIT=0    write no profile on SIGINT, SIGTERM or a crash
 #
 # From cargo-gprof, under the MIT licence.
 
@@ -70,7 +69,8 @@ function(_gprof_define_flags)
   set(GCC_COMPILE_FLAGS "-fno-ipa-icf -fno-partial-inlining")
   set(X86_64_COMPILE_FLAGS "-mfentry")
   set(NO_INLINE_FLAGS "-fno-inline")
-  set(LINK_FLAGS "-pg")
+  set(GCC_LINK_FLAGS "-fprofile") # With -flto, the link makes the code.
+  set(RUNTIME_FLAGS "-O2 -fno-lto -fno-sanitize=all -w")
 
   _gprof_switch(PROFILE_KEEP_TAIL_CALLS FALSE keep_tail_calls)
   if(keep_tail_calls)
@@ -96,7 +96,8 @@ function(_gprof_define_flags)
     INTERFACE_COMPILE_OPTIONS "$<$<COMPILE_LANGUAGE:C,CXX>:SHELL:${COMPILE_FLAGS}>;${gcc_flags}"
     _compile_flags "${COMPILE_FLAGS}"
     _x86_64_flags "${X86_64_COMPILE_FLAGS}"
-    _link_flags "${LINK_FLAGS}")
+    _gcc_link_flags "${GCC_LINK_FLAGS}"
+    _runtime_flags "${RUNTIME_FLAGS}")
 endfunction()
 
 function(_gprof_instrument_directory directory)
@@ -109,7 +110,7 @@ function(_gprof_instrument_directory directory)
       _gprof_overrule_source_flags(${target} "${directory}")
       _gprof_add_machine_flags(${target} "${directory}")
     endif()
-    if(type STREQUAL "EXECUTABLE")
+    if(type MATCHES "^(EXECUTABLE|(SHARED|MODULE)_LIBRARY)$")
       _gprof_link(${target} "${directory}")
     endif()
   endforeach()
@@ -161,21 +162,50 @@ function(_gprof_overrule_source_flags target directory)
 endfunction()
 
 function(_gprof_link target directory)
-  get_property(flags TARGET gprof_flags PROPERTY _link_flags)
-  set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS ${flags})
-  _gprof_switch(PROFILE_CLEAN_EXIT TRUE clean_exit)
-  if(NOT clean_exit)
-    return()
+  get_property(gcc_flags TARGET gprof_flags PROPERTY _gcc_link_flags)
+  set(is_gcc "$<OR:$<LINK_LANG_AND_ID:C,GNU>,$<LINK_LANG_AND_ID:CXX,GNU>>")
+  set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS "$<${is_gcc}:${gcc_flags}>")
+  _gprof_keep_functions_apart(${target} "${directory}")
+  _gprof_add_runtime(${target} "${directory}")
+endfunction()
+
+# Only a linker that folds functions takes the flag. Libraries come last in a link.
+function(_gprof_keep_functions_apart target directory)
+  string(TOUPPER "${CMAKE_BUILD_TYPE}" configuration)
+  get_property(type TARGET ${target} PROPERTY TYPE)
+  string(REGEX MATCH "^EXE|^SHARED|^MODULE" type "${type}")
+  set(all "")
+  foreach(name LINK_FLAGS LINK_FLAGS_${configuration} LINK_OPTIONS LINK_LIBRARIES)
+    get_property(flags TARGET ${target} PROPERTY ${name})
+    string(APPEND all "${flags}")
+  endforeach()
+  foreach(kind C CXX ${type}_LINKER)
+    foreach(name CMAKE_${kind}_FLAGS CMAKE_${kind}_FLAGS_${configuration})
+      get_directory_property(flags DIRECTORY "${directory}" DEFINITION ${name})
+      string(APPEND all "${flags}")
+    endforeach()
+  endforeach()
+  if(all MATCHES "--icf")
+    set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES -Wl,--icf=none)
   endif()
-  set(source "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/gprof_clean_exit.c")
+endfunction()
+
+function(_gprof_add_runtime target directory)
+  set(source "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/gprof_runtime.c")
+  get_property(flags TARGET gprof_flags PROPERTY _runtime_flags)
   get_directory_property(has_c DIRECTORY "${directory}" DEFINITION CMAKE_C_COMPILER_LOADED)
   set(language CXX)
   if(has_c)
     set(language C)
+    string(APPEND flags " -std=gnu99")
   endif()
+  separate_arguments(flags)
+  _gprof_switch(PROFILE_CLEAN_EXIT TRUE clean_exit)
+  set(settings _GNU_SOURCE "GPROF_CLEAN_EXIT=$<BOOL:${clean_exit}>"
+    "$<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>>:GPROF_IN_LIBRARY=1>")
   set_property(TARGET ${target} APPEND PROPERTY SOURCES "${source}")
   set_source_files_properties("${source}" TARGET_DIRECTORY ${target} PROPERTIES
-    LANGUAGE ${language} COMPILE_OPTIONS -w COMPILE_DEFINITIONS _GNU_SOURCE
+    LANGUAGE ${language} COMPILE_OPTIONS "${flags}" COMPILE_DEFINITIONS "${settings}"
     SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON SKIP_LINTING ON)
 endfunction()
 

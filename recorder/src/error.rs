@@ -15,7 +15,7 @@ pub enum Error {
     /// A file for the program's output.
     #[error("cannot write {}: {cause}", path.display())]
     Unwritable { path: PathBuf, cause: io::Error },
-    #[error("--delay needs the recorder: glibc's runtime counts from the start")]
+    #[error("--delay needs the recorder: the program's own runtime counts from the start")]
     DelayWithoutRecorder,
     #[error(transparent)]
     Analysis(#[from] gprof_analysis::Error),

@@ -60,7 +60,7 @@ fn targets_without_pg_are_refused_before_anything_is_built() {
         let output = scratch.try_sh(&format!("cargo gprof build --target {target}"));
         output.exits_with(1).says(target).says("glibc");
     }
-    let output = scratch.try_sh("cargo gprof run --target armv7-unknown-linux-musleabihf");
-    output.exits_with(1).says("--target armv7-unknown-linux-gnueabihf");
+    let output = scratch.try_sh("cargo gprof run --target i686-unknown-linux-musl");
+    output.exits_with(1).says("--target i686-unknown-linux-gnu");
     assert!(!scratch.path("target").exists());
 }

@@ -187,10 +187,10 @@ fn build_prints_an_ordinary_pg_program_that_writes_its_profile_on_sigterm() {
 }
 
 #[test]
-fn a_crate_that_uses_gprof_build_gets_one_clean_exit() {
+fn a_crate_that_uses_gprof_build_gets_one_runtime() {
     let scratch = Scratch::new();
     let manifest = repository("cargo-example/Cargo.toml");
     let flags = format!("--manifest-path '{}' --target-dir target --locked", manifest.display());
     let symbols = scratch.sh(&format!("nm \"$(PROFILE=1 cargo gprof build {flags})\"")).stdout;
-    assert_eq!(symbols.lines().filter(|line| line.ends_with(" on_stop_signal")).count(), 1);
+    assert_eq!(symbols.lines().filter(|line| line.ends_with(" gprof_start")).count(), 1);
 }

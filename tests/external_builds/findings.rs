@@ -29,8 +29,8 @@ fn a_make_user_is_led_from_no_counts_to_all_and_never_told_of_the_toggle() {
 #[test]
 fn a_program_of_the_toggle_is_told_of_the_toggle() {
     let scratch = Scratch::with_cases();
-    let clean_exit = repository("build-helpers/c/gprof_clean_exit.c");
-    scratch.sh(&format!("gcc -O2 -g -pg inlined.c '{}' -o app", clean_exit.display()));
+    let runtime = repository("build-helpers/c/gprof_runtime.c");
+    scratch.sh(&format!("gcc -O2 -g -pg inlined.c '{}' -o app", runtime.display()));
     scratch.sh("cargo gprof exec -- ./app");
     assert!(help(&scratch, "inlined").contains("PROFILE=1 PROFILE_NO_INLINE=1"));
 }

@@ -103,7 +103,7 @@ fn a_target_without_pg_warns_and_builds_normally() {
         ))
     };
     for (target, os, env) in
-        [("x86_64-unknown-linux-musl", "linux", "musl"), ("x86_64-unknown-freebsd", "freebsd", "")]
+        [("i686-unknown-linux-musl", "linux", "musl"), ("x86_64-unknown-freebsd", "freebsd", "")]
     {
         let said = run_script(target, os, env).prints(&format!("{target} has no -pg")).stdout;
         assert_eq!(said.matches("cargo:warning").count(), 1, "{said}");

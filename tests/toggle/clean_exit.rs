@@ -1,4 +1,4 @@
-//! The clean-exit file, in a plain `-pg` program.
+//! How signals end a program with the linked runtime.
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -12,8 +12,10 @@ use super::*;
 /// `./app`, with two copies of the file.
 fn program(flags: &str) -> Scratch {
     let scratch = project("tests/fixtures/toggle");
-    scratch.write("exit.c", gprof_build::CLEAN_EXIT_SOURCE);
-    scratch.sh(&format!("mkdir out && cc -pg {flags} stoppable.c exit.c exit.c -o app -pthread"));
+    scratch.write("exit.c", gprof_build::RUNTIME_SOURCE);
+    scratch.sh(&format!(
+        "mkdir out && cc -c exit.c && cc -pg {flags} stoppable.c exit.o exit.o -o app -pthread"
+    ));
     scratch
 }
 
@@ -117,16 +119,16 @@ fn a_program_that_its_own_signal_cannot_kill_exits_with_128_plus_n() {
     // That is a container's PID 1. Not every user may make a PID namespace, so `raise` is emptied.
     let scratch = program("");
     scratch.write("pid1.c", "int raise(int number) { return 0; }");
-    scratch.sh("cc -pg stoppable.c exit.c pid1.c -o app -pthread");
+    scratch.sh("cc -pg stoppable.c exit.o pid1.c -o app -pthread");
     assert_eq!(stop(&scratch, ["waiting", "4"], &[SIGTERM]).code(), Some(143));
     assert_eq!(scratch.report("app out").calls("step"), 4);
 }
 
 #[test]
-fn it_is_inert_in_a_shared_library_and_in_a_program_without_pg() {
+fn it_is_inert_in_a_shared_library() {
     let scratch = program("");
     scratch.sh("cc -pg -shared -fPIC exit.c -o plugin.so");
-    for build in ["cc -pg stoppable.c", "cc stoppable.c exit.c"] {
+    for build in ["cc -pg stoppable.c", "cc stoppable.c"] {
         scratch.sh(&format!("{build} -o app -pthread -ldl"));
         scratch.try_sh("exec ./app plugin 1").exits_with(DIED_BY_SIGTERM);
         assert!(!scratch.path("gmon.out").exists(), "{build}");
@@ -147,9 +149,9 @@ fn it_sets_no_handler_under_the_recorder() {
 #[test]
 fn it_compiles_without_a_warning_as_c_and_as_cpp() {
     let scratch = project("build-helpers/c");
-    for compiler in ["gcc -std=c89", "clang -std=c99", "g++ -x c++", "clang++ -x c++"] {
+    for compiler in ["gcc -std=c99", "clang -std=c99", "g++ -x c++", "clang++ -x c++"] {
         let strict = "-O2 -Wall -Wextra -Werror -pedantic";
-        scratch.sh(&format!("{compiler} {strict} -c gprof_clean_exit.c"));
+        scratch.sh(&format!("{compiler} {strict} -Wno-overlength-strings -c gprof_runtime.c"));
     }
-    scratch.sh("gcc -O2 -Wall -Wextra -Werror -c gprof_start.c");
+    scratch.sh("gcc -O2 -Wall -Wextra -Werror -c gprof_dependency.c gprof_threads.c");
 }

@@ -1,8 +1,10 @@
-//! `PROFILE=1` in build scripts, SCons and CMake; the clean exit; and `init`.
+//! `PROFILE=1` in build scripts, SCons and CMake; the linked runtime; and `init`.
 
 mod build_script;
 mod clean_exit;
+mod examples;
 mod init;
+mod linked_runtime;
 mod templates;
 
 use crate::support::{Output, Report, Scratch};

@@ -77,7 +77,7 @@ fn cmake_honours_every_setting_with_clang_and_ninja() {
 }
 
 #[test]
-fn a_project_without_a_c_compiler_gets_the_clean_exit() {
+fn a_project_without_a_c_compiler_gets_the_runtime() {
     for compiler in ["g++", "clang++"] {
         for build in ["scons -Q ONLY_CXX=1", NINJA] {
             let scratch = mixed_project();
@@ -121,7 +121,7 @@ fn the_cmake_example_has_a_profile_target_and_an_endless_mode() {
 }
 
 #[test]
-fn all_three_routes_have_the_same_flags_and_clean_exit() {
+fn all_three_routes_have_the_same_flags_and_runtime() {
     let read = |path| std::fs::read_to_string(repository(path)).unwrap();
     let scons = read("scons-example/site_scons/site_tools/gprof.py");
     let cmake = read("cmake-example/cmake/Gprof.cmake");
@@ -130,19 +130,17 @@ fn all_three_routes_have_the_same_flags_and_clean_exit() {
         ("NO_INLINE_FLAGS", gprof_build::NO_INLINE_FLAGS),
         ("GCC_COMPILE_FLAGS", gprof_build::GCC_COMPILE_FLAGS),
         ("X86_64_COMPILE_FLAGS", gprof_build::X86_64_COMPILE_FLAGS),
-        ("LINK_FLAGS", gprof_build::LINK_FLAGS),
+        ("GCC_LINK_FLAGS", gprof_build::GCC_LINK_FLAGS),
+        ("RUNTIME_FLAGS", gprof_build::RUNTIME_FLAGS),
     ] {
         let flags = flags.join(" ");
         assert!(scons.contains(&format!("\n{name} = \"{flags}\"\n")), "{name} in SCons");
         assert!(cmake.contains(&format!("set({name} \"{flags}\")")), "{name} in CMake");
     }
     for copy in [
-        "scons-example/site_scons/site_tools/gprof_clean_exit.c",
-        "cmake-example/cmake/gprof_clean_exit.c",
+        "scons-example/site_scons/site_tools/gprof_runtime.c",
+        "cmake-example/cmake/gprof_runtime.c",
     ] {
-        assert!(
-            read(copy) == gprof_build::CLEAN_EXIT_SOURCE,
-            "{copy} differs from build-helpers/c"
-        );
+        assert!(read(copy) == gprof_build::RUNTIME_SOURCE, "{copy} differs from build-helpers/c");
     }
 }

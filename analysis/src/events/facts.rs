@@ -56,7 +56,7 @@ pub struct Facts {
     pub losses: Vec<Loss>,
     /// The resource limits under which the recorder's share may have mattered.
     pub tight_limits: Vec<SharedLimit>,
-    /// Why glibc's runtime stood in for the recorder.
+    /// Why the program's own runtime stood in for the recorder.
     pub fallback: Option<Fallback>,
     /// Why there is no profile at all.
     pub nothing_written: Option<NothingWritten>,
@@ -156,7 +156,9 @@ pub enum Fallback {
     UnsupportedProgram,
     /// The program has no loader to load it.
     Static,
-    /// The program started a `-pg` program that is static or for another machine.
+    /// Its C library is musl, which the recorder is not made for.
+    Musl,
+    /// The program started a `-pg` program that is static, for musl or for another machine.
     UnloadableChild,
     /// This runner starts the program somewhere else.
     Runner(PathBuf),
@@ -175,7 +177,7 @@ pub enum Fallback {
     },
 }
 
-/// Why glibc's runtime left no `gmon.out`.
+/// Why the program's own runtime left no `gmon.out`.
 #[derive(Debug)]
 pub enum NothingWritten {
     /// What ran is a script, so the files that it left belong to no known program.
@@ -209,7 +211,7 @@ pub enum Runtime {
     /// The recorder.
     #[default]
     Builtin,
-    /// The classic writer of `gmon.out`.
+    /// The program's own, which writes `gmon.out`: the linked runtime if it has that, else glibc's.
     Glibc,
 }
 

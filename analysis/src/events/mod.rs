@@ -15,7 +15,8 @@ mod sums;
 pub use member::Member;
 pub(crate) use member::crate_name;
 pub use recording::{
-    Address, Clock, CountedArc, Import, Module, Recording, Sampling, Thread, TotalTimes,
+    Address, Clock, CountedArc, Import, LinkedFacts, Module, Recording, Sampling, Thread,
+    TotalTimes,
 };
 pub(crate) use slices::Slices;
 pub use stack_table::{StackId, StackTable};

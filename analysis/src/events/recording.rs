@@ -29,11 +29,22 @@ pub struct Recording {
     pub more_measures: Vec<Measure>,
     /// How time was measured.
     pub sampling: Sampling,
+    /// What the linked runtime says besides, if that wrote it.
+    pub linked: Option<LinkedFacts>,
     /// The workspace that the program was built from; empty if that is not known.
     pub members: Vec<Member>,
     /// Whether its programs are the tests of one project, so that what they have in common is
     /// one function, in the module `tests`.
     pub is_test_suite: bool,
+}
+
+/// What the linked runtime puts in the spare bytes of a `gmon.out`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LinkedFacts {
+    /// The CPU time that the samples should come to.
+    pub used: std::time::Duration,
+    /// Whether there was no memory for some calls.
+    pub has_lost_calls: bool,
 }
 
 /// An executable or a shared library.

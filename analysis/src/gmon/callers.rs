@@ -1,6 +1,6 @@
 //! Finds the call instruction behind a caller's address.
 //!
-//! Runtimes round that address down, by up to 16 bytes, so it can land in the function before the
+//! Most runtimes round that address down, by up to 16 bytes, so it can land in the function before the
 //! real caller, or on an earlier line.
 
 use std::cmp::Reverse;
@@ -33,11 +33,12 @@ impl<'a> Callers<'a> {
         let low = gmon.samples.keys().next().map_or(0, |histogram| histogram.low);
         let coarsest = 2 * program.layout.pointer_bytes as u64;
         let bits = gmon.arcs.keys().fold(coarsest, |bits, arc| bits | arc.caller.wrapping_sub(low));
-        let grain = 1 << bits.trailing_zeros();
+        let grain = if gmon.linked.is_some() { 1 } else { 1 << bits.trailing_zeros() };
         let is_start = |address| {
             program.symbols.at(address).is_some_and(|function| function.span.start == address)
         };
-        let is_summary = gmon.samples.keys().any(Histogram::is_glibcs)
+        let is_summary = gmon.linked.is_none()
+            && gmon.samples.keys().any(Histogram::is_glibcs)
             && (grain < FINEST_IN_GLIBC || gmon.arcs.keys().all(|arc| is_start(arc.callee)));
         Self { program, hooks: hooks.collect(), grain, is_summary }
     }

@@ -60,10 +60,10 @@ fn lies_outside_code(gmon: &Gmon, program: &Binary) -> bool {
     !spans.is_empty() && !spans.into_iter().any(|span| program.has_code_in(span))
 }
 
-/// glibc's histogram ends where the code does, so nearly any rebuild shows in it.
+/// A runtime's histogram ends where the code does, so nearly any rebuild shows in it.
 fn other_size(gmon: &Gmon, program: &Binary) -> Option<String> {
     let code = program.profiled_range.as_ref().filter(|_| program.instrumentation.linked)?;
-    let mut histograms = gmon.samples.keys().filter(|histogram| histogram.is_glibcs());
+    let mut histograms = gmon.samples.keys().filter(|it| it.is_glibcs() || gmon.linked.is_some());
     let other = histograms
         .find(|histogram| histogram.low == code.start && histogram.high.abs_diff(code.end) > 3)?;
     Some(format!("its code ended at {:#x}, and the program's ends at {:#x}", other.high, code.end))

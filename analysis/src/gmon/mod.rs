@@ -13,6 +13,7 @@ mod write;
 use std::collections::BTreeMap;
 use std::fmt;
 
+use crate::events::LinkedFacts;
 use crate::file::error::Fault;
 
 pub use crate::file::layout::Layout;
@@ -20,6 +21,9 @@ pub use histogram::Histogram;
 pub use sum::{Sum, files_in, pid_of};
 
 const MAGIC: &[u8; 4] = b"gmon";
+/// How the linked runtime starts the spare bytes. Flags, an id and milliseconds of CPU time follow.
+const LINKED_SIGNATURE: &[u8; 3] = b"cgp";
+const LOST_CALLS: u8 = 1;
 const VERSION: u64 = 1;
 const TAG_HISTOGRAM: u8 = 0;
 const TAG_ARC: u8 = 1;
@@ -35,6 +39,8 @@ pub struct Gmon {
     pub samples: BTreeMap<Histogram, BTreeMap<u32, u64>>,
     /// How many calls each has.
     pub arcs: BTreeMap<RawArc, u64>,
+    /// From the files that the linked runtime wrote. Their callers are exact.
+    pub linked: Option<LinkedFacts>,
 }
 
 /// The two return addresses that the counting hook saw.
@@ -64,6 +70,11 @@ impl Gmon {
         for (histogram, bins) in other.samples {
             let sums = self.samples.entry(histogram).or_default();
             bins.into_iter().for_each(|(bin, samples)| add_to(sums, bin, samples));
+        }
+        if let Some(linked) = other.linked {
+            let sum = self.linked.get_or_insert_default();
+            sum.used = sum.used.saturating_add(linked.used);
+            sum.has_lost_calls |= linked.has_lost_calls;
         }
         other.arcs.into_iter().for_each(|(arc, calls)| add_to(&mut self.arcs, arc, calls));
         Ok(())

@@ -1,11 +1,13 @@
 //! Reads the GNU layout, the 4.4BSD layout that firmware writes, and the older one of Solaris.
 
 use std::io::BufRead;
+use std::time::Duration;
 
 use super::{
-    Clock, Gmon, Histogram, Layout, MAGIC, RawArc, TAG_ARC, TAG_BLOCKS, TAG_HISTOGRAM,
-    UNIT_NAME_BYTES, VERSION, add_to,
+    Clock, Gmon, Histogram, LINKED_SIGNATURE, LOST_CALLS, Layout, MAGIC, RawArc, TAG_ARC,
+    TAG_BLOCKS, TAG_HISTOGRAM, UNIT_NAME_BYTES, VERSION, add_to,
 };
+use crate::events::LinkedFacts;
 use crate::file::error::Fault;
 use crate::measure::Unit;
 
@@ -81,7 +83,7 @@ impl<R: BufRead> Reader<R> {
     fn gnu(&mut self) -> Result<(), Fault> {
         self.skip(MAGIC.len() as u64)?;
         match self.number(4)? {
-            VERSION => self.skip(12)?,
+            VERSION => self.spare_bytes()?,
             version => return Err(self.corrupt(format!("version {version} is unknown"))),
         }
         self.expect(1)?;
@@ -96,6 +98,16 @@ impl<R: BufRead> Reader<R> {
                 tag => return Err(self.corrupt(format!("record type {tag} is unknown"))),
             }
         }
+        Ok(())
+    }
+
+    fn spare_bytes(&mut self) -> Result<(), Fault> {
+        let mut spare = [0; 12];
+        self.fill(&mut spare)?;
+        self.gmon.linked = spare.starts_with(LINKED_SIGNATURE).then(|| LinkedFacts {
+            used: Duration::from_millis(self.layout.decode(&spare[8..])),
+            has_lost_calls: spare[3] & LOST_CALLS != 0,
+        });
         Ok(())
     }
 

@@ -21,6 +21,8 @@ impl Gmon {
     pub(crate) fn events(&self, program: &Binary) -> Recording {
         let callers = Callers::new(self, program);
         let in_program = |in_module| Address { module: 0, in_module };
+        let is_in_linked_hooks =
+            |address| program.linked_hooks.as_ref().is_some_and(|it| it.contains(&address));
         let mut sampling = self.sampling();
         let (mut stacks, mut sums) = (StackTable::default(), Sums::default());
         for (histogram, bins) in &self.samples {
@@ -33,7 +35,9 @@ impl Gmon {
                     let seconds = part / f64::from(sampling.rate.max(1));
                     let samples = ((billed + part).round() - f64::round(billed)) as u64;
                     billed += part;
-                    if program.symbols.at(address).is_some_and(is_counting) {
+                    if is_in_linked_hooks(address)
+                        || program.symbols.at(address).is_some_and(is_counting)
+                    {
                         sampling.recorder_seconds += seconds;
                     } else {
                         let stack = stacks.push(None, in_program(address));
@@ -44,13 +48,15 @@ impl Gmon {
         }
         let arcs = self.arcs.iter().map(|(&arc, &calls)| CountedArc {
             pid: 0,
-            caller: callers.find(arc).map(in_program),
+            // The linked runtime puts the calls from outside the program there.
+            caller: callers.find(arc).filter(|&site| !is_in_linked_hooks(site)).map(in_program),
             callee: in_program(program.plain_address(arc.callee)),
             import: None,
             calls,
         });
         let name = program.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         Recording {
+            linked: self.linked,
             members: Vec::new(),
             is_test_suite: false,
             modules: vec![Module { name, path: Some(program.path.clone()) }],

@@ -31,6 +31,8 @@ pub struct Binary {
     pub(crate) is_static: bool,
     /// From the first byte that is loaded to `etext`: what glibc's histogram covers.
     pub(crate) profiled_range: Option<Range<u64>>,
+    /// The hooks of the linked runtime, if it has that.
+    pub(crate) linked_hooks: Option<Range<u64>>,
     pub(crate) bytes: Mmap,
     pub(super) debug_file: Option<Mmap>,
     architecture: Architecture,
@@ -91,6 +93,7 @@ impl Binary {
             is_stripped,
             is_static,
             profiled_range: first_loaded.zip(etext).map(|(start, end)| start..end),
+            linked_hooks: elf.section_by_name(super::Hook::SECTION).map(|it| table::span(&it)),
             architecture: elf.architecture(),
             code,
             debug_file,

@@ -10,6 +10,9 @@ pub enum Hook {
 }
 
 impl Hook {
+    /// Where the linked runtime has its hooks, in the program itself. Stripping leaves it.
+    pub const SECTION: &str = ".gprof.hooks";
+
     /// The hook that `symbol` names on any architecture, with or without a version.
     pub fn named(symbol: &[u8]) -> Option<Self> {
         match symbol.split(|&byte| byte == b'@').next()? {

@@ -21,6 +21,8 @@ pub struct Inspection {
     pub layout: Layout,
     /// Whether it neither names a loader nor takes anything from a shared library.
     pub is_static: bool,
+    /// Whether its loader is musl's.
+    pub is_for_musl: bool,
     /// Which steps of its build had `-pg`.
     pub instrumentation: Instrumentation,
 }
@@ -28,9 +30,9 @@ pub struct Inspection {
 /// Which steps of a build had `-pg`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Instrumentation {
-    /// At least one file calls the counting hook.
+    /// At least one file calls the counting hook. Taken for granted with the linked runtime.
     pub compiled: bool,
-    /// It starts glibc's runtime.
+    /// It starts a runtime that writes `gmon.out`.
     pub linked: bool,
 }
 
@@ -42,15 +44,18 @@ impl Inspection {
     }
 
     pub(super) fn of_elf(elf: &object::File, path: &Path) -> Result<Self, Fault> {
-        let (machine, names_a_loader) = match elf {
+        let (machine, loader) = match elf {
             object::File::Elf32(elf) => machine_and_loader(elf),
             object::File::Elf64(elf) => machine_and_loader(elf),
             _ => return Err(Fault::NotAProgram),
         };
+        let names_a_loader = loader.is_some();
         let imports = || elf.dynamic_symbols().filter(ObjectSymbol::is_undefined);
         let imports_nothing = imports().all(|symbol| symbol.is_weak());
         // Only imports count where there are any: a library that defines these is the runtime.
-        let instrumentation = if imports_nothing {
+        let instrumentation = if elf.section_by_name(Hook::SECTION).is_some() {
+            Instrumentation { compiled: true, linked: names_a_loader || imports_nothing }
+        } else if imports_nothing {
             let debug_file = debug_file::separate(elf, path);
             let debug_elf = debug_file.as_deref().and_then(|bytes| parse(bytes).ok());
             let names = debug_elf.as_ref().filter(|elf| elf.symbol_table().is_some());
@@ -66,6 +71,7 @@ impl Inspection {
             machine,
             layout: Layout { pointer_bytes, big_endian: !elf.is_little_endian() },
             is_static: imports_nothing && !names_a_loader,
+            is_for_musl: loader.is_some_and(is_musls),
             instrumentation,
         })
     }
@@ -93,8 +99,14 @@ pub(super) fn parse(bytes: &[u8]) -> Result<object::File<'_>, Fault> {
     if is_program { Ok(elf) } else { Err(Fault::NotAProgram) }
 }
 
-fn machine_and_loader(elf: &ElfFile<'_, impl FileHeader>) -> (u16, bool) {
+fn machine_and_loader<'a>(elf: &ElfFile<'a, impl FileHeader>) -> (u16, Option<&'a [u8]>) {
     let mut segments = elf.elf_program_headers().iter();
-    let names_a_loader = segments.any(|it| it.p_type(elf.endian()) == object::elf::PT_INTERP);
-    (elf.elf_header().e_machine(elf.endian()).0, names_a_loader)
+    let segment = segments.find(|it| it.p_type(elf.endian()) == object::elf::PT_INTERP);
+    let loader = segment.map(|it| it.data(elf.endian(), elf.data()).unwrap_or_default());
+    (elf.elf_header().e_machine(elf.endian()).0, loader)
+}
+
+/// musl's ABI fixes the file's name.
+fn is_musls(loader: &[u8]) -> bool {
+    loader.rsplit(|&byte| byte == b'/').next().is_some_and(|name| name.starts_with(b"ld-musl-"))
 }

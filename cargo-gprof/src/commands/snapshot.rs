@@ -111,7 +111,7 @@ impl Snapshot {
             Ok((Answer::OtherUser, _)) => of_another_user(live),
             Ok((Answer::NoRecorder, _)) => {
                 Failure::new(format_args!("the program in {name} is not running under the recorder"))
-                    .help("glibc's runtime has nothing to show until the program ends; run a dynamically linked program without `--runtime glibc`")
+                    .help("a program's own runtime has nothing to show until the program ends; run a dynamically linked program without `--runtime glibc`")
             }
             Ok((Answer::Busy, _)) => Failure::new("too many snapshots are being taken at once")
                 .help("try again when one has ended"),

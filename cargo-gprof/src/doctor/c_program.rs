@@ -3,21 +3,23 @@
 use std::fs;
 use std::path::Path;
 
-use gprof_build::{CLEAN_EXIT_SOURCE, COMPILE_FLAGS, LINK_FLAGS};
+use gprof_build::{COMPILE_FLAGS, RUNTIME_FLAGS, RUNTIME_SOURCE};
 use gprof_recorder::launch::{Launch, command_of};
 
 use super::toolchain::Toolchain;
 use crate::failure::{Failure, OrFail, Result};
 
-const SOURCES: [(&str, &str); 2] =
-    [("probe.c", include_str!("probe.c")), ("gprof_clean_exit.c", CLEAN_EXIT_SOURCE)];
+const SOURCES: [(&str, &str, &[&str]); 2] = [
+    ("probe.c", include_str!("probe.c"), COMPILE_FLAGS),
+    ("gprof_runtime.c", RUNTIME_SOURCE, RUNTIME_FLAGS),
+];
 
 /// Leaves the object files in `folder`.
 pub fn compile(tools: &Toolchain, folder: &Path) -> Result<()> {
-    for (name, text) in SOURCES {
+    for (name, text, flags) in SOURCES {
         let source = folder.join(name);
         fs::write(&source, text).or_cannot(format_args!("write {}", source.display()))?;
-        let flags = [COMPILE_FLAGS, &["-std=gnu99", "-c"]].concat();
+        let flags = [flags, &["-std=gnu99", "-c"]].concat();
         run(tools, &flags, &[&source], &source.with_extension("o"))?;
     }
     Ok(())
@@ -25,8 +27,8 @@ pub fn compile(tools: &Toolchain, folder: &Path) -> Result<()> {
 
 pub fn link(tools: &Toolchain, folder: &Path) -> Result<Launch> {
     let program = folder.join("probe");
-    let objects = SOURCES.map(|(name, _)| folder.join(name).with_extension("o"));
-    run(tools, LINK_FLAGS, &objects, &program)?;
+    let objects = SOURCES.map(|(name, ..)| folder.join(name).with_extension("o"));
+    run(tools, &[], &objects, &program)?;
     let cross_compiler = tools.cross_target.as_ref().map(|_| tools.compiler.clone());
     Ok(Launch {
         program,
@@ -45,7 +47,8 @@ fn run(tools: &Toolchain, flags: &[&str], files: &[impl AsRef<Path>], made: &Pat
         return Ok(());
     }
     let said = String::from_utf8_lossy(&outcome.stderr);
-    let cause = format!("`{name} {}` failed\n{said}", flags.join(" "));
+    let cause = format!("`{}` failed\n{said}", [&[&*name], flags].concat().join(" "));
     let install = tools.install_c_library();
-    Err(Failure::new(cause).help(format_args!("-pg needs gcc or clang, and glibc: `{install}`")))
+    Err(Failure::new(cause)
+        .help(format_args!("-pg needs gcc or clang, and a C library: `{install}`")))
 }

@@ -36,20 +36,20 @@ pub fn examine(target: Option<&str>, folder: &Path, tell: impl FnMut(&str, Verdi
         format!("`{}` compiles with -pg", tools.compiler_name())
     });
     let linked = tools.as_ref().map(|tools| c_program::link(tools, folder));
-    let program = checks.needed("linker", linked, |_| "links with -pg and the clean exit".into());
+    let program = checks.needed("linker", linked, |_| "links the profiling runtime".into());
 
     let built = tools.as_ref().zip(program.as_ref());
     let run = built.map(|(tools, program)| {
-        Trial::of(program, Runtime::Glibc, &folder.join("glibc"))
+        Trial::of(program, Runtime::Glibc, &folder.join("linked"))
             .map_err(|failure| tools.with_runner_help(failure))
     });
-    let glibc = checks.needed("glibc runtime", run, Trial::evidence);
-    let can_run = glibc.is_some();
+    let linked = checks.needed("linked runtime", run, Trial::evidence);
+    let can_run = linked.is_some();
     let builtin = built.filter(|_| can_run).map(|(_, program)| recorder(program, folder));
     checks.tell("builtin runtime", builtin);
     checks.tell("Rust call counts", built.map(|(tools, _)| rust_counts(tools, can_run, folder)));
 
-    let read = match glibc {
+    let read = match linked {
         Some(trial) => Some(trial.read_with_gprof()),
         None => gnu_gprof::check().err().map(Err),
     };
@@ -101,6 +101,9 @@ fn rust_counts(tools: &Toolchain, can_run: bool, folder: &Path) -> Verdict {
     if !cargo::is_cargo_installed() {
         let failure = Failure::new("Cargo is not installed; only Cargo projects need it");
         return Verdict::Lacking(failure.help("install Rust from https://rustup.rs"));
+    }
+    if let Err(failure) = rust_program::require_standard_library(tools) {
+        return Verdict::Lacking(failure);
     }
     match rust_program::build(tools, &folder.join("crate")) {
         Ok(program) if can_run => Trial::of(&program, Runtime::Builtin, &folder.join("rust"))

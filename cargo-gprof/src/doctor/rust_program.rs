@@ -29,9 +29,6 @@ fn main() {
 ";
 
 pub fn build(tools: &Toolchain, folder: &Path) -> Result<Launch> {
-    if let Some(target) = &tools.cross_target {
-        require_standard_library(target)?;
-    }
     let manifest = folder.join("Cargo.toml");
     fs::create_dir(folder)
         .and_then(|()| fs::write(&manifest, MANIFEST))
@@ -55,13 +52,16 @@ pub fn build(tools: &Toolchain, folder: &Path) -> Result<Launch> {
     launch.ok_or_else(|| Failure::new("Cargo built the program, but did not start our runner"))
 }
 
-fn require_standard_library(target: &str) -> Result<()> {
+pub fn require_standard_library(tools: &Toolchain) -> Result<()> {
+    let Some(target) = &tools.cross_target else { return Ok(()) };
     let mut rustc = Settings::load(&[])?.rustc();
     let output = rustc.args(["--print", "target-libdir", "--target", target]).output();
     let folder = output.or_cannot("start rustc")?.stdout;
     if Path::new(String::from_utf8_lossy(&folder).trim_end()).is_dir() {
         return Ok(());
     }
-    Err(Failure::new(format_args!("Rust's standard library for {target} is not installed"))
-        .help(format_args!("install it with `rustup target add {target}`")))
+    Err(Failure::new(format_args!(
+        "Rust's standard library for {target} is not installed; only Cargo projects need it"
+    ))
+    .help(format_args!("install it with `rustup target add {target}`")))
 }

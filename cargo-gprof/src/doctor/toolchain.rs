@@ -34,18 +34,15 @@ pub struct Toolchain {
 impl Toolchain {
     pub fn find(target: Option<&str>) -> Result<Self> {
         if !cargo::is_cargo_installed() {
-            if target.is_some() {
-                return Err(Failure::new("`--target` needs Cargo, which is not installed")
-                    .help("install Rust from https://rustup.rs"));
-            }
-            let named = env::var("CC").ok().and_then(|value| Compiler::parse(&value));
-            let compiler = named.unwrap_or_else(|| Compiler::named("cc"));
-            compiler.require("build-essential")?;
-            return Ok(Self::native(&compiler, Vec::new()));
+            return Self::without_cargo(target);
         }
         let settings = Settings::load(&[])?;
         let host = settings.host()?;
         let target = settings.named_target(target)?.unwrap_or_else(|| host.to_owned());
+        // A triple as gcc spells it, which names no vendor, is none of Rust's.
+        if target.split('-').nth(1) == Some("linux") {
+            return Self::without_cargo(Some(&target));
+        }
         require_profiling_support(&target)?;
         let (compilers, runner) = (Compilers::find(&settings, &target)?, settings.runner(&target)?);
         if target == host {
@@ -53,6 +50,20 @@ impl Toolchain {
         }
         let compiler = compilers.for_cross_target(host, &target)?;
         Ok(Self { compiler, runner, cross_target: Some(target) })
+    }
+
+    /// `CC`, or else the compiler that Debian has for `target`.
+    fn without_cargo(target: Option<&str>) -> Result<Self> {
+        target.map(require_profiling_support).transpose()?;
+        let prefix = target.map(gnu_triple);
+        let named = env::var("CC").ok().and_then(|value| Compiler::parse(&value));
+        let usual = prefix.as_ref().map_or("cc".to_owned(), |prefix| format!("{prefix}-gcc"));
+        let compiler = named.unwrap_or_else(|| Compiler::named(&usual));
+        compiler.require(&compiler.package())?;
+        let runner = target.and_then(|target| env::var(target_variable(target, "RUNNER")).ok());
+        let runner = runner.iter().flat_map(|words| words.split_whitespace()).map(OsString::from);
+        let cross_target = target.map(str::to_owned);
+        Ok(Self { cross_target, ..Self::native(&compiler, runner.collect()) })
     }
 
     fn native(compiler: &Compiler, runner: Vec<OsString>) -> Self {
@@ -72,9 +83,12 @@ impl Toolchain {
         Some((target, debian, qemu))
     }
 
-    /// The command that installs glibc's headers and its start-up file for `-pg`.
+    /// The command that installs the C library's headers.
     pub fn install_c_library(&self) -> String {
         match self.processor() {
+            Some((target, ..)) if target.contains("-musl") => {
+                "sudo apt install musl-tools".to_owned()
+            }
             Some((_, debian, _)) => format!("sudo apt install libc6-dev-{debian}-cross"),
             None => "sudo apt install build-essential".to_owned(),
         }
@@ -92,4 +106,13 @@ impl Toolchain {
              `export {variable}='qemu-{qemu} -L {libraries}'`"
         ))
     }
+}
+
+/// `arm-linux-gnueabihf` for `armv7-unknown-linux-gnueabihf`.
+fn gnu_triple(target: &str) -> String {
+    let processor = match target.split('-').next().unwrap_or_default() {
+        name if name.starts_with("arm") || name.starts_with("thumb") => "arm",
+        name => name.trim_end_matches("gc"),
+    };
+    format!("{processor}-linux-{}", target.rsplit('-').next().unwrap_or_default())
 }

@@ -89,7 +89,7 @@ impl Trial {
         format!("counts {calls}, takes {samples}{by}{path}")
     }
 
-    /// Why glibc's runtime stood in for the recorder, if it did.
+    /// Why the program's own runtime stood in for the recorder, if it did.
     pub fn fallback(&self) -> Option<Failure> {
         let note = self.run.findings.iter().find(|finding| finding.code == Code::BasicRuntime)?;
         Some(Failure::new(&note.message).help(&note.help))

@@ -4,7 +4,7 @@ use std::iter;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use gprof_build::CLEAN_EXIT_SOURCE;
+use gprof_build::RUNTIME_SOURCE;
 use toml_edit::{Item, Value};
 
 use super::files::{self, NewFile, shown};
@@ -149,8 +149,9 @@ fn crate_files(copy: &Path, first_user: &Manifest) -> Vec<NewFile> {
         ("src/lib.rs", include_str!("../../templates/cargo/lib.rs").into()),
         ("src/last_word.rs", include_str!("../../templates/cargo/last_word.rs").into()),
         ("src/settings.rs", include_str!("../../templates/cargo/settings.rs").into()),
-        ("c/gprof_start.c", include_str!("../../templates/cargo/gprof_start.c").into()),
-        ("c/gprof_clean_exit.c", CLEAN_EXIT_SOURCE.into()),
+        ("c/gprof_dependency.c", include_str!("../../templates/cargo/gprof_dependency.c").into()),
+        ("c/gprof_threads.c", include_str!("../../templates/cargo/gprof_threads.c").into()),
+        ("c/gprof_runtime.c", RUNTIME_SOURCE.into()),
     ];
     files.map(|(name, text)| NewFile::new(copy.join(name), text)).into()
 }

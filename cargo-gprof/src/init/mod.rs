@@ -8,7 +8,7 @@ mod files;
 mod manifest;
 pub mod systemd;
 
-use gprof_build::CLEAN_EXIT_SOURCE;
+use gprof_build::RUNTIME_SOURCE;
 
 pub use files::NewFile;
 
@@ -25,7 +25,7 @@ pub fn scons() -> Setup {
                 "site_scons/site_tools/gprof.py",
                 include_str!("../../templates/scons/gprof.py"),
             ),
-            NewFile::new("site_scons/site_tools/gprof_clean_exit.c", CLEAN_EXIT_SOURCE),
+            NewFile::new("site_scons/site_tools/gprof_runtime.c", RUNTIME_SOURCE),
         ],
         next_step: line_to_add(
             "to SConstruct, right after the Environment is made",
@@ -39,7 +39,7 @@ pub fn cmake() -> Setup {
     Setup {
         files: vec![
             NewFile::new("cmake/Gprof.cmake", include_str!("../../templates/cmake/Gprof.cmake")),
-            NewFile::new("cmake/gprof_clean_exit.c", CLEAN_EXIT_SOURCE),
+            NewFile::new("cmake/gprof_runtime.c", RUNTIME_SOURCE),
         ],
         next_step: line_to_add(
             "to CMakeLists.txt, after project()",

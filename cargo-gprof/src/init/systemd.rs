@@ -46,10 +46,18 @@ pub fn plan(service: &Service) -> Result<Setup> {
     let installed = format!("/etc/systemd/system/{in_unit_folder}");
     let install = shell_command(["sudo", "install", "-Dm644", "--", path, &installed]);
     let report = shell_command(["cargo", "gprof", "report", "PROGRAM", &folder]);
+    let private = folder.strip_prefix("/var/log/").filter(|_| service.folder.is_none()).map(|rest| {
+        let copy = shell_command(["sudo", "tar", "-cC", &format!("/var/log/private/{rest}"), "."]);
+        format!(
+            "\nUnder `DynamicUser=` only root can enter that folder, so take a copy and report on \
+             that:\n\n    mkdir profiles && {copy} | tar -xC profiles"
+        )
+    });
+    let private = private.unwrap_or_default();
     let next_step = format!(
         "Install the drop-in, then restart the service:\n\n    \
          {install} && sudo systemctl daemon-reload\n\n\
-         Once the service has stopped, `{report}` adds up its profiles."
+         Once the service has stopped, `{report}` adds up its profiles.{private}"
     );
     Ok(Setup { files: vec![NewFile::new(path, text)], next_step })
 }

@@ -77,7 +77,8 @@ impl RecordOptions {
 fn runtimes() -> impl TypedValueParser<Value = Runtime> {
     let names = [
         PossibleValue::new("builtin").help("Our recorder: exact counts and whole stacks"),
-        PossibleValue::new("glibc").help("The classic gmon.out"),
+        PossibleValue::new("glibc")
+            .help("The program's own runtime, linked or glibc's, which writes a gmon.out"),
     ];
     PossibleValuesParser::new(names)
         .map(|name| if name == "glibc" { Runtime::Glibc } else { Runtime::Builtin })

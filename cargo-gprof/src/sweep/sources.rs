@@ -8,7 +8,7 @@ use gprof_recorder::launch::command_of;
 
 use super::step::run_step;
 use crate::build::cargo::BuildOptions;
-use crate::build::shims::{Compiler, clean_exit};
+use crate::build::shims::{Compiler, linked_runtime};
 use crate::failure::{Failure, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,11 +60,10 @@ impl Sources {
 
         let has_cxx = self.files.iter().any(|(_, kind)| *kind == Kind::Cxx);
         let kind = if has_cxx { Kind::Cxx } else { Kind::C };
-        if let Some(source) = clean_exit::source(env::var_os("PROFILE_CLEAN_EXIT")) {
-            // `-m32` and the like must reach it, and `-x c` suits a C++ compiler too.
-            let words = [compiler(kind)?, machine_flags(kind)?, vec!["-xc".into()]].concat();
-            inputs.push(clean_exit::compile(source, command_of(words), &self.scratch)?);
-        }
+        let runtime = linked_runtime::source(env::var_os("PROFILE_CLEAN_EXIT"));
+        // `-m32` and the like must reach it, and `-x c` suits a C++ compiler too.
+        let words = [compiler(kind)?, machine_flags(kind)?, vec!["-xc".into()]].concat();
+        inputs.push(linked_runtime::compile(&runtime, command_of(words), &self.scratch)?);
         let name = self.files[0].0.file_stem().unwrap_or_default();
         let program = self.scratch.join("bin").join(name);
         let _ = std::fs::create_dir(self.scratch.join("bin"));

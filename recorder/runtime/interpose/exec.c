@@ -47,18 +47,29 @@ static size_t count_words(words list) {
     return count;
 }
 
-enum loading { LOADABLE, LINKED_STATICALLY, OTHER_MACHINE };
+/* UNLOADABLE is for another machine, or for musl. */
+enum loading { LOADABLE, LINKED_STATICALLY, UNLOADABLE };
+
+/* That loader would not start the program with our library. musl's ABI fixes its name. */
+static bool names_musls_loader(int file, const Elf64_Phdr *interpreter) {
+    char end[32] = {0};
+    u64 bytes = interpreter->p_filesz < sizeof end ? interpreter->p_filesz : sizeof end - 1;
+    KERNEL(pread64, file, end, bytes, interpreter->p_offset + interpreter->p_filesz - bytes);
+    for (const char *letter = end; *letter; letter++)
+        if (after_prefix(letter, "/ld-musl-")) return true;
+    return false;
+}
 
 static enum loading read_headers(int file) {
     Elf64_Ehdr elf;
     Elf64_Phdr segment;
     if (KERNEL(pread64, file, &elf, sizeof elf, 0) != sizeof elf) return LOADABLE;
     if (!after_prefix((const char *)elf.e_ident, ELFMAG)) return LOADABLE;
-    if (elf.e_ident[EI_CLASS] != ELFCLASS64 || elf.e_machine != OUR_MACHINE) return OTHER_MACHINE;
+    if (elf.e_ident[EI_CLASS] != ELFCLASS64 || elf.e_machine != OUR_MACHINE) return UNLOADABLE;
     for (int i = 0; i < elf.e_phnum; i++)
         if (KERNEL(pread64, file, &segment, sizeof segment, elf.e_phoff + i * sizeof segment) > 0 &&
             segment.p_type == PT_INTERP)
-            return LOADABLE;
+            return names_musls_loader(file, &segment) ? UNLOADABLE : LOADABLE;
     return LINKED_STATICALLY;
 }
 
@@ -128,7 +139,7 @@ static words carry(words environment, const char *path, char *filters, char **ro
     if (!find_variable(environment, CONTROL_VARIABLE "=")) room[kept++] = control_setting;
 
     /* Left in where it cannot load, our library would make the loader print an error. */
-    bool is_wanted = inspect(path) != OTHER_MACHINE && can_reach_recorder();
+    bool is_wanted = inspect(path) != UNLOADABLE && can_reach_recorder();
     const char *theirs = find_variable(environment, PRELOAD);
     char *preload = (char *)(room + count + 4), *list = append_text(preload, PRELOAD);
     char *end = append_text(list, is_wanted ? control->library : "");
@@ -137,10 +148,24 @@ static words carry(words environment, const char *path, char *filters, char **ro
     return room;
 }
 
-static const char *path_unless_searched(const char *file) {
+/* The file that `execvp` will find, or NULL. */
+#define SEARCHED(file) search(file, alloca(text_length(search_path()) + text_length(file) + 2))
+
+static const char *search_path(void) {
+    const char *folders = find_variable(environ, "PATH=");
+    return folders ? folders : "/bin:/usr/bin";
+}
+
+static const char *search(const char *file, char *room) {
     for (const char *letter = file; *letter; letter++)
         if (*letter == '/') return file;
-    return NULL;
+    for (const char *folders = search_path();; folders++) {
+        char *end = room;
+        while (*folders && *folders != ':') *end++ = *folders++;
+        append_text(append_text(end, end == room ? "" : "/"), file);
+        if (!KERNEL(faccessat, AT_FDCWD, room, X_OK)) return room;
+        if (!*folders) return NULL;
+    }
 }
 
 EXPORT int execve(const char *path, words arguments, words environment) {
@@ -148,7 +173,8 @@ EXPORT int execve(const char *path, words arguments, words environment) {
 }
 
 EXPORT int execvpe(const char *file, words arguments, words environment) {
-    return NEXT(execvpe)(file, arguments, CARRIED(environment, path_unless_searched(file)));
+    const char *path = SEARCHED(file);
+    return NEXT(execvpe)(file, arguments, CARRIED(environment, path));
 }
 
 EXPORT int fexecve(int file, words arguments, words environment) {
@@ -200,7 +226,8 @@ EXPORT int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_acti
 
 EXPORT int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,
                         const posix_spawnattr_t *attributes, words arguments, words environment) {
-    environment = CARRIED(environment, path_unless_searched(file));
+    const char *path = SEARCHED(file);
+    environment = CARRIED(environment, path);
     return NEXT(posix_spawnp)(pid, file, actions, attributes, arguments, environment);
 }
 

@@ -8,7 +8,7 @@ use iced_x86::{Code as Opcode, Decoder, DecoderOptions, Instruction};
 use object::{Object, ObjectSymbol, ReadRef};
 use rustc_hash::FxHashMap;
 
-use super::image::{Code, Image, Pointer};
+use super::image::{Code, FENTRY_POINTER_SECTION, Image, Pointer};
 
 /// `push %rbp; mov %rsp, %rbp; pop %rbp`
 const EMPTY_FRAME: [u8; 5] = [0x55, 0x48, 0x89, 0xe5, 0x5d];
@@ -55,6 +55,7 @@ pub fn imports_hook<'a>(file: impl ReadRef<'a>) -> bool {
     object::File::parse(file).is_ok_and(|elf| {
         let mut imports = elf.dynamic_symbols().filter(ObjectSymbol::is_undefined);
         imports.any(|symbol| symbol.name_bytes().ok().and_then(Hook::named).is_some())
+            || elf.section_by_name(Hook::SECTION).is_some()
     })
 }
 
@@ -71,8 +72,14 @@ impl HookCalls {
             return Err(Obstacle::TooMuchCode(most_mebibytes));
         }
         let linkage = [".plt", ".plt.sec", ".plt.got"].map(|name| image.section(name));
-        let reader = Reader { code, pointers: image.pointers(), linkage };
-        let has_mcount = names.iter().any(|name| Hook::named(name) == Some(Hook::Mcount));
+        let mut pointers = image.pointers();
+        if let Some(pointer) = image.section(FENTRY_POINTER_SECTION) {
+            pointers.insert(pointer.start, Pointer::Named(b"__fentry__"));
+        }
+        let own_hooks = image.own_hooks();
+        let has_mcount = !own_hooks.is_empty()
+            || names.iter().any(|name| Hook::named(name) == Some(Hook::Mcount));
+        let reader = Reader { code, pointers, own_hooks, linkage };
         let calls = reader.survey(&image.functions(), has_mcount);
         if calls.functions.is_empty() { Err(Obstacle::NothingRecognised) } else { Ok(calls) }
     }
@@ -81,6 +88,8 @@ impl HookCalls {
 struct Reader<'a> {
     code: Code<'a>,
     pointers: FxHashMap<u64, Pointer<'a>>,
+    /// Those of the linked runtime, which lead on to the recorder's.
+    own_hooks: FxHashMap<u64, Hook>,
     /// The procedure linkage tables.
     linkage: [Option<Range<u64>>; 3],
 }
@@ -148,7 +157,7 @@ impl Reader<'_> {
             (Opcode::Call_rel32_64, 5 | 6) => {
                 let target = call.near_branch64();
                 if !self.linkage.iter().flatten().any(|table| table.contains(&target)) {
-                    return Some(Callee::At(target));
+                    return Some(self.at(target));
                 }
                 let jump = self.instruction_at(self.code.past_landing_mark(target))?;
                 self.through_pointer(&jump).filter(|_| jump.code() == Opcode::Jmp_rm64)
@@ -162,10 +171,14 @@ impl Reader<'_> {
     fn through_pointer(&self, branch: &Instruction) -> Option<Callee> {
         let address = branch.is_ip_rel_memory_operand().then(|| branch.ip_rel_memory_address());
         match *self.pointers.get(&address?)? {
-            Pointer::Own(address) => Some(Callee::At(address)),
+            Pointer::Own(address) => Some(self.at(address)),
             Pointer::Named(name) => Hook::named(name).map(Callee::Hook),
             Pointer::Other => None,
         }
+    }
+
+    fn at(&self, address: u64) -> Callee {
+        self.own_hooks.get(&address).map_or(Callee::At(address), |&hook| Callee::Hook(hook))
     }
 
     fn instruction_at(&self, address: u64) -> Option<Instruction> {

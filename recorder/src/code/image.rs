@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
+use gprof_analysis::symbols::Hook;
 use object::read::elf::{ElfFile64, ProgramHeader, Rela, SectionHeader, Sym};
 use object::{Architecture, LittleEndian as LE, Object, ObjectSection, ReadRef, SymbolIndex, elf};
 use rustc_hash::FxHashMap;
 
+/// Has the pointer that Rust functions call the hook through.
+pub const FENTRY_POINTER_SECTION: &str = "gprof_fentry";
 /// Marks where an indirect branch may land. It comes before all else in a function.
 const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
 
@@ -79,6 +82,15 @@ impl<'a, File: ReadRef<'a>> Image<'a, File> {
         functions.sort_unstable_by_key(|function| (function.start, function.end));
         functions.dedup_by_key(|function| function.start);
         functions
+    }
+
+    /// The hooks that it has itself, by address.
+    pub fn own_hooks(&self) -> FxHashMap<u64, Hook> {
+        let Some(section) = self.section(Hook::SECTION) else { return FxHashMap::default() };
+        let table = self.elf.elf_symbol_table();
+        let symbols = table.iter().filter(|symbol| section.contains(&symbol.st_value(LE)));
+        let hook = |symbol| Hook::named(table.symbol_name(LE, symbol).ok()?);
+        symbols.filter_map(|symbol| Some((symbol.st_value(LE), hook(symbol)?))).collect()
     }
 
     /// The names that it gives to other files, or takes from them.

@@ -1,4 +1,4 @@
-//! Collects what glibc's runtime wrote, or works out why it wrote nothing.
+//! Collects what the program's own runtime wrote, or works out why it wrote nothing.
 
 use std::ffi::OsString;
 use std::fs;
@@ -59,17 +59,18 @@ fn add_up(files: &[PathBuf], program: &Binary, facts: &mut Facts) -> Recording {
             Err(error) => unread.push(error),
         }
     }
+    let recording = sum.events();
     let (read, runs) = (sum.files().len() as u64, u64::from(facts.repeats.max(1)));
     if read == 0 {
         let unread = unread.pop().map(NothingWritten::UnreadFile);
         facts.nothing_written = Some(unread.unwrap_or_else(|| why_nothing(program, facts.ending)));
-    } else if read > runs && program.can_fork() {
+    } else if read > runs && program.can_fork() && recording.linked.is_none() {
         facts.losses.push(Loss::ForkedProfiles(read));
     } else if read < runs {
         facts.losses.push(Loss::SilentRuns(runs - read));
     }
     facts.losses.extend(unread.into_iter().map(Loss::UnreadFile));
-    sum.events()
+    recording
 }
 
 fn why_nothing(program: &Binary, ending: Ending) -> NothingWritten {

@@ -50,6 +50,8 @@ impl Program {
         let machine = self.machine().ok_or(Fallback::UnsupportedProgram)?;
         let is_foreign = Some(machine) != Machine::HOST;
         match &self.runner {
+            // Its loader would try the recorder, and then not start the program.
+            _ if self.inspection.is_some_and(|it| it.is_for_musl) => Err(Fallback::Musl),
             _ if is_foreign && self.is_static() => Err(self.why_unreached()),
             Some(_) if is_foreign && !self.is_under_qemu => Err(self.why_unreached()),
             // A foreign program that starts by itself does so through qemu-user.

@@ -5,13 +5,12 @@
 
 Settings, as arguments of scons or in its environment:
 
-    PROFILE=1               -pg, debug information, frame pointers, and the clean exit
+    PROFILE=1               -pg, debug information, frame pointers, and gprof_runtime.c
     PROFILE_NO_INLINE=1     keep every function a real call, at any -O level
     PROFILE_KEEP_TAIL_CALLS=1
                             let tail calls become jumps, as without profiling
     PROFILE_OPT_LEVEL=N     override the project's -O level
-    PROFILE_CLEAN_EXIT=0    leave out gprof_clean_exit.c, which makes SIGINT and SIGTERM
-                            write the profile
+    PROFILE_CLEAN_EXIT=0    write no profile on SIGINT, SIGTERM or a crash
 
 From cargo-gprof, under the MIT licence.
 """
@@ -41,10 +40,12 @@ COMPILE_FLAGS = "-pg -g -fno-omit-frame-pointer -fno-optimize-sibling-calls"
 GCC_COMPILE_FLAGS = "-fno-ipa-icf -fno-partial-inlining"
 X86_64_COMPILE_FLAGS = "-mfentry"
 NO_INLINE_FLAGS = "-fno-inline"
-LINK_FLAGS = "-pg"
+# With -flto, the link makes the code.
+GCC_LINK_FLAGS = "-fprofile"
+RUNTIME_FLAGS = "-O2 -fno-lto -fno-sanitize=all -w"
 MACHINE_FLAG = re.compile(r"(?<!\S)(?:-m(?:x?32|64)|-target \S+|--target=\S+)")
 OPT_LEVELS = ("0", "1", "2", "3", "s", "z", "g")
-CLEAN_EXIT_SOURCE = Path(__file__).absolute().with_name("gprof_clean_exit.c")
+RUNTIME_SOURCE = Path(__file__).absolute().with_name("gprof_runtime.c")
 
 _warned_of: set[str] = set()
 
@@ -69,10 +70,14 @@ def generate(env: Environment) -> None:
     # _CCCOMCOM follows the project's flags in every C and C++ command, whenever they are set.
     env["_GPROF_FLAGS"] = _compile_flags
     env["_CCCOMCOM"] += " $_GPROF_FLAGS"
-    if "LINKCOM" in env:
-        env["LINKCOM"] += f" {LINK_FLAGS}"
-    if _is_on("PROFILE_CLEAN_EXIT", default=True):
-        env.Append(PROGEMITTER=[_add_clean_exit])
+    env["_GPROF_LINK_FLAGS"] = _link_flags
+    for command in ("LINKCOM", "SHLINKCOM", "LDMODULECOM"):
+        if isinstance(env.get(command), str):
+            env[command] += " $_GPROF_LINK_FLAGS"
+    clean_exit = int(_is_on("PROFILE_CLEAN_EXIT", default=True))
+    env.Append(PROGEMITTER=[functools.partial(_add_runtime, "", f"CLEAN_EXIT={clean_exit}")])
+    for emitter in ("SHLIBEMITTER", "LDMODULEEMITTER"):
+        env.Append(**{emitter: [functools.partial(_add_runtime, "SH", "IN_LIBRARY=1")]})
 
 
 def _setting(name: str) -> str:
@@ -101,7 +106,7 @@ def _compile_flags(
     own = env.subst(own_flags, target=target, source=source).split()
     machine = " ".join(MACHINE_FLAG.findall(" ".join(own)))
     macros = _predefined_macros(f"{compiler} {machine}", env["ENV"].get("PATH", ""))
-    if "__GNUC__" in macros and "__clang__" not in macros:
+    if _is_gcc(macros):
         flags += GCC_COMPILE_FLAGS.split()
     if {"__x86_64__", "__LP64__"} <= macros:
         flags += X86_64_COMPILE_FLAGS.split()
@@ -117,6 +122,18 @@ def _compile_flags(
     return flags
 
 
+def _link_flags(
+    target: Sequence[File], source: Sequence[File], env: Environment, for_signature: bool
+) -> list[str]:
+    linker = env.subst("$LINK", target=target, source=source)
+    is_gcc = _is_gcc(_predefined_macros(linker, env["ENV"].get("PATH", "")))
+    flags = GCC_LINK_FLAGS.split() if is_gcc else []
+    # Only a linker that folds functions takes this.
+    if "--icf" in env.subst("$LINKFLAGS $SHLINKFLAGS", target=target, source=source):
+        flags.append("-Wl,--icf=none")
+    return flags
+
+
 def _warn_of_inlining(flags: Sequence[str]) -> None:
     level = next((flag for flag in reversed(flags) if flag.startswith("-O")), "")
     if level in ("-O2", "-O3", "-Ofast"):
@@ -127,6 +144,10 @@ def _warn_of_inlining(flags: Sequence[str]) -> None:
         )
 
 
+def _is_gcc(macros: set[str]) -> bool:
+    return "__GNUC__" in macros and "__clang__" not in macros
+
+
 @functools.cache
 def _predefined_macros(compiler: str, search_path: str) -> set[str]:
     command = f"{compiler} -dM -E -x c /dev/null"
@@ -135,15 +156,21 @@ def _predefined_macros(compiler: str, search_path: str) -> set[str]:
     return set(re.findall(r"#define (\w+)", done.stdout.decode(errors="replace")))
 
 
-def _add_clean_exit(
-    target: list[File], source: list[File], env: Environment
+def _add_runtime(
+    shared: str, setting: str, target: list[File], source: list[File], env: Environment
 ) -> tuple[list[File], list[File]]:
-    """Gives each program its own copy, built by the compiler and flags that suit it."""
-    compiler = "$CXX $CXXFLAGS -x c++" if iscplusplus(source) else "$CC $CFLAGS"
-    command = f"{compiler} $CCFLAGS $CPPFLAGS -D_GNU_SOURCE -w -o $TARGET -c $SOURCE"
-    node = target[0].dir.File(f"{target[0].name}.gprof_clean_exit.o")
+    """Gives each program and library its own copy, built by the compiler and flags that suit it."""
+    is_cxx = iscplusplus(source)
+    compiler = f"${shared}CXX ${shared}CXXFLAGS" if is_cxx else f"${shared}CC ${shared}CFLAGS"
+    language = "-x c++" if is_cxx else "-std=gnu99"
+    ours = f"{language} {RUNTIME_FLAGS} -D_GNU_SOURCE -DGPROF_{setting}"
+    command = f"{compiler} ${shared}CCFLAGS $CPPFLAGS {ours} -o $TARGET -c $SOURCE"
+    node = target[0].dir.File(f"{target[0].name}.gprof_runtime.o")
     if not node.has_builder():
-        env.Command(node, env.File(str(CLEAN_EXIT_SOURCE)), Action(command, "$CCCOMSTR"))
+        env.Command(node, env.File(str(RUNTIME_SOURCE)), Action(command, "$CCCOMSTR"))
+        node.attributes.shared = bool(shared)
+    if node in source:  # LDMODULEEMITTER may run SHLIBEMITTER too.
+        return target, source
     return target, [*source, node]
 
 

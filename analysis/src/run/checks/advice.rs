@@ -4,7 +4,7 @@ use super::Evidence;
 use crate::events::facts::Runtime;
 use crate::render::secrets::masked_command;
 use crate::render::text::printable;
-use crate::symbols::Binary;
+use crate::symbols::{Binary, Inspection};
 
 const MOST_LISTED: usize = 5;
 
@@ -33,9 +33,11 @@ impl BuiltBy {
     fn of(program: &Binary) -> Self {
         let has = |name: &str| program.symbols.all().iter().any(|symbol| symbol.name == name);
         let is_rust = has("rust_eh_personality");
-        if has("__wrap___monstartup") {
+        if has("gprof_stays_idle") && !is_rust {
             Self::AnyBuild
-        } else if has("on_stop_signal") && !(is_rust && has("__gmon_start__")) {
+        } else if has("gprof_start")
+            && (!is_rust || has("gprof_stays_idle") && has("gprof_run_thread"))
+        {
             Self::Toggle
         } else if is_rust {
             Self::Cargo
@@ -99,12 +101,29 @@ impl Evidence<'_> {
         }
     }
 
-    /// How to get the recorder in place of glibc's runtime.
+    /// How to get the recorder in place of the program's own runtime.
     pub(super) fn use_recorder(&self) -> String {
         let is_static = self.program().is_some_and(|program| program.is_static);
+        let inspection = self.program().and_then(|program| Inspection::of(&program.path).ok());
+        let processor = inspection.map(|it| match object::elf::Machine(it.machine) {
+            object::elf::EM_X86_64 => "x86_64",
+            object::elf::EM_AARCH64 => "aarch64",
+            _ => "other",
+        });
+        let is_foreign = processor.is_some_and(|name| name != std::env::consts::ARCH);
         match self.facts() {
+            _ if processor == Some("other") => {
+                "build the program for x86-64 or AArch64, and run it there with `cargo gprof exec`"
+                    .to_owned()
+            }
+            _ if inspection.is_some_and(|it| it.is_for_musl) => {
+                "build the program with glibc and run it with `cargo gprof`".to_owned()
+            }
+            None if is_foreign && !is_static => {
+                format!("on the board, run {}", self.again_with(&[]))
+            }
             _ if is_static => {
-                "link the program without -static and run it with `cargo gprof`".to_owned()
+                "link the program dynamically, with glibc, and run it with `cargo gprof`".to_owned()
             }
             Some(facts) if facts.fallback.is_some() => {
                 "run `cargo gprof exec -- PROGRAM` on the x86-64 or AArch64 machine itself"

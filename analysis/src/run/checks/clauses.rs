@@ -37,7 +37,7 @@ pub(super) fn of_loss(loss: &Loss) -> String {
             format!("{seconds:.1} s of CPU time was used out of the recorder's reach")
         }
         Loss::Unrecordable(name) => format!(
-            "{} is static or for another machine, so its calls went unrecorded",
+            "{} is static, for musl or for another machine, so its calls went unrecorded",
             name.as_deref().unwrap_or("a -pg program")
         ),
         Loss::StillRunning { name, pid } => format!(
@@ -61,8 +61,9 @@ pub(super) fn of_fallback(fallback: &Fallback) -> String {
             "the recorder is made for x86-64 and AArch64 programs".into()
         }
         Fallback::Static => "the program is linked statically".into(),
+        Fallback::Musl => "the program is linked with musl".into(),
         Fallback::UnloadableChild => {
-            "the program is linked statically or for another machine".into()
+            "the program is linked statically, with musl or for another machine".into()
         }
         Fallback::Runner(runner) => {
             format!("the runner {} cannot take the recorder along", runner.display())
@@ -92,7 +93,7 @@ pub(super) fn of_nothing_written(why: &NothingWritten) -> String {
         }
         NothingWritten::NotLinked => "the program was linked without -pg".into(),
         NothingWritten::Killed { signal, name } => format!(
-            "the program was killed by {}, and glibc writes gmon.out only at a normal exit",
+            "the program was killed by {}, which left its runtime no chance to write gmon.out",
             name.map_or_else(|| format!("signal {signal}"), str::to_owned)
         ),
         NothingWritten::NotFlushed => "the program ended by `_exit` or `exec`, or glibc's arc table was full \

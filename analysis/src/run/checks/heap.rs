@@ -53,7 +53,8 @@ pub(super) fn heap_unseen(evidence: &Evidence) -> Vec<Finding> {
     let Some(facts) = evidence.facts().filter(|facts| facts.wants_heap) else { return Vec::new() };
     let warning = |message: String, help: &str| Finding::warning(Code::HeapUnseen, message, help);
     if evidence.is_from_glibc() {
-        let message = "no allocation was recorded, since glibc's runtime cannot do that";
+        let message =
+            format!("no allocation was recorded, since {} cannot do that", evidence.gmon_runtime());
         return vec![warning(message.to_owned(), &evidence.use_recorder())];
     }
     let modules = evidence.build_info.modules.iter().enumerate();

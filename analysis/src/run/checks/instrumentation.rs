@@ -6,6 +6,7 @@ use super::Evidence;
 use super::advice::{Change, listed, percent, rebuilt};
 use super::evidence::largest_first;
 use crate::costs::FunctionId;
+use crate::events::facts::Facts;
 use crate::finding::{Code, Finding, Level};
 use crate::render::text::printable;
 use crate::symbols::{Binary, Call, Instrumentation, Unit};
@@ -19,6 +20,11 @@ pub(super) fn whole_program(evidence: &Evidence) -> Option<Finding> {
     let mut instrumentation = evidence.program()?.instrumentation;
     // A stripped static program has no symbols to tell by, but what it recorded does.
     instrumentation.compiled |= evidence.run.has_own_calls();
+    // The linked runtime has the hooks whether or not anything calls them. It counts even `main`.
+    let is_whole = |facts: &Facts| !facts.is_partial() && facts.nothing_written.is_none();
+    if evidence.has_linked_runtime() && evidence.facts().is_none_or(is_whole) {
+        instrumentation.compiled = evidence.run.has_own_calls();
+    }
     instrumentation.linked |= evidence.is_from_glibc()
         && evidence.facts().is_none_or(|facts| facts.nothing_written.is_none());
     let finding = missing_step(&evidence.program_name(), evidence.program()?, instrumentation)?;
@@ -50,7 +56,7 @@ pub fn missing_file(program: &Binary, place: &str) -> Finding {
         Finding::warning(
             Code::NoProfile,
             format!("there is no gmon.out in {place}"),
-            "run the program first: it writes the file into its last working folder, and only when it exits normally; \
+            "run the program first: it writes the file into its last working folder, and with glibc's runtime only when it exits normally; \
              `cargo gprof exec -- PROGRAM` records any way of ending",
         )
     })
@@ -213,7 +219,7 @@ impl<'a> Hooks<'a> {
             _ if knows_hook => {
                 binary.makes_early_call(symbol, |call| self.calls.contains(&(build.module, call)))
             }
-            Some(unit) => unit.has_flag(&["-p", "-pg"])?,
+            Some(unit) => unit.has_flag(&["-p", "-pg", "-fprofile"])?,
             None => return None,
         };
         match &build.unit {

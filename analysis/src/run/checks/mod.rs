@@ -13,6 +13,7 @@ mod heap;
 mod inlined;
 mod instrumentation;
 mod limits;
+mod linked;
 mod off_cpu;
 mod optimized_away;
 mod partial;

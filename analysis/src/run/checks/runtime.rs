@@ -1,7 +1,7 @@
 //! What the runtime could not do: `no-profile`, `lossy-counts` and `basic-runtime`.
 
-use super::clauses;
 use super::{Evidence, Origin};
+use super::{clauses, linked};
 use crate::finding::{Code, Finding, Level};
 use crate::render::text::printable;
 
@@ -12,6 +12,17 @@ const THREAD_STARTERS: [&str; 5] = [
     "__kmpc_fork_call",
     "_ZNSt6thread15_M_start_thread",
 ];
+
+impl Evidence<'_> {
+    /// Whether the runtime that writes the program's `gmon.out` is ours, and not glibc's.
+    pub(super) fn has_linked_runtime(&self) -> bool {
+        self.program().is_some_and(|program| program.linked_hooks.is_some())
+    }
+
+    pub(super) fn gmon_runtime(&self) -> &'static str {
+        if self.has_linked_runtime() { "the linked runtime" } else { "glibc's runtime" }
+    }
+}
 
 pub(super) fn no_profile(evidence: &Evidence) -> Option<Finding> {
     let why = &clauses::of_nothing_written(evidence.facts()?.nothing_written.as_ref()?);
@@ -28,8 +39,11 @@ pub(super) fn no_profile(evidence: &Evidence) -> Option<Finding> {
 
 pub(super) fn basic_runtime(evidence: &Evidence) -> Option<Finding> {
     let why = &clauses::of_fallback(evidence.facts()?.fallback.as_ref()?);
-    let message =
-        format!("glibc's runtime was used, because {}; total times are estimated", printable(why));
+    let message = format!(
+        "{} was used, because {}; total times are estimated",
+        evidence.gmon_runtime(),
+        printable(why)
+    );
     Some(Finding::note(
         Code::BasicRuntime,
         message,
@@ -41,10 +55,11 @@ pub(super) fn lossy_counts(evidence: &Evidence) -> Vec<Finding> {
     let exact = || format!("for exact counts, {}", evidence.use_recorder());
     let warning =
         |message: String, help: String| Finding::warning(Code::LossyCounts, message, help);
-    let mut findings = Vec::new();
+    let mut findings = Vec::from_iter(linked::lost_calls(evidence));
     match evidence.origin {
         Origin::Run(facts) => {
-            if evidence.is_from_glibc() && facts.most_threads > 1 {
+            if evidence.is_from_glibc() && !evidence.has_linked_runtime() && facts.most_threads > 1
+            {
                 let message = format!(
                     "counts may be low: the program ran {} threads, and glibc's runtime drops calls that overlap",
                     facts.most_threads
@@ -62,6 +77,7 @@ pub(super) fn lossy_counts(evidence: &Evidence) -> Vec<Finding> {
                 findings.push(warning(format!("counts may be off: {}", losses.join("\n")), help));
             }
         }
+        Origin::Files(_) if evidence.has_linked_runtime() => {}
         Origin::Files(_) if evidence.run.calls.is_empty() || evidence.is_from_other_runtime() => {}
         Origin::Files(sum) => {
             if sum.program.uses_any(&THREAD_STARTERS) {

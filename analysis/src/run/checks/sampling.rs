@@ -50,7 +50,20 @@ pub(super) fn few_samples(evidence: &Evidence) -> Option<Finding> {
             counted(samples, "sample")
         ),
     };
+    let is_dynamic = evidence.program().is_some_and(|program| !program.is_static);
+    let is_blind = is_dynamic
+        && evidence.is_from_glibc()
+        && !evidence.has_linked_runtime()
+        && !evidence.is_from_other_runtime();
     let help = match evidence.facts() {
+        _ if unseen_seconds(evidence) > NOTABLE_SECONDS.max(evidence.seconds) => {
+            format!("its time went where {} takes no samples: {}", evidence.gmon_runtime(), evidence.use_recorder())
+        }
+        None if is_blind => format!(
+            "if the program ran for a second or more, its time is in shared libraries or the kernel, which this file cannot show: {}\n\
+             if not, add up several runs: `GMON_OUT_PREFIX=gmon.out` keeps a file for each",
+            evidence.use_recorder()
+        ),
         None => "give the program more work, or add up several runs: `GMON_OUT_PREFIX=gmon.out` keeps a file for each".to_owned(),
         Some(facts) if facts.snapshot.is_some() => "put the program under load, and take a longer time range with `--for`".to_owned(),
         Some(facts) if facts.timed_out => "give the program more work, or a longer `--duration`".to_owned(),
@@ -88,10 +101,31 @@ fn worth_in_equal_samples(evidence: &Evidence) -> f64 {
     evidence.seconds.powi(2) / variance
 }
 
+/// The CPU time that a `gmon.out` is known to lack.
+fn unseen_seconds(evidence: &Evidence) -> f64 {
+    let seen = evidence.seconds + evidence.run.sampling.recorder_seconds;
+    match (evidence.recording.linked, evidence.facts()) {
+        (Some(linked), _) => linked.used.as_secs_f64() - seen,
+        (None, Some(facts)) if evidence.is_from_glibc() && !facts.paused => {
+            facts.cpu_seconds - seen - all_calls(evidence) * SECONDS_FOR_A_COUNT[1]
+        }
+        _ => 0.0,
+    }
+}
+
 pub(super) fn unsampled_time(evidence: &Evidence) -> Option<Finding> {
     let libraries = evidence.program().filter(|_| evidence.is_from_glibc())?.libraries();
     let libraries: Vec<_> = libraries.iter().filter(|name| !is_runtime_soname(name)).collect();
     let help = format!("to see all of it, {}", evidence.use_recorder());
+    if evidence.recording.linked.is_some() {
+        let message = format!(
+            "the time in {} is billed to the functions that called it, and the calls there are not counted",
+            listed(&libraries)
+        );
+        let note =
+            (!libraries.is_empty()).then(|| Finding::note(Code::UnsampledTime, message, help));
+        return super::linked::stray_samples(evidence).or(note);
+    }
     let Some(facts) = evidence.facts() else {
         let message = format!(
             "a gmon.out has none of the time or the calls in shared libraries: {}",
@@ -100,8 +134,7 @@ pub(super) fn unsampled_time(evidence: &Evidence) -> Option<Finding> {
         return (!libraries.is_empty()).then(|| Finding::note(Code::UnsampledTime, message, help));
     };
     let seen = evidence.seconds + evidence.run.sampling.recorder_seconds;
-    let unexplained = facts.cpu_seconds - seen - all_calls(evidence) * SECONDS_FOR_A_COUNT[1];
-    (!facts.paused && unexplained > NOTABLE_SECONDS.max(facts.cpu_seconds * LARGE_SHARE)).then(|| {
+    (unseen_seconds(evidence) > NOTABLE_SECONDS.max(facts.cpu_seconds * LARGE_SHARE)).then(|| {
         let places = libraries.iter().map(|name| name.as_str()).chain(["the C library", "the kernel"]);
         let message = format!(
             "glibc's runtime saw {seen:.2} s of the {:.2} s of CPU that the program used\nit does not sample in {}",
@@ -116,6 +149,7 @@ pub(super) fn counting_overhead(evidence: &Evidence) -> Option<Finding> {
     let (calls, sampling) = (all_calls(evidence), &evidence.run.sampling);
     let is_measured = !evidence.is_from_glibc()
         || evidence.is_from_other_runtime()
+        || evidence.has_linked_runtime()
         || sampling.recorder_seconds > 0.0;
     // The recorder also spends time on starting threads and on samples, which bends no share.
     let measured = sampling.recorder_seconds.min(calls * MOST_SECONDS_FOR_A_COUNT);
@@ -139,7 +173,7 @@ pub(super) fn counting_overhead(evidence: &Evidence) -> Option<Finding> {
     if !names.is_empty() {
         message += &format!("\nmost called: {}", listed(&names));
     }
-    let finding = match evidence.is_from_glibc() {
+    let finding = match evidence.is_from_glibc() && !evidence.has_linked_runtime() {
         true => Finding::warning(
             Code::CountingOverhead,
             message,
@@ -148,7 +182,7 @@ pub(super) fn counting_overhead(evidence: &Evidence) -> Option<Finding> {
         false => Finding::note(
             Code::CountingOverhead,
             message,
-            "the counts are exact, and the recorder's own time is left out; check a tiny function's share against a build without -pg",
+            "the counts are exact, and the profiler's own time is left out; check a tiny function's share against a build without -pg",
         ),
     };
     Some(finding.about(names))

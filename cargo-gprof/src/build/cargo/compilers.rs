@@ -40,10 +40,7 @@ impl Compilers {
             None if target == host => Compiler::named("cc"),
             None => default_cross_compiler(settings, target)?,
         };
-        let prefix = c.bare_name().and_then(|name| name.strip_suffix("-gcc"));
-        c.require(&prefix.map_or("build-essential".to_owned(), |prefix| {
-            format!("gcc-{}", prefix.replace('_', "-"))
-        }))?;
+        c.require(&c.package())?;
         let mut variables: Vec<_> = set("CC").chain(set("CXX")).collect();
         // `cc` makes these two out of `CROSS_COMPILE`, or of the linker's path.
         let prefix = cross_prefix(settings, target)?.filter(|_| target != host);

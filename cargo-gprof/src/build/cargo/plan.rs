@@ -14,7 +14,7 @@ use super::wrappers::{self, CompilerPlan, RustcPlan};
 use super::{BuildOptions, CargoOptions, Project, Verb};
 use crate::build::patch::entry_nops;
 use crate::build::shims::{
-    Machine, PREFIX_VARIABLE, Shim, ShimScripts, Toolbox, clean_exit, fingerprint, own_file,
+    Machine, PREFIX_VARIABLE, Shim, ShimScripts, Toolbox, fingerprint, linked_runtime, own_file,
 };
 use crate::console;
 use crate::failure::{Failure, OrFail, Result};
@@ -50,21 +50,20 @@ impl BuildPlan {
         if named_target.is_none() {
             rustc.host_flags = settings.rustflags(&host)?;
         }
-        let clean_exit = clean_exit::source(settings.variable("PROFILE_CLEAN_EXIT"));
+        let counts_rust = rust_flags::count_calls(&rustc.flags);
+        let runtime =
+            linked_runtime::source_for_rust(settings.variable("PROFILE_CLEAN_EXIT"), counts_rust);
 
         // Cargo cannot see what a wrapper adds, and many build scripts do not watch `CC`. So
         // builds that differ in any of it must not share a folder.
         let version = env!("CARGO_PKG_VERSION");
-        let key = fingerprint((version, &target, &compilers, &flags, &rustc, clean_exit));
+        let key = fingerprint((version, &target, &compilers, &flags, &rustc, &runtime));
         let folder = project.builds_directory().join(format!("{}{key}", label(build)));
         project.create_target_directory()?;
         let toolbox = Toolbox::create(&folder.join("tools"))?;
 
         let cross_compiler =
             if target == host { Vec::new() } else { compilers.for_cross_target(&host, &target)? };
-        rustc
-            .link_flags
-            .extend(gprof_build::LINK_FLAGS.iter().map(|flag| format!("-Clink-arg={flag}")));
         let native: Vec<_> = compilers.c.words().iter().map(OsString::from).collect();
         let compiler = if target == host { &native } else { &cross_compiler };
         if rustc.has_nops {
@@ -73,14 +72,12 @@ impl BuildPlan {
                 own_file::compile(entry_nops::POINTER_SOURCE, command_of(compiler), object)?;
             rustc.nop_link_flags = entry_nops::link_flags(&object);
         }
-        if let Some(source) = clean_exit {
-            let object = clean_exit::compile(source, command_of(compiler), &folder)?;
-            // As a library it goes before the C library, which it needs. A link argument would
-            // go after, and GNU ld does not look back.
-            let name = object.file_name().unwrap_or_default().display();
-            rustc.link_flags.push(format!("-Lnative={}", folder.display()));
-            rustc.link_flags.push(format!("-lstatic:+verbatim={name}"));
-        }
+        let object = linked_runtime::compile(&runtime, command_of(compiler), &folder)?;
+        // As a library it goes before the C library, which it needs. A link argument would
+        // go after, and GNU ld does not look back.
+        let name = object.file_name().unwrap_or_default().display();
+        rustc.link_flags.push(format!("-Lnative={}", folder.display()));
+        rustc.link_flags.push(format!("-lstatic:+verbatim={name}"));
         let compiler = CompilerPlan {
             shim: Shim {
                 flags,
@@ -97,7 +94,9 @@ impl BuildPlan {
 
         let mut environment = wrapper_environment(&toolbox, &compilers, &settings, &target)?;
         environment.extend(toggle_environment(build));
-        if target != host && settings.linker(&target)?.is_none() {
+        // Rust brings its own musl, and `musl-gcc` cannot link that as a static PIE.
+        let is_hosts_processor = Machine::of(&target, &[]) == Machine::of(&host, &[]);
+        if !is_hosts_processor && settings.linker(&target)?.is_none() {
             let linker = compilers.c.program().to_str().filter(|path| path.ends_with("-gcc"));
             environment
                 .extend(linker.map(|path| (target_variable(&target, "LINKER"), path.into())));
@@ -108,7 +107,7 @@ impl BuildPlan {
         Ok(Self {
             options: options.clone(),
             build: build.clone(),
-            counts_rust: rust_flags::count_calls(&rustc.flags),
+            counts_rust,
             settings,
             target,
             folder,
@@ -130,13 +129,13 @@ impl BuildPlan {
     }
 }
 
-/// `-pg` needs the C library's `mcount` and start-up file, and we read ELF and `gmon.out`.
+/// `-pg` needs a runtime, and we read ELF and `gmon.out`.
 pub fn require_profiling_support(target: &str) -> Result<()> {
-    if target.contains("-linux-gnu") {
+    if gprof_build::can_profile(target) {
         return Ok(());
     }
     let failure = Failure::new(format_args!(
-        "cannot profile for {target}: `-pg` needs Linux with glibc, whose `mcount` it calls"
+        "cannot profile for {target}: `-pg` needs Linux with glibc, or with musl on x86-64 or ARM"
     ));
     Err(match target.split_once("-linux-musl") {
         Some((machine, abi)) => {
@@ -174,8 +173,8 @@ fn wrapper_environment(
     Ok(environment)
 }
 
-/// Tells a crate that uses `gprof-build` that this is a profiled build, and that the clean-exit
-/// file is ours to link.
+/// Tells a crate that uses `gprof-build` that this is a profiled build, and that the clean exit is
+/// ours to decide on.
 fn toggle_environment(build: &BuildOptions) -> [(String, OsString); 5] {
     [
         ("PROFILE", "1"),

@@ -3,6 +3,7 @@
 //! CMake, Meson and `configure` remember a compiler's path. So the compiler shims last, and hold no
 //! flags. The wrapper that has the flags lives for one build, and they look for it on the `PATH`.
 
+mod emulator;
 mod objects;
 mod outcome;
 mod summary;
@@ -18,14 +19,15 @@ use gprof_analysis::render::text::shell_command;
 use gprof_recorder::launch::command_of;
 
 use super::shims::{
-    CFlags, Compiler, Journal, PREFIX_VARIABLE, Shim, ShimScripts, Toolbox, clean_exit, fingerprint,
+    CFlags, Compiler, Journal, PREFIX_VARIABLE, Shim, ShimScripts, Toolbox, fingerprint,
+    linked_runtime,
 };
 use crate::console;
 use crate::failure::{Failure, OrFail, Result, require_success};
 use outcome::Outcome;
 use wrapper::Plan;
 
-/// Keeps glibc's profiler off in the programs that the build itself runs. See `idle.c`.
+/// Keeps the linked runtime off in the programs that the build itself runs. See `idle.c`.
 const BUILDING: &str = "CARGO_GPROF_BUILDING";
 const CCACHE_OFF: &str = "CCACHE_DISABLE";
 
@@ -62,7 +64,7 @@ pub fn run(command: &[OsString], mut flags: CFlags, is_verbose: bool) -> Result<
         },
         journal: journal.path().to_owned(),
         objects: lasting.folder().join("objects"),
-        clean_exit: clean_exit::source(env::var_os("PROFILE_CLEAN_EXIT")).map(str::to_owned),
+        runtime: linked_runtime::source(env::var_os("PROFILE_CLEAN_EXIT")),
     };
     session.install(wrapper::NAME, &plan)?;
     for (name, value) in environment.iter().filter(|_| is_verbose) {

@@ -64,7 +64,9 @@ impl Code {
         let is_lto_with_pg = |flags: &str| flags.contains("'-p'") || flags.contains("'-pg'");
         Some(Self {
             member: None,
-            counts_calls: calls_hook || lto_flags.as_deref().is_some_and(is_lto_with_pg),
+            counts_calls: calls_hook
+                || elf.section_by_name(Hook::SECTION).is_some()
+                || lto_flags.as_deref().is_some_and(is_lto_with_pg),
             has_c_functions: (has_functions || is_linked || lto_flags.is_some())
                 && is_c
                 && !compilers.contains("rustc"),

@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use super::objects::Code;
 use super::wrapper::{Product, belongs_to_a_probe};
-use crate::build::shims::{Step, clean_exit};
+use crate::build::shims::{Step, linked_runtime};
 
 /// A build may be started in a home folder. So many entries take about a second.
 const MOST_ENTRIES_SEARCHED: usize = 200_000;
@@ -80,7 +80,7 @@ impl Outcome {
 
         let folders = existing(command).filter(|path| path.is_dir()).chain([here.clone()]);
         for file in files_under(folders.collect()).filter(|file| is_new(file)) {
-            let is_ours = made.contains(&file) || file.ends_with(clean_exit::OBJECT);
+            let is_ours = made.contains(&file) || file.ends_with(linked_runtime::OBJECT);
             if is_ours || is_explained(&file) || belongs_to_a_probe(&file) {
                 continue;
             }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use gprof_analysis::render::text::shell_command;
 
+use super::emulator;
 use super::outcome::Outcome;
 use super::wrapper::Product;
 use crate::build::shims::{Step, listed, note_omissions};
@@ -18,11 +19,22 @@ const NAME_THE_COMPILER: &str = "help: name the compiler without a folder, as in
     `cargo gprof build` too, in a new build folder";
 
 pub fn report(outcome: &Outcome) {
-    for program in &outcome.programs {
-        let program = shown(program);
+    for path in &outcome.programs {
+        let program = shown(path);
         let typed = if program.contains('/') { program.clone() } else { format!("./{program}") };
-        let exec = shell_command(["cargo", "gprof", "exec", "--", &typed]);
-        console::status("Linked", format_args!("{program}, to profile with: {exec}"));
+        let emulator = emulator::for_program(path);
+        let words = emulator.iter().flatten().map(String::as_str).chain([&*typed]);
+        let exec = shell_command(["cargo", "gprof", "exec", "--"].into_iter().chain(words));
+        if emulator.is_none() {
+            console::status("Linked", format_args!("{program}, to profile with: {exec}"));
+            continue;
+        }
+        let report = shell_command(["cargo", "gprof", "report", &typed, "gmon.out"]);
+        console::status("Linked", format_args!("{program}, for another processor"));
+        console::note(format_args!(
+            "run it on the board, copy its gmon.out here, and read that with: {report}\n\
+             or count its calls here, under qemu-user: {exec}"
+        ));
     }
     if outcome.programs.is_empty() && !outcome.libraries.is_empty() {
         let libraries = names(&outcome.libraries);

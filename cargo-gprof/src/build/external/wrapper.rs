@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::build::shims::{Call, Journal, Omission, Shim, Step, clean_exit, fingerprint, wrapper};
+use crate::build::shims::{
+    Call, Journal, Omission, Shim, Step, fingerprint, linked_runtime, wrapper,
+};
 use crate::failure::{OrFail, Result};
 
 pub const NAME: &str = "cargo-gprof-shim";
@@ -32,7 +34,8 @@ pub(super) struct Plan {
     pub journal: PathBuf,
     /// Where we keep what we compile for linking into programs.
     pub objects: PathBuf,
-    pub clean_exit: Option<String>,
+    /// The text of the linked runtime.
+    pub runtime: String,
 }
 
 /// What one call made. Paths are absolute, and need not be UTF-8.
@@ -79,7 +82,12 @@ impl Plan {
             return self.shim.pass(call);
         }
         let linking = match step {
-            Step::LinkProgram => self.for_programs(call),
+            Step::LinkProgram => self
+                .runtime(call, &[&self.runtime, include_str!("idle.c")].concat())
+                .unwrap_or_else(|| gprof_build::LINK_FLAGS.iter().map(OsString::from).collect()),
+            Step::LinkLibrary => {
+                self.runtime(call, &linked_runtime::source_for_library()).unwrap_or_default()
+            }
             _ => Vec::new(),
         };
         // gcc's `-flto` compiles during the link, so that gets all our flags. Clang needs none.
@@ -90,18 +98,12 @@ impl Plan {
         Journal::append_to(&self.journal, &Product { step, linked, omission, ..untouched })
     }
 
-    /// The clean-exit file and `idle.c`. A compiler that cannot compile them, as for want of a C
-    /// library, links without them.
-    fn for_programs(&self, call: &Call) -> Vec<OsString> {
-        let source = self.clean_exit.clone().unwrap_or_default() + include_str!("idle.c");
+    /// What links the runtime; `None` if the compiler cannot compile it, as for want of a C library.
+    fn runtime(&self, call: &Call, source: &str) -> Option<Vec<OsString>> {
         let compiler = [call.configured_compiler(), vec!["-xc".into()]].concat();
-        let folder = self.objects.join(fingerprint((&source, &compiler)));
-        let object = clean_exit::compile(&source, self.shim.command(&compiler, &[]), &folder);
-        let ours = object.into_iter().flat_map(|object| {
-            let wrap = "-Wl,--wrap=__monstartup,--wrap=_mcleanup";
-            ["-x".into(), "none".into(), object.into(), wrap.into()]
-        });
-        gprof_build::LINK_FLAGS.iter().map(OsString::from).chain(ours).collect()
+        let folder = self.objects.join(fingerprint((source, &compiler)));
+        let object = linked_runtime::compile(source, self.shim.command(&compiler, &[]), &folder);
+        Some(vec!["-x".into(), "none".into(), object.ok()?.into()])
     }
 }
 

@@ -8,7 +8,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use gprof_recorder::code::image::Image;
+use gprof_recorder::code::image::{FENTRY_POINTER_SECTION as POINTER_SECTION, Image};
 use object::ReadCache;
 
 pub const RUSTC_FLAG: &str = "-Zpatchable-function-entry=6";
@@ -17,7 +17,6 @@ pub const RUSTC_FLAG: &str = "-Zpatchable-function-entry=6";
 pub const POINTER_SOURCE: &str = r#"void __fentry__(void);
 __attribute__((section("gprof_fentry"), visibility("hidden"))) void (*gprof_fentry_pointer)(void) = __fentry__;
 "#;
-const POINTER_SECTION: &str = "gprof_fentry";
 
 /// `nopw 8(%rax,%rax)`. Assemblers pad with another displacement.
 const NOP: [u8; 6] = [0x66, 0x0f, 0x1f, 0x44, 0x00, 0x08];

@@ -55,6 +55,15 @@ impl Compiler {
         }
     }
 
+    /// Debian's package for it.
+    pub fn package(&self) -> String {
+        match self.bare_name().and_then(|name| name.strip_suffix("-gcc")) {
+            None => "build-essential".to_owned(),
+            Some(prefix) if prefix.contains("musl") => "musl-tools".to_owned(),
+            Some(prefix) => format!("gcc-{}", prefix.replace('_', "-")),
+        }
+    }
+
     /// Fails, with the way to get one, if it is not installed.
     pub fn require(&self, install: &str) -> Result<()> {
         let program = &self.0[0];

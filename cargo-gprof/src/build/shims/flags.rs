@@ -60,4 +60,13 @@ impl CFlags {
             [(&self.counting, true), (&self.for_gcc, is_gcc), (&self.for_x86_64, is_x86_64)];
         parts.into_iter().filter(|part| part.1).flat_map(|part| part.0).cloned().collect()
     }
+
+    /// What [`Self::counting_with`] gave, for a call that links a program. There `-pg` would also
+    /// bring glibc's start-up file, which musl lacks and which crashes clang's static PIE.
+    pub fn without_start_file(&self, counting: Vec<String>) -> Vec<String> {
+        let is_gcc = self.for_gcc.iter().all(|flag| counting.contains(flag));
+        let instead = if is_gcc { gprof_build::GCC_LINK_FLAGS } else { &["-Xclang", "-pg"] };
+        let others = counting.into_iter().filter(|flag| flag != "-pg");
+        instead.iter().map(|&flag| flag.to_owned()).chain(others).collect()
+    }
 }

@@ -6,12 +6,12 @@
 //! ```
 
 mod call;
-pub mod clean_exit;
 mod companions;
 mod compiler;
 mod flags;
 mod journal;
 mod link_flags;
+pub mod linked_runtime;
 mod machine;
 mod omission;
 pub mod own_file;

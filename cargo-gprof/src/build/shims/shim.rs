@@ -64,6 +64,10 @@ impl Shim {
             return Ok(omission(Reason::Freestanding));
         }
         let counting = self.flags.counting_with(|| self.command(&call.configured_compiler(), &[]));
+        let counting = match call.step() {
+            Step::LinkProgram => self.flags.without_start_file(counting),
+            _ => counting,
+        };
         let all = [&counting[..], &self.flags.tuning].concat();
         let mut link = LinkFlags::default();
         let harmless = call.harmless_arguments(&mut link);

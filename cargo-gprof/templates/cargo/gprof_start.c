@@ -1,1 +1,0 @@
-../../../build-helpers/c/gprof_start.c

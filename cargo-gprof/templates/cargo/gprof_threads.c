@@ -1,0 +1,1 @@
+../../../build-helpers/c/gprof_threads.c
