@@ -118,16 +118,15 @@ fn a_child_that_was_forked_during_dlclose_goes_on_following_the_loader() {
 }
 
 #[test]
-fn a_fiber_needs_only_a_few_more_words_of_stack() {
+fn a_fiber_with_512_bytes_of_stack_may_call_and_allocate() {
     for compiler in ["gcc -Wl,-z,now", "gcc -mfentry -Wl,-z,now"] {
         let scratch = built_by(compiler, "fiber");
         for (flag, scenario, function, calls) in
             [("", "counting", "step", 200_000), ("--heap", "allocating", "allocating", 1)]
         {
-            let bytes = |output: Output| output.stdout.parse::<u64>().unwrap();
-            let alone = bytes(scratch.sh(&format!("./fiber {scenario}")));
-            let ours = bytes(scratch.sh(&format!("{RECORD} {flag} -- ./fiber {scenario}")));
-            assert!(ours <= alone + 256, "{compiler}: {scenario} took {ours} bytes for {alone}");
+            let output = scratch.sh(&format!("{RECORD} {flag} -- ./fiber {scenario}"));
+            let bytes: u64 = output.stdout.parse().unwrap();
+            assert!(bytes <= 512, "{compiler}: {scenario} took {bytes} bytes");
             assert_eq!(whole_report(&scratch).calls(function), calls);
         }
     }
