@@ -149,6 +149,16 @@ fn a_histogram_that_runs_past_the_code_is_from_a_larger_build() {
 }
 
 #[test]
+fn glibcs_histogram_alone_tells_a_larger_or_a_smaller_build() {
+    let scratch = Scratch::new();
+    scratch.write("p.c", "int main(void) { __asm__(\".rept \" SIZE \"; nop; .endr\"); }");
+    let build = |size| format!("gcc -DSIZE='\"{size}\"' -c p.c && gcc p.o -o {size}");
+    scratch.sh(&format!("{} && {} && {} -pg && ./200", build(100), build(900), build(200)));
+    let is_stale = |size| scratch.report(size).warnings().contains(&"stale-profile");
+    assert_eq!(["100", "200", "900"].map(is_stale), [true, false, true]);
+}
+
+#[test]
 fn a_debuggers_histograms_need_no_arcs_and_reach_code_outside_text() {
     let file = GmonBytes::gnu(4).histogram(FILTER, 1_000, "seconds", &[500]);
     let report = report(file.histogram(RESET, 1_000, "seconds", &[250]).histogram(

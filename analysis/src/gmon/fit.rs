@@ -1,7 +1,7 @@
 //! Whether a `gmon.out` belongs to a program. The format holds no build id, so its addresses are
 //! all that there is to go by.
 
-use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
+use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SectionKind};
 
 use super::callers::Callers;
 use super::{Gmon, Histogram, RawArc};
@@ -39,7 +39,7 @@ pub(super) fn check(gmon: &Gmon, program: &Binary, program_is_newer: bool) -> Fi
                 !gmon.arcs.is_empty() && program.can_read_calls() && !callers.is_summary;
             let doubt = match has_checked_hooks {
                 true => impossible_call(gmon, program, &callers),
-                false => overrun(gmon, program),
+                false => other_end(gmon, program),
             };
             doubt.map_or(Fit::Good, Fit::Doubtful)
         }
@@ -69,22 +69,28 @@ fn other_size(gmon: &Gmon, program: &Binary) -> Option<String> {
     Some(format!("its code ended at {:#x}, and the program's ends at {:#x}", other.high, code.end))
 }
 
-/// Any writer's histogram ends inside the code or with it, or else at `etext`, which a linker script
-/// may put after the constants.
-fn overrun(gmon: &Gmon, program: &Binary) -> Option<String> {
+/// Any writer's histogram ends inside the code or with it, or else at `etext`, which a linker may
+/// put after the constants. glibc's starts with the program, and never ends early.
+fn other_end(gmon: &Gmon, program: &Binary) -> Option<String> {
     let elf = object::File::parse(&*program.bytes).ok()?;
     let code = elf.sections().filter(|section| section.kind() == SectionKind::Text);
-    let code =
-        Vec::from_iter(code.map(|it| (it.address(), it.address().saturating_add(it.size()))));
+    let code = Vec::from_iter(code.map(|it| it.address()..it.address().saturating_add(it.size())));
+    let segments = elf.segments().map(|it| it.address()..it.address().saturating_add(it.size()));
+    let segments = Vec::from_iter(segments);
     let is_etext = |name: &str| name.trim_start_matches('_') == "etext";
     let etexts = elf.symbols().filter(|symbol| symbol.name().is_ok_and(is_etext));
-    let etexts = Vec::from_iter(etexts.map(|symbol| symbol.address()));
-    gmon.samples.keys().find_map(|&Histogram { low, high, bins }| {
-        let covered = code.iter().filter(|&&(start, end)| start < high && low < end);
-        let end = covered.map(|&(_, end)| end).max()?;
+    let of_segments = segments.iter().filter(|&it| program.has_code_in(it.clone()));
+    let etexts = etexts.map(|symbol| symbol.address()).chain(of_segments.map(|it| it.end));
+    let etexts = Vec::from_iter(etexts);
+    gmon.samples.keys().find_map(|histogram| {
+        let Histogram { low, high, bins } = *histogram;
+        let starts_with_program = segments.first().is_some_and(|first| first.start == low);
+        let is_whole = histogram.is_glibcs() && starts_with_program && !program.is_static;
+        let covered = code.iter().filter(|it| is_whole || (it.start < high && low < it.end));
+        let end = covered.map(|code| code.end).max()?;
         let slack = (high - low).div_ceil(bins.max(1).into()).max(MOST_ROUNDING);
-        let ends_at_etext = etexts.iter().any(|etext| etext.abs_diff(high) <= slack);
-        (high.saturating_sub(end) > slack && !ends_at_etext).then(|| {
+        let fits = [&end].into_iter().chain(&etexts).any(|end| end.abs_diff(high) <= slack);
+        (!fits && (is_whole || high > end)).then(|| {
             format!("its histogram runs to {high:#x}, and the program's code ends at {end:#x}")
         })
     })
