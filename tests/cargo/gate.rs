@@ -34,6 +34,23 @@ fn races_and_hash_seeds_pass_a_gate_that_a_few_more_calls_of_own_code_trip() {
 }
 
 #[test]
+fn half_as_many_requests_again_fail_whatever_they_are_called() {
+    let scratch =
+        rust_only(&fs::read_to_string(repository("tests/fixtures/cargo/requests.rs")).unwrap());
+    let program = scratch.sh("cargo gprof build -q").stdout;
+    for work in ["messages", "sensors", "sort", "lookups"] {
+        let gate = |times: u32| {
+            scratch.sh(&format!("cargo-gprof exec --out new -- {} {work} {times}", program.trim()));
+            scratch.try_sh(&format!("cargo-gprof diff old.json new {GATE}"))
+        };
+        scratch.sh(&format!("cargo-gprof exec -o old.json -- {} {work} 2000", program.trim()));
+        let same = gate(2000).success().stdout;
+        assert!(same.lines().count() <= 25, "{same}");
+        gate(3000).exits_with(3).prints("The arguments differ");
+    }
+}
+
+#[test]
 fn each_test_program_is_compared_with_itself_under_one_verdict() {
     let test = |calls: &str| {
         format!(

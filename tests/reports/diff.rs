@@ -145,7 +145,7 @@ fn closures_are_found_again_when_a_new_one_renumbers_them() {
 }
 
 /// `app::work` calls `Waker::notify`, all of whose calls depend on timing.
-fn with_wakes(wakes: u64, bound: Value) -> Value {
+pub(super) fn with_wakes(wakes: u64, bound: Value) -> Value {
     let mut report = invented(&[("app::work", 30, 0.0), ("Waker::notify", wakes, 0.0)]);
     let functions = report["functions"].as_array_mut().unwrap();
     for (function, owner) in functions.iter_mut().zip(["project", "toolchain"]) {
@@ -192,6 +192,53 @@ fn calls_that_only_one_side_counted_stay_out_of_the_totals() {
     (more["functions"][1]["calls"], more["functions"][2]["calls"]) = (json!(150), json!(1350));
     let failed = compare(&new, &more, "--fail-on calls=5%").exits_with(3);
     failed.says("malloc: 900 -> 1,350 calls").says("parse: 100+ -> 150+ calls");
+}
+
+#[test]
+fn a_baseline_of_several_runs_is_scaled_and_gives_its_own_spread() {
+    let scratch = built();
+    scratch.sh("gcc -O1 -g -pg retries.c -o retries");
+    scratch.sh("cargo-gprof exec --repeat 3 -o base.json -- ./retries 0");
+    let baseline = Report::parse(&scratch.read("base.json"));
+    assert_eq!(baseline.functions("attempt")[0]["calls_per_run"], json!([100, 108]));
+    let gate = |more: u32| {
+        scratch.sh(&format!("rm runs; cargo-gprof exec -- ./retries {more}"));
+        scratch.try_sh("cargo-gprof diff base.json --fail-on calls=0%")
+    };
+    gate(10).success().prints("scaled from 3 runs to 1 run").prints("6 for spread of repeats");
+    gate(50).exits_with(3).says("attempt: 104 -> 150 calls");
+}
+
+#[test]
+fn a_diff_of_the_same_code_is_a_few_lines_and_gives_each_note_once() {
+    let with = |seconds: f64| {
+        let functions = (0..200).map(|id| (format!("f{id}"), 10, seconds));
+        let mut report = invented(&Vec::from_iter(functions));
+        report["findings"] = json!([{"code": "few-samples", "level": "note", "functions": [],
+                                     "message": "too few\nin detail", "help": "run for longer"}]);
+        report
+    };
+    let shown = compare(&with(0.010), &with(0.011), "--fail-on calls=5%").success().stdout;
+    assert!(shown.lines().count() <= 12 && shown.matches("note[").count() == 1, "{shown}");
+    assert!(compare(&with(0.010), &with(0.011), "--top 0").stdout.contains("f199"));
+    assert!(!compare(&with(0.010), &with(0.0102), "--top 0").stdout.contains("+0.000s"));
+}
+
+#[test]
+fn two_runs_with_the_heap_show_its_totals_unasked() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "blocks.c",
+        "#include <stdlib.h>
+         int main(int n, char **words) { for (n = atoi(words[1]); n; n--) free(malloc(10)); }",
+    );
+    scratch.sh("gcc -pg blocks.c -o blocks");
+    scratch.sh("for n in 50 89; do cargo-gprof exec --heap -- ./blocks $n; done");
+    for format in ["flat", "markdown"] {
+        let shown = scratch.sh(&format!("cargo-gprof diff --format {format}"));
+        let shown = shown.prints("Allocations: 50 -> 89 (+78.0%)").prints("500B -> 890B");
+        shown.prints("Bytes at the peak: 10B -> 10B");
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The pages of a diff and a sweep, in browsers.
 
 use super::browser::{Browser, Engine, in_both_browsers};
+use super::diff::with_wakes;
 use super::invented;
 use crate::support::Scratch;
 
@@ -57,5 +58,36 @@ fn a_diff_a_sweep_and_an_empty_profile_lead_with_their_verdict(engine: Engine) {
     page.open("empty.html");
     assert!(page.texts("header + aside")[0].starts_with("warning["));
     page.type_in("jfm/x");
+    page.finish();
+}
+
+in_both_browsers!(a_passing_gate_explains_its_tolerance_and_a_suite_names_its_programs);
+fn a_passing_gate_explains_its_tolerance_and_a_suite_names_its_programs(engine: Engine) {
+    let scratch = Scratch::new();
+    for (side, wakes) in [("old", 38), ("new", 4500)] {
+        let mut report = with_wakes(wakes, 5000.into());
+        report["command"] = serde_json::json!(["app", side]);
+        scratch.write(&format!("{side}.json"), report.to_string());
+    }
+    scratch.sh("cargo-gprof diff old.json new.json --fail-on calls=5% -o passed.html");
+    scratch.copy("tests/fixtures/reports");
+    scratch.sh("gcc -O1 -g -pg work.c -o work");
+    for (run, work) in [("old/first", 1), ("old/second", 1), ("new/first", 1), ("new/second", 2)] {
+        scratch.sh(&format!("cargo-gprof exec --out {run} -- ./work {work}"));
+    }
+    scratch.try_sh("cargo-gprof diff old new --fail-on calls=5% -o suite.html").exits_with(3);
+    let mut page = Browser::start(&scratch, engine);
+
+    page.open("passed.html");
+    let boxes = page.texts_in_sight("aside");
+    assert_eq!(page.texts("header + aside.passed"), ["Passed: --fail-on calls=5%"]);
+    assert_eq!(boxes[1], "The arguments differ: old → new");
+    assert!(boxes[2].starts_with("Tolerated: 4,462 of 4,462") && boxes[2].contains("wait, wake"));
+    assert!(page.texts("tbody tr")[0].contains("thread timing Waker::notify"));
+
+    page.open("suite.html");
+    assert!(page.texts("h1")[0].ends_with("diff 2 programs"));
+    assert!(page.texts("aside.failed p")[1].contains("leaf in second: 1,234 -> 2,468 calls"));
+    assert!(page.texts("tbody tr")[0].contains("+100.0% second leaf"));
     page.finish();
 }

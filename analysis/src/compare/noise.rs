@@ -1,8 +1,8 @@
-//! How far sampled times differ by chance.
+//! How far sampled times differ between runs of the same code.
 
 use crate::costs::Profile;
 
-/// The chance that sampling alone pushes any one of the compared times up past its margin.
+/// The probability that sampling alone pushes any one of the compared times up past its margin.
 const FALSE_ALARMS: f64 = 0.01;
 
 /// A sampled time on one side.
@@ -25,9 +25,9 @@ impl Estimate {
 /// The margin for the difference of two times, as one of `comparisons`.
 ///
 /// If nothing changed, both estimate one time, and the variance of each is that time by its period.
-/// By Bernstein's inequality, their difference passes `z` standard deviations with a chance below
-/// `exp(-z² / 2)`, given a little more room where one side's samples are coarser than the other's.
-/// The more functions there are, the larger `z` must be.
+/// By Bernstein's inequality, their difference passes `z` standard deviations with a probability
+/// below `exp(-z² / 2)`, given a little more room where one side's samples are coarser than the
+/// other's. The more functions there are, the larger `z` must be.
 pub(super) fn margin(old: Estimate, new: Estimate, comparisons: usize) -> f64 {
     // A side with no samples at all says nothing of its period.
     let [old_period, new_period] = [(old, new), (new, old)]

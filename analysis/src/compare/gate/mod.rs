@@ -5,6 +5,8 @@
 
 pub(crate) mod nondeterminism;
 mod spread;
+#[cfg(test)]
+mod tests;
 pub(super) mod tolerance;
 mod violations;
 

@@ -83,7 +83,8 @@ function searchBar(bodies) {
   const search = () => {
     const wanted = field.value.trim();
     const found = bodies.reduce((sum, body) => sum + filterRows(body, wanted.toLowerCase()), 0);
-    const sentence = found > 0 ? `${found.toLocaleString("en")} of ${all} rows` : `No row matches “${wanted}”.`;
+    const some = found.toLocaleString("en");
+    const sentence = found > 0 ? `${some} of ${all} rows` : `No row matches “${wanted}”.`;
     outcome.textContent = wanted ? sentence : "";
     document.body.classList.toggle("filtered", wanted !== "");
   };
