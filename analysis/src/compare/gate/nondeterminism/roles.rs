@@ -51,6 +51,8 @@ const ROLES: &[(Role, &[&str])] = &[
         Role::Is(Source::Retry),
         &[
             "core::future::future::Future::poll",
+            "core::future::get_context",
+            "core::pin::Pin::new_unchecked",
             "futures_core::stream::Stream::poll_next",
             "futures_sink::Sink",
             "futures_io::if_std",

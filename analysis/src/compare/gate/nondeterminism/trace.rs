@@ -4,6 +4,7 @@ use petgraph::graph::DiGraph;
 
 use super::roles::{Role, roles};
 use super::source::{Evidence, Source};
+use crate::symbols::owner::Owner;
 use crate::symbols::symbolized::{Calls, FunctionId, Symbolized};
 
 /// A number of calls, and how many of them depend on each source. The rest are steady.
@@ -72,6 +73,7 @@ pub(super) fn trace(run: &Symbolized, evidence: Evidence) -> (Vec<Mix>, Evidence
         tracer.trace_cycle(&cycle, &calls_to);
     }
     run.calls.iter().for_each(|calls| tracer.count_requests(calls));
+    (0..run.functions.len()).for_each(|function| tracer.loosen_if_recounted(function));
     (tracer.mixes, tracer.evidence)
 }
 
@@ -177,6 +179,19 @@ impl Tracer<'_> {
         if source.is_possible(&self.evidence) {
             mix.keep(|other| !source.outranks(other));
             mix.by_source[source as usize] += mix.steady_calls();
+        }
+    }
+
+    /// `--count-inlined` counts each step of an iterator, and so each item that threads happen to
+    /// have collected.
+    fn loosen_if_recounted(&mut self, id: FunctionId) {
+        let function = &self.run.functions[id];
+        let is_helper = function.owning_crate.owner == Owner::Toolchain
+            && matches!(self.roles[id], Role::Neutral | Role::Hashing);
+        if function.is_recounted && is_helper && Source::Untraced.is_possible(&self.evidence) {
+            let mut mix = Mix { requested: 0, ..self.mixes[id] };
+            self.vary(&mut mix, Source::Untraced);
+            self.mixes[id] = mix;
         }
     }
 
