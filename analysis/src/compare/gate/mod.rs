@@ -5,8 +5,6 @@
 
 pub(crate) mod nondeterminism;
 mod spread;
-#[cfg(test)]
-mod tests;
 pub(super) mod tolerance;
 mod violations;
 

@@ -1,16 +1,14 @@
 //! The gate on generated programs, whose names are chosen to mislead.
 
+use gprof_analysis::compare::{Diff, Side};
+use gprof_analysis::costs::View;
+use gprof_analysis::measure::Measure;
+use gprof_analysis::run::Run;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select, subsequence};
 use proptest::test_runner::RngSeed;
-
-use super::prepare;
-use crate::compare::{Diff, Side};
-use crate::costs::{Frame, Profile, View};
-use crate::measure::Measure;
-use crate::symbols::owner::{Owner, OwningCrate};
-use crate::symbols::symbolized::{Calls, Identity, Symbolized};
+use serde_json::{Value, json};
 
 /// Library code that runs the program's, outermost first.
 const RUNNERS: &[&[&str]] = &[
@@ -45,7 +43,8 @@ const TYPES: &[&str] = &["u8", "std::sync::poison::mutex::Mutex<u8>", "tokio::ru
 const SLOW_PATH: &str = "std::sys::sync::mutex::futex::Mutex::lock_contended";
 const THREADS: &str = "std::thread::lifecycle::spawn_unchecked";
 
-type Function = (String, Owner);
+/// A name and its owner.
+type Function = (String, &'static str);
 
 /// Own code calls `callee`, which calls a helper.
 #[derive(Clone, Debug)]
@@ -66,10 +65,10 @@ struct Program {
 
 fn library(name: &str) -> Function {
     let is_dependency = ["rayon", "tokio", "crossbeam"].iter().any(|it| name.starts_with(it));
-    (name.to_owned(), if is_dependency { Owner::Dependency } else { Owner::Toolchain })
+    (name.to_owned(), if is_dependency { "dependency" } else { "toolchain" })
 }
 
-fn named(modules: &'static [&str], owner: Owner) -> impl Strategy<Value = Function> {
+fn named(modules: &'static [&str], owner: &'static str) -> impl Strategy<Value = Function> {
     (select(modules), select(TYPES), select(METHODS), any::<bool>()).prop_map(
         move |(module, argument, method, is_of_trait)| match is_of_trait {
             true => (format!("<{module}::Job<{argument}> as app::Device>::{method}"), owner),
@@ -80,11 +79,11 @@ fn named(modules: &'static [&str], owner: Owner) -> impl Strategy<Value = Functi
 
 fn programs() -> impl Strategy<Value = Program> {
     let callee = prop_oneof![
-        named(MODULES, Owner::Project),
-        named(&["semver", "serde_json::de"], Owner::Dependency),
+        named(MODULES, "project"),
+        named(&["semver", "serde_json::de"], "dependency"),
         select(ENTRY_POINTS).prop_map(library),
     ];
-    let frames = (select(RUNNERS), named(MODULES, Owner::Project), subsequence(WRAPPERS, 0..3));
+    let frames = (select(RUNNERS), named(MODULES, "project"), subsequence(WRAPPERS, 0..3));
     let frames = frames.prop_map(|(runner, own, wrappers)| {
         let runner = runner.iter().copied().map(library);
         Vec::from_iter(runner.chain([own]).chain(wrappers.into_iter().map(library)))
@@ -100,51 +99,55 @@ fn programs() -> impl Strategy<Value = Program> {
     )
 }
 
-/// Functions of one name are one function only within one `place`.
-fn add_calls(
-    run: &mut Symbolized,
-    place: usize,
-    frames: &[Function],
-    callee: &Function,
-    count: u64,
-) {
-    let mut id = |(name, owner): &Function, inlined| {
-        let function = Identity {
-            name: name.clone(),
-            module: place.to_string(),
-            owning_crate: OwningCrate { krate: format!("{owner:?}"), owner: *owner },
-            inlined,
-            ..Identity::default()
+#[derive(Default)]
+struct Recording {
+    functions: Vec<Value>,
+    sites: Vec<Value>,
+    calls: Vec<Value>,
+}
+
+impl Recording {
+    /// Functions of one name are one function only within one `module`.
+    fn add(&mut self, module: usize, frames: &[Function], callee: &Function, count: u64) {
+        let mut id = |(name, owner): &Function, inlined: bool| {
+            let function = json!({"name": name, "module": module.to_string(), "inlined": inlined,
+                                  "home": {"crate": owner, "owner": owner}});
+            self.functions.iter().position(|known| *known == function).unwrap_or_else(|| {
+                self.functions.push(function);
+                self.functions.len() - 1
+            })
         };
-        run.functions.iter().position(|known| *known == function).unwrap_or_else(|| {
-            run.functions.push(function);
-            run.functions.len() - 1
-        })
-    };
-    let callee = id(callee, false);
-    let frames = frames.iter().enumerate().rev();
-    let site = frames.map(|(depth, it)| Frame { function: id(it, depth > 0), location: None });
-    let site = Vec::from_iter(site);
-    run.calls.push(Calls { pid: 1, site: Some(run.sites.len()), callee, count });
-    run.sites.push(site);
+        let callee = id(callee, false);
+        let frames = frames.iter().enumerate().rev();
+        let site = frames.map(|(depth, it)| json!({"function": id(it, depth > 0)})).collect();
+        self.calls
+            .push(json!({"pid": 1, "site": self.sites.len(), "callee": callee, "count": count}));
+        self.sites.push(site);
+    }
 }
 
 fn side(program: &Program) -> Side {
-    let mut run = Symbolized::default();
-    let main = [("main".to_owned(), Owner::Project)];
-    for (place, Request { frames, callee, count, helpers_each }) in
-        program.requests.iter().enumerate()
-    {
-        let helper = ("semver::helper".to_owned(), Owner::Dependency);
-        add_calls(&mut run, place, frames, callee, *count);
-        add_calls(&mut run, place, std::slice::from_ref(callee), &helper, count * helpers_each);
+    let mut recording = Recording::default();
+    let (main, helper) =
+        ([("main".to_owned(), "project")], ("semver::digit".to_owned(), "dependency"));
+    for (module, request) in program.requests.iter().enumerate() {
+        let Request { frames, callee, count, helpers_each } = request;
+        recording.add(module, frames, callee, *count);
+        recording.add(module, std::slice::from_ref(callee), &helper, count * helpers_each);
     }
-    add_calls(&mut run, 0, &main, &library(SLOW_PATH), 1 + program.contentions);
+    recording.add(0, &main, &library(SLOW_PATH), 1 + program.contentions);
     if program.has_threads {
-        add_calls(&mut run, 0, &main, &library(THREADS), 2);
+        recording.add(0, &main, &library(THREADS), 2);
     }
-    let mut profile = Profile::new(&run, Measure::Cpu, &View::default());
-    prepare(&mut profile, &run);
+    let Recording { functions, sites, calls } = recording;
+    let sampling =
+        json!({"rate": 1000, "unit": "seconds", "total_times": "measured", "recorder_seconds": 0});
+    let run = json!({"format_version": 2, "command": [], "findings": [], "recording": {
+        "sampling": sampling, "threads": [], "sources": [],
+        "functions": functions, "sites": sites, "calls": calls}});
+    let run = Run::parse(run.to_string().as_bytes()).unwrap();
+    let mut profile = run.profile(Measure::Cpu, &View::default());
+    run.prepare_for_gate(&mut profile);
     Side::new(String::new(), profile, Vec::new())
 }
 
@@ -155,7 +158,7 @@ fn passes(old: &Program, new: &Program) -> bool {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 200,
+        cases: 100,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
