@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::counting::CountedBy;
+use super::heap::{LinkedAllocator, LiveHeap};
 use super::off_cpu;
 use crate::file::error::Error;
 
@@ -48,6 +49,10 @@ pub struct Facts {
     pub counted_by: Vec<(String, CountedBy)>,
     /// Whether `--heap` was given.
     pub wants_heap: bool,
+    /// How large the heap was over time.
+    pub live_heap: Option<LiveHeap>,
+    /// The allocators that are not reached through the recorder's `malloc` alone.
+    pub linked_allocators: Vec<LinkedAllocator>,
     /// How many libraries were loaded so that they take `malloc` straight from the C library.
     pub isolated_libraries: u64,
     /// What kept the recorder from seeing where threads waited.

@@ -4,6 +4,7 @@
 
 pub mod counting;
 pub mod facts;
+pub mod heap;
 mod member;
 pub mod off_cpu;
 pub(crate) mod ordered;
