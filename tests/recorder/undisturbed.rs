@@ -22,7 +22,7 @@ fn stubs_keep_every_register() {
 
 fn handlers_get_their_own_stack(compiler: &str, runner: &str) {
     let scratch = built_by(compiler, "handlers");
-    for scenario in ["in_main", "in_a_thread", "in_a_fiber"] {
+    for scenario in ["in_main", "in_a_thread", "in_a_fiber", "on_own_stack"] {
         let report = profile(&scratch, &format!("{runner} ./handlers {scenario}"));
         assert_eq!(report.calls("large_handler"), 2, "{scenario}");
     }

@@ -9,10 +9,13 @@
 /* signals.c */
 
 void measure_signal_frames(void);
-/* Whether a signal stack has no room for a sample on top of a handler of the program's. */
-bool is_cramped(const stack_t *stack);
 
 /* handlers.c */
+
+/* As the program gave them, for the signals that lead to the relay. */
+extern struct kernel_action relayed[_NSIG];
+
+/* actions.c */
 
 /* Turns the program's `action`, which may be NULL, into the one to install. Gives what
  * `reveal_action` needs to turn the kernel's old one into the program's. */

@@ -10,41 +10,40 @@
 #define AT_MINSIGSTKSZ 51
 #endif
 
+/* From Linux 4.7. */
+#define DISARMS_ITSELF (1u << 31)
+
 enum {
     /* The kernel's signal frame with AVX-512, for kernels that are too old to say. */
     USUAL_FRAME_BYTES = 3584,
-    OUR_HANDLER_BYTES = 2560,
-    THEIR_HANDLER_BYTES = 22 << 10,
+    /* Ours and one of the program's. */
+    BYTES_FOR_TWO_HANDLERS = 24 << 10,
 };
 
-/* What a signal stack needs for a sample, and for one that interrupts a handler of the program's. */
-static u64 room_for_a_sample, room_for_both;
+/* What a signal stack needs for a sample that interrupts a handler of the program's. */
+static u64 room_for_both;
 
 void measure_signal_frames(void) {
     int error = errno;
     u64 frame = getauxval(AT_MINSIGSTKSZ);
     errno = error;
-    if (frame < USUAL_FRAME_BYTES) frame = USUAL_FRAME_BYTES;
-    room_for_a_sample = frame + OUR_HANDLER_BYTES;
-    room_for_both = room_for_a_sample + frame + THEIR_HANDLER_BYTES;
+    room_for_both = 2 * (frame < USUAL_FRAME_BYTES ? USUAL_FRAME_BYTES : frame) + BYTES_FOR_TWO_HANDLERS;
 }
 
-bool is_cramped(const stack_t *stack) {
-    return stack->ss_size < room_for_both;
-}
-
-/* Ours is installed whenever the program has none, or none that a sample fits on. */
+/* Ours stays installed, since the program may use or free its own while it expects no signal. Only
+ * the kernel can disarm a stack for as long as a handler runs, so one that asks for that is its own. */
 static long swap_signal_stack(struct thread *thread, const stack_t *stack, stack_t *old) {
     stack_t *theirs = &thread->pretended_signal_stack;
-    long result = UNFILTERED(sigaltstack, stack, old);
+    bool is_in_use = !(theirs->ss_flags & DISARMS_ITSELF) && is_on_stack((u64)__builtin_frame_address(0), theirs);
+    long result = stack && is_in_use ? -EPERM : UNFILTERED(sigaltstack, stack, old);
     if (result) return result;
     if (old && old->ss_sp == thread->signal_stack.ss_sp) {
         *old = *theirs;
-        if (is_on_stack((u64)__builtin_frame_address(0), theirs)) old->ss_flags |= SS_ONSTACK;
+        if (is_in_use) old->ss_flags |= SS_ONSTACK;
     }
     if (!stack) return 0;
     KERNEL(sigaltstack, NULL, theirs);
-    if (theirs->ss_flags & SS_DISABLE || theirs->ss_size < room_for_a_sample)
+    if (!(theirs->ss_flags & DISARMS_ITSELF) || theirs->ss_size < room_for_both)
         KERNEL(sigaltstack, &thread->signal_stack, NULL);
     return 0;
 }

@@ -19,7 +19,10 @@ pub(super) fn of_loss(loss: &Loss) -> String {
             format!("{} came faster than they could be collected", counted(*samples, "sample"))
         }
         Loss::UnsampledThreads(threads) => {
-            format!("{} got no sampling timer (see `ulimit -i`)", counted(*threads, "thread"))
+            format!(
+                "{} got no sampling timer (see `ulimit -i`, or the program's seccomp filter)",
+                counted(*threads, "thread")
+            )
         }
         Loss::EscapedPrograms(programs) => format!(
             "{} started as another user or in a sandbox, unrecorded",
@@ -129,7 +132,7 @@ pub fn slow_path(obstacle: Obstacle) -> String {
         Obstacle::TooMuchCode(limit) => &format!("it has over {limit} MiB of code"),
         Obstacle::NothingRecognised => "no function with a symbol calls the hook in a known way",
         Obstacle::NoExecutableMemory => "this system refuses executable mappings (W^X)",
-        Obstacle::ChangedCode => "its code in memory is not what its file holds",
+        Obstacle::ChangedCode => "its code in memory is not what its file holds, or is writable",
         Obstacle::NoRoom => "there is no room for stubs",
     };
     clause.to_owned()
