@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import heap
+import linked
 import live
 import pages
 import recording
@@ -17,6 +18,7 @@ from programs import BUILDS, Setup, build_tool
 
 PARTS = {
     "overhead": recording.overhead,
+    "linked": linked.cost,
     "sampling": sampling.cost,
     "accuracy": sampling.accuracy,
     "waits": waiting.cost,

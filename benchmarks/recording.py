@@ -25,7 +25,6 @@ def overhead(setup: Setup) -> None:
             "Recorder": setup.record(profiled),
             "`--rate 250`": setup.record(profiled, flags=["--rate", "250"]),
             "`--no-fast-path`": setup.record(profiled, flags=["--no-fast-path"]),
-            "glibc": profiled,
         }
 
     rows = (

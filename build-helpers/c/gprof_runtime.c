@@ -380,7 +380,7 @@ STATIC word thread_pointer(void) {
 
 static __thread struct thread *this_thread;
 STATIC void adopt_this_thread(void);
-STATIC void follow_rusts_handlers(void);
+STATIC void keep_handlers(void);
 
 /* A thread's first call along an arc. With a `callee` of 0, it only makes the thread known. */
 HOOK_CODE void gprof_count_slowly(word caller, word callee) {
@@ -394,7 +394,7 @@ HOOK_CODE void gprof_count_slowly(word caller, word callee) {
     if (this_thread && callee) add_calls(&this_thread->arcs, caller, callee, 1);
     if (is_in_program(caller)) is_counted_return[(caller - text_start) / BIN_BYTES] = 1;
     if (is_in_program(callee)) is_counted_return[(callee - text_start) / BIN_BYTES] = 1;
-    follow_rusts_handlers();
+    keep_handlers();
     buckets = this_thread ? this_thread->arcs.buckets : NULL;
     is_in_runtime = 0;
     change_mask(mask);
@@ -611,8 +611,6 @@ STATIC signal_handler *swap_handler(int number, signal_handler *handler) {
     return (word)old.handler > (word)SIG_IGN ? old.handler : NULL;
 }
 
-STATIC void take_guard_signal(void);
-
 /* How many ticks a sample stands for. Those in one long system call come as one signal. On a busy
  * machine a thread can also lose its core before each tick, which its exact CPU time makes up for.
  * Not after a sleep, though: that would bill the end of each burst for its start. */
@@ -637,8 +635,7 @@ STATIC void on_sample(int number, siginfo_t *info, void *context) {
     uint32_t ticks = weigh_sample(this_thread, 1 + (uint32_t)info->si_overrun);
     word place = LOAD(gprof_hooks.buckets_offset) ? place_in_program(&((ucontext_t *)context)->uc_mcontext) : 0;
     if (place) ADD(process->bins[(place - text_start) / BIN_BYTES], ticks);
-    if (!LOAD(libcs_handler)) take_guard_signal(); /* musl's `setuid` leaves it ignored. */
-    follow_rusts_handlers();
+    keep_handlers();
     errno = saved_errno;
 }
 
@@ -656,8 +653,15 @@ STATIC void on_guard(int number, siginfo_t *info, void *context) {
     errno = saved_errno;
 }
 
-STATIC void take_guard_signal(void) {
-    if (!swap_handler(GUARD_SIGNAL, NULL)) swap_handler(GUARD_SIGNAL, on_guard);
+STATIC void follow_rusts_handlers(void);
+
+/* Runs at each sample and each new arc. */
+STATIC void keep_handlers(void) {
+    if (!LOAD(libcs_handler)) {
+        take_sample_signal();
+        if (!swap_handler(GUARD_SIGNAL, NULL)) swap_handler(GUARD_SIGNAL, on_guard);
+    }
+    follow_rusts_handlers();
 }
 
 STATIC int start_cpu_timer(int number, long first_ns, long period_ns) {
@@ -717,7 +721,7 @@ STATIC void adopt_this_thread(void) {
         stack.ss_flags = 0;
         sigaltstack(&stack, NULL);
     }
-    take_sample_signal();
+    keep_handlers();
     this_thread->sleeps = -1;
     this_thread->timers[0] = start_cpu_timer(SAMPLE_SIGNAL, 1, tick_ns);
     this_thread->timers[1] = LOAD(libcs_handler) ? -1 : start_cpu_timer(GUARD_SIGNAL, 1, 3 * tick_ns);
@@ -1050,7 +1054,6 @@ STATIC int start_runtime(int has_rusts_main) {
     tick_ns = tick.tv_nsec > SHORTEST_TICK_NS ? tick.tv_nsec : (long)SHORTEST_TICK_NS;
     run_id = (uint32_t)nanoseconds(CLOCK_REALTIME) ^ (uint32_t)getpid();
     is_counted_return = (char *)allocate(text_bytes / BIN_BYTES, MAP_PRIVATE);
-    take_guard_signal();
     if (is_counted_return) begin_process(1);
     first_process = process;
     if (process) pthread_atfork(before_fork, NULL, in_forked_child);

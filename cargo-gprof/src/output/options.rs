@@ -135,7 +135,7 @@ impl ReportOptions {
                 Failure::new(format_args!("{lack}: {}", unseen.message)).help(&unseen.help)
             }
             None => Failure::new(lack).help(
-                "profile the program again under the recorder: glibc's runtime has CPU time alone, \
+                "profile the program again under the recorder: a gmon.out has CPU time alone, \
                  and so has a run that an earlier release stored",
             ),
         })
