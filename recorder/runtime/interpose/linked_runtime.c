@@ -6,7 +6,7 @@
 #include <link.h>
 #include <sys/auxv.h>
 
-#include "count.h"
+#include "../count/count.h"
 
 #define NOTE_OWNER "cargo-gprof"
 
