@@ -25,6 +25,11 @@
 #define GATE_TABLE_OFFSET 0
 #define GATE_MODE 8
 
+/* The thunks that calls into libraries pass through. */
+#define MOST_THUNKS 16384
+#define THUNK_SHIFT 4
+#define THUNK_BYTES (1 << THUNK_SHIFT)
+
 /* Values of `hook_mode`. A forked child finds it wiped to zero. */
 #define HOOK_NOT_SET_UP 0
 #define HOOK_COUNTING 1
@@ -117,6 +122,7 @@ struct control {
     u64 new_processes;
     /* Module records without a number, whose `has_plan` is answered with one of CALLS_*. */
     u64 new_guard_requests;
+    u64 new_import_requests;
     u64 modules_numbered;
     u64 processes;
     u64 pauses;
@@ -128,6 +134,8 @@ struct control {
     u64 uncounted_libraries;
     /* Those that take `malloc` straight from a libc. */
     u64 isolated_libraries;
+    /* Modules whose calls into prebuilt libraries could not all be counted. */
+    u64 uncounted_importers;
     /* Set where a limit that we share with the program is tight. */
     u32 has_few_addresses, has_few_signals, was_refused_locking;
     char library[64];
@@ -256,6 +264,43 @@ struct guard_plan {
     u64 code_start, code_bytes, file_offset;
     u64 site_count;
     struct planned_site sites[];
+};
+
+/* Asks which of a module's calls lead into prebuilt libraries. */
+struct import_request {
+    u64 next;
+    /* A futex. */
+    u32 answered;
+    /* The module that asks; and the number, and the address, that its thunks will have. */
+    u32 module, number, spare;
+    u64 first_thunk;
+    /* The answer: the reference of an `import_plan`, or 0 if there is nothing to count. */
+    u64 plan;
+    /* All that are loaded, in the loader's order. */
+    u64 module_count;
+    u32 modules[];
+};
+
+/* A slot of the global offset table, and its relocation. All addresses in a plan are link-time ones. */
+struct planned_import {
+    u64 slot, relocation;
+    /* Whether only the procedure linkage table reads it; whether patches lead other code past it. */
+    u32 is_plts, is_patched;
+};
+
+/* Makes an instruction that takes a function's address read it from the addend of the relocation. */
+struct code_patch {
+    u64 address;
+    u32 before, after;
+    /* An index into the plan. */
+    u32 import, spare;
+};
+
+/* It is in the heap, and its patches follow it. */
+struct import_plan {
+    u32 import_count, patch_count;
+    u32 relocations_are_in_code, spare;
+    struct planned_import imports[];
 };
 
 /* A frame record that lies beyond the copied part of a stack. */

@@ -6,6 +6,7 @@ mod clocks;
 mod counts;
 mod endings;
 mod job_control;
+mod library_calls;
 mod limits;
 mod manners;
 mod off_cpu;

@@ -60,6 +60,8 @@ void map_shared_memory_ahead(void);
 struct sample *slot_at(u32 slot);
 /* Zeroed memory from the shared heap, or NULL. Wants the lock. */
 void *allocate_shared(u64 bytes, u64 *reference);
+/* A block that the command has allocated, or NULL. Wants the lock. */
+const void *shared_block(u64 reference);
 /* Hands a heap block, whose first word is its link, to the command. */
 void publish(u64 *list, void *block, u64 reference);
 
@@ -258,6 +260,8 @@ struct module_record *announce_file(const char *name, u32 kind, struct module_sp
 void remember_unloaded(struct module_record *record);
 /* Wakes the command. */
 void ring_doorbell(void);
+/* Waits for the command to raise a flag, and gives whether it has. */
+bool await_flag(u32 *flag);
 /* Waits until the command holds the file open, so that it can be deleted without harm. */
 void await_taking(struct module_record *record);
 

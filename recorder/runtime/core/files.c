@@ -148,10 +148,16 @@ void ring_doorbell(void) {
     KERNEL(futex, &control->doorbell, FUTEX_WAKE, 1);
 }
 
-void await_taking(struct module_record *record) {
+bool await_flag(u32 *flag) {
     static bool gave_up;
-    if (gave_up || control->closed || __atomic_load_n(&record->taken, __ATOMIC_ACQUIRE)) return;
-    ring_doorbell();
-    struct timespec patience = {.tv_sec = 2};
-    gave_up = KERNEL(futex, &record->taken, FUTEX_WAIT, 0, &patience) == -ETIMEDOUT;
+    if (!gave_up && !control->closed && !__atomic_load_n(flag, __ATOMIC_ACQUIRE)) {
+        ring_doorbell();
+        struct timespec patience = {.tv_sec = 2};
+        gave_up = KERNEL(futex, flag, FUTEX_WAIT, 0, &patience) == -ETIMEDOUT;
+    }
+    return __atomic_load_n(flag, __ATOMIC_ACQUIRE);
+}
+
+void await_taking(struct module_record *record) {
+    await_flag(&record->taken);
 }

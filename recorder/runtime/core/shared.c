@@ -142,6 +142,12 @@ void *allocate_shared(u64 bytes, u64 *reference) {
     return page;
 }
 
+const void *shared_block(u64 reference) {
+    u64 segment = reference >> SEGMENT_SHIFT;
+    const char *base = segment < HEAP_SEGMENTS ? map_whole(&heap[segment]) : NULL;
+    return base ? base + reference % (1ull << SEGMENT_SHIFT) : NULL;
+}
+
 void publish(u64 *list, void *block, u64 reference) {
     u64 newest = __atomic_load_n(list, __ATOMIC_RELAXED);
     do *(u64 *)block = newest;

@@ -1,12 +1,15 @@
 /* What counting does when a process or a thread starts, and when a module goes. */
+#include "imports.h"
 #include "stubs.h"
 
 /* In hook-x86_64.S. No other architecture gets a plan. */
 #define IN_THE_HOOKS __attribute__((weak, visibility("hidden")))
 extern const char missed_fentry[] IN_THE_HOOKS, missed_mcount[] IN_THE_HOOKS;
 extern const char stub_without_frame[] IN_THE_HOOKS, stub_with_frame[] IN_THE_HOOKS;
+extern const char thunks[] __attribute__((visibility("hidden")));
 
 void start_counting(void) {
+    thunks_start = (u64)thunks;
     hook_places = (struct hook_places){missed_fentry, missed_mcount, stub_without_frame, stub_with_frame};
     update_hook_mode();
 }
@@ -25,4 +28,5 @@ void forget_thread_tables(void) {
 void retire_counts(u32 module) {
     retire_arcs(module);
     retire_stubs(module);
+    unbind_imports(module);
 }

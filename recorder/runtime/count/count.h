@@ -25,6 +25,8 @@ void retire_counts(u32 module);
 /* mode.c and arcs.c. These want the lock. */
 
 void update_hook_mode(void);
+/* Sets counting up for the module at `address`, before its code makes a call. Later it does nothing. */
+void enter_module(u64 address);
 void count_early_calls(void);
 
 #pragma GCC visibility pop

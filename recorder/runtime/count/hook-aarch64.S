@@ -24,6 +24,10 @@ mcount:
     mov x10, x30
     mov x30, x9
     .cfi_restore x30
+    /* The thunks of library calls come in here. */
+    .globl count_arc
+    .hidden count_arc
+count_arc:
     adrp x14, wiped_on_fork
     ldr x11, [x14, #:lo12:wiped_on_fork + GATE_TABLE_OFFSET]
     cbz x11, 4f

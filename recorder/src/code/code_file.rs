@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use memmap2::Mmap;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::identity::{FileIdentity, lasting_path};
@@ -62,6 +63,12 @@ impl CodeFile {
             Hold::Open(file) => file.try_clone().ok().filter(|file| has(file, self.identity)),
             Hold::Copy(copy) => copy.try_clone().ok(),
         }
+    }
+
+    /// The bytes of what [`Self::open`] gives.
+    pub fn map(&self) -> Option<Mmap> {
+        // SAFETY: it is our own copy, or a file that was not written to since the program loaded it.
+        unsafe { Mmap::map(&self.open()?) }.ok()
     }
 
     /// A path that leads to those bytes until we exit: its own, if that still does.

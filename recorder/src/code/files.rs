@@ -28,6 +28,8 @@ pub const LEFT_OUT: usize = 3;
 /// These two stand in for the stack of a thread that had no core, or that we may not look at.
 pub const READY: usize = 4;
 pub const UNSEEN: usize = 5;
+/// The thunks of all plans for library calls, in the order in which those were made.
+pub const THUNKS: usize = 6;
 
 /// Well under the usual limit on descriptors. Further files are opened again when needed.
 const MOST_HELD_OPEN: usize = 700;
@@ -36,9 +38,28 @@ const LARGEST_LIBRARY_COPIED: u64 = 128 << 20;
 const LARGEST_PROGRAM_COPIED: u64 = 16 << 20;
 const MOST_BYTES_COPIED: u64 = 512 << 20;
 /// Package managers replace files, and never write over them.
-const SYSTEM_FOLDERS: [&str; 6] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/bin", "/usr/bin"];
+const SYSTEM_FOLDERS: [&str; 9] = [
+    "/lib",
+    "/lib64",
+    "/usr/lib",
+    "/usr/lib64",
+    "/usr/libexec",
+    "/bin",
+    "/sbin",
+    "/usr/bin",
+    "/usr/sbin",
+];
+
+fn is_systems(path: &Path) -> bool {
+    SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
+}
 
 impl CodeFile {
+    /// Whether it came with the operating system.
+    pub fn is_systems(&self) -> bool {
+        is_systems(&self.path)
+    }
+
     pub fn module(&self) -> Module {
         Module { name: self.name(), path: self.lasting_path() }
     }
@@ -84,6 +105,7 @@ impl Files {
                 "[frames left out]",
                 "[ready]",
                 "[stack unseen]",
+                "[thunks]",
             ]
             .map(CodeFile::labelled)
             .into(),
@@ -137,6 +159,12 @@ impl Files {
             .insert(record.number.load(Relaxed), Mapping { file, bias, start, end, stand_in });
     }
 
+    /// For the arcs whose callee has the module `number`. No frame is ever in it.
+    pub fn add_thunks(&mut self, number: u32, bias: u64) {
+        let mapping = Mapping { file: THUNKS, bias, start: 0, end: 0, stand_in: None };
+        self.mappings.insert(number, mapping);
+    }
+
     fn add_mapped(&mut self, record: &ModuleRecord, path: PathBuf) -> usize {
         let place = Place { pid: record.pid.load(Relaxed), address: record.start.load(Relaxed) };
         let identity = FileIdentity {
@@ -181,8 +209,9 @@ impl Files {
         let hold = file.filter(|_| self.held_open < MOST_HELD_OPEN).map_or(Hold::Nothing, |file| {
             self.held_open += 1;
             let bytes = file.metadata().map_or(u64::MAX, |metadata| metadata.len());
-            let is_systems = SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder));
-            if is_systems || bytes > largest_copied.min(MOST_BYTES_COPIED - self.bytes_copied) {
+            if is_systems(&path)
+                || bytes > largest_copied.min(MOST_BYTES_COPIED - self.bytes_copied)
+            {
                 return Hold::Open(file);
             }
             self.bytes_copied += bytes;

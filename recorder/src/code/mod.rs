@@ -7,5 +7,6 @@ pub(crate) mod files;
 pub(crate) mod hook_calls;
 pub(crate) mod identity;
 pub mod image;
+pub(crate) mod imports;
 pub(crate) mod machine;
 mod search;

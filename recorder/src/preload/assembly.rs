@@ -7,7 +7,8 @@ use gprof_analysis::measure::Measure;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::heap::Heaps;
-use crate::code::files::{CodeFile, GENERATED};
+use super::library_calls::Callees;
+use crate::code::files::{CodeFile, GENERATED, THUNKS};
 use crate::tally::totals::{ProgramTotals, Totals};
 
 /// What a recorder had at one moment. It borrows nothing, so another thread can take it from here.
@@ -22,6 +23,9 @@ pub struct Reading {
     pub(super) totals: Totals,
     pub(super) sums: Sums,
     pub(super) heaps: Option<Heaps>,
+    pub(super) callees: Callees,
+    /// Whether the library calls of some module could not be counted.
+    pub(super) lacks_library_calls: bool,
 }
 
 impl Reading {
@@ -34,12 +38,21 @@ impl Reading {
         for (_, program) in self.programs() {
             recording.sampling.recorder_seconds += program.recorder_seconds;
             for (&(pid, caller, callee), &calls) in &program.arcs {
-                hook_calls.extend(Some(callee).filter(|callee| callee.module != GENERATED));
-                recording.arcs.push(CountedArc { pid, caller, callee, import: None, calls });
+                let arc = CountedArc { pid, caller, callee, import: None, calls };
+                if callee.module != THUNKS {
+                    hook_calls.extend(Some(callee).filter(|callee| callee.module != GENERATED));
+                    recording.arcs.push(arc);
+                } else if let Some((import, callee)) = self.callees.behind(callee) {
+                    recording.arcs.push(CountedArc { callee, import: Some(import), ..arc });
+                }
             }
         }
-        recording.arcs.sort_unstable_by_key(|arc| (arc.pid, arc.caller, arc.callee));
+        recording.arcs.sort_unstable_by_key(|arc| (arc.pid, arc.caller, arc.callee, arc.import));
+        let called = BTreeSet::from_iter(recording.arcs.iter().filter_map(|arc| arc.import));
+        let called = Vec::from_iter(called);
+        recording.imports = self.callees.describe(&called, &self.files, self.lacks_library_calls);
         for arc in &mut recording.arcs {
+            arc.import = arc.import.and_then(|import| called.binary_search(&import).ok());
             arc.caller = arc.caller.map(|caller| modules.address(caller));
             arc.callee = modules.address(arc.callee);
         }
@@ -70,7 +83,10 @@ impl Reading {
 
     /// The launched file if it took part, else the program that did the most.
     fn main_program(&self) -> usize {
-        let work = |it: &ProgramTotals| ((it.seconds * 1e9) as u64, it.calls(), it.arcs.len());
+        let work = |it: &ProgramTotals| {
+            let calls = it.own_arcs().fold(0, u64::saturating_add);
+            ((it.seconds * 1e9) as u64, calls, it.own_arcs().count())
+        };
         // A shell that only waits for it takes no part.
         let working = self.programs().filter(|(_, program)| work(program) > (0, 0, 0));
         let main = working.max_by_key(|&(file, program)| (file == self.launched, work(program)));

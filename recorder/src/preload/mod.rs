@@ -7,6 +7,7 @@ mod clock;
 pub mod delay;
 mod heap;
 mod library;
+mod library_calls;
 mod recorder;
 mod samples;
 mod stubs;

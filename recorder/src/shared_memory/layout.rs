@@ -5,7 +5,7 @@
 
 #![expect(dead_code, reason = "some of the layout is for the recorder alone")]
 
-use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 include!(concat!(env!("OUT_DIR"), "/layout.rs"));
 
@@ -17,6 +17,8 @@ pub unsafe trait Shared {}
 
 // SAFETY: an atomic integer.
 unsafe impl Shared for AtomicU8 {}
+// SAFETY: an atomic integer.
+unsafe impl Shared for AtomicU32 {}
 // SAFETY: an atomic integer.
 unsafe impl Shared for AtomicU64 {}
 

@@ -21,6 +21,7 @@ const SLOTS_FOR_EACH_CORE: usize = 128;
 const FIRST_SLOTS: usize = 2;
 const FIRST_HEAP_BYTES: usize = 256 << 10;
 const GROWTH: usize = 4;
+const HEAP_PAGE_BYTES: usize = 4096;
 /// These come to 85 MB.
 const HEAP_SEGMENTS_IF_SCARCE: usize = 5;
 
@@ -128,6 +129,20 @@ impl Memory {
             segment.slice(offset + size_of::<Head>(), length.try_into().ok()?)
         });
         items.unwrap_or_default()
+    }
+
+    /// The reference of zeroed pages, which are taken from the heap as the recorder takes them.
+    pub fn allocate(&self, bytes: usize) -> Option<u64> {
+        let bytes = bytes.next_multiple_of(HEAP_PAGE_BYTES) as u64;
+        let place = |used: u64| {
+            let used = used.checked_next_multiple_of(HEAP_PAGE_BYTES as u64)?;
+            let starts = (0..self.heap.len() as u64).map(|segment| segment << SEGMENT_SHIFT);
+            let ends = starts.zip(&self.heap).map(|(start, it)| (start, start + it.bytes as u64));
+            let mut places = ends.map(|(start, end)| (start.max(used), end));
+            places.find(|&(place, end)| place.saturating_add(bytes) <= end).map(|(place, _)| place)
+        };
+        let taken = |used| Some(place(used)? + bytes);
+        place(self.control().heap_used.fetch_update(Relaxed, Relaxed, taken).ok()?)
     }
 
     /// Empties one of the control block's lists, and gives its blocks, oldest first.

@@ -6,10 +6,10 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use gprof_analysis::events::{Address, Event, Key};
 use rustc_hash::FxHashMap;
 
-use crate::code::files::{Files, GENERATED};
+use crate::code::files::{Files, GENERATED, THUNKS};
 use crate::shared_memory::layout::{ARC_RETIRED, Arc};
 
-/// A process, a call instruction, and the callee's call of the hook.
+/// A process, a call instruction, and the callee's call of the hook or a thunk.
 pub type ArcKey = (u32, Option<Address>, Address);
 
 #[derive(Clone, Default)]
@@ -27,8 +27,16 @@ pub struct ProgramTotals {
 }
 
 impl ProgramTotals {
-    pub fn calls(&self) -> u64 {
-        self.arcs.values().fold(0, |sum, &calls| sum.saturating_add(calls))
+    /// The calls along each arc into a function with a hook. Any program has library calls.
+    pub fn own_arcs(&self) -> impl Iterator<Item = u64> {
+        self.arcs
+            .iter()
+            .filter(|((.., callee), _)| callee.module != THUNKS)
+            .map(|(_, &calls)| calls)
+    }
+
+    fn has_counts(&self) -> bool {
+        self.own_arcs().next().is_some()
     }
 }
 
@@ -66,12 +74,12 @@ impl Totals {
     }
 
     pub fn has_counts(&self) -> bool {
-        self.programs.values().any(|program| !program.arcs.is_empty())
+        self.programs.values().any(ProgramTotals::has_counts)
     }
 
     /// If any program counted calls, the others are not: the shell, `make`, the compiler.
     pub fn is_wanted(&self, program: usize) -> bool {
-        self.programs.get(&program).is_some_and(|it| !it.arcs.is_empty()) || !self.has_counts()
+        self.programs.get(&program).is_some_and(ProgramTotals::has_counts) || !self.has_counts()
     }
 }
 

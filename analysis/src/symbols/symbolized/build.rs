@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::aliases::name_coroutines;
 use super::build_info::{BuildInfo, Detail, ModuleBuild};
+use super::imports::ImportRows;
 use super::named::{Calls, Frame, FunctionId, SiteId, Symbolized};
 use super::resolver::{Catalogue, Kind, Place, Resolver};
 use crate::events::ordered::{OrderedMap, OrderedSet};
@@ -37,6 +38,8 @@ pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, B
         }
     }
 
+    builder.imports =
+        ImportRows::new(recording, uncertain, &builder.places, &mut builder.catalogue);
     let mut sites = Sites::default();
     let calls = builder.calls(&recording.arcs, &mut sites);
     let (stack_table, sums) = builder.sums(recording, &mut sites);
@@ -56,6 +59,7 @@ pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, B
         more_measures: recording.more_measures.clone(),
     };
     counted_in_part.into_iter().for_each(|id| symbolized.functions[id].calls_partial = true);
+    builder.imports.mark(&mut symbolized.functions, recording, &builder.places);
     name_coroutines(&mut symbolized.functions, &builds);
     let build_info = BuildInfo { modules, functions: builds };
     symbolized.find_owning_crates(&build_info, &recording.members);
@@ -87,7 +91,8 @@ fn addresses_by_module(recording: &Recording) -> Vec<Vec<u64>> {
 }
 
 #[derive(Default)]
-struct Builder {
+struct Builder<'a> {
+    imports: ImportRows<'a>,
     catalogue: Catalogue,
     places: OrderedMap<Address, Place>,
 }
@@ -106,12 +111,12 @@ impl Sites {
 }
 
 impl Place {
-    fn host(&self) -> FunctionId {
+    pub(super) fn host(&self) -> FunctionId {
         self.frames[self.frames.len() - 1].function
     }
 }
 
-impl Builder {
+impl Builder<'_> {
     fn calls(&self, arcs: &[CountedArc], sites: &mut Sites) -> Vec<Calls> {
         let to_first_lines =
             arcs.iter().filter(|arc| self.places[&arc.callee].kind == Kind::Function);
@@ -133,7 +138,8 @@ impl Builder {
                     None => {}
                 }
             }
-            let count = counts.entry((callee.host(), sites.id(frames), arc.pid)).or_default();
+            let callee = arc.import.map_or(callee.host(), |import| self.imports.function(import));
+            let count = counts.entry((callee, sites.id(frames), arc.pid)).or_default();
             *count = count.saturating_add(arc.calls);
         }
         counts
@@ -147,11 +153,14 @@ impl Builder {
         steps: &OrderedSet<(Address, Address)>,
         sites: &mut Sites,
     ) -> BTreeSet<(SiteId, FunctionId)> {
-        let named = steps.iter().filter_map(|(caller, callee)| {
-            let (caller, callee) = (&self.places[caller], &self.places[callee]);
-            Some((sites.id(self.frames_above(callee, caller))?, callee.host()))
-        });
-        named.collect()
+        let mut named = BTreeSet::new();
+        for &(caller, callee) in steps {
+            let imports = self.imports.called_at(caller, callee);
+            let (caller, callee) = (&self.places[&caller], &self.places[&callee]);
+            let Some(site) = sites.id(self.frames_above(callee, caller)) else { continue };
+            named.extend(imports.chain([callee.host()]).map(|callee| (site, callee)));
+        }
+        named
     }
 
     /// The functions that were inlined somewhere. Another's call of a split body shows that of its
@@ -180,7 +189,7 @@ impl Builder {
         let stack = Vec::from_iter(stack);
         let mut ids = Vec::new();
         let mut callee: Option<&Place> = None;
-        for place in self.from_library_call(&stack).iter().map(|address| &self.places[address]) {
+        for place in &self.imports.places_of(self.from_library_call(&stack), &self.places) {
             let is_same_nameless =
                 |callee: &Place| callee.kind == Kind::Nameless && callee.frames == place.frames;
             if !callee.is_some_and(is_same_nameless) {

@@ -7,6 +7,7 @@ mod aliases;
 mod build;
 mod build_info;
 mod crates;
+mod imports;
 mod named;
 mod recount;
 mod resolver;

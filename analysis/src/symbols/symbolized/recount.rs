@@ -36,8 +36,8 @@ impl Symbolized {
         let sources = self.adopt_sources(second);
         let (chief, ids) = self.adopt_functions(second, &sources);
         let (mut firsts, mut seconds) = (vec![0_u64; chief.len()], vec![0_u64; chief.len()]);
-        self.counts().iter().zip(&chief).for_each(|(count, &id)| firsts[id] += count);
-        second.counts().iter().zip(&ids).for_each(|(count, &id)| seconds[id] += count);
+        self.own_counts().iter().zip(&chief).for_each(|(count, &id)| firsts[id] += count);
+        second.own_counts().iter().zip(&ids).for_each(|(count, &id)| seconds[id] += count);
 
         let mut is_partial = Vec::from_iter(firsts.iter().map(|&count| count == 0));
         for (function, &id) in self.functions.iter().zip(&chief) {
@@ -107,7 +107,7 @@ impl Symbolized {
         let mut real_first = Vec::from_iter(self.functions.iter().enumerate());
         real_first.sort_by_key(|(_, function)| function.inlined);
         real_first.into_iter().for_each(|(id, it)| _ = chiefs.entry(self.key(it)).or_insert(id));
-        let ids = second.functions.iter().zip(second.counts()).map(|(function, calls)| {
+        let ids = second.functions.iter().zip(second.own_counts()).map(|(function, calls)| {
             let location = function.location.map(|at| moved(at, sources));
             let inlined = function.inlined || calls > 0;
             let function = Identity { location, inlined, ..function.clone() };

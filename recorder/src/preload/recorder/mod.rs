@@ -17,6 +17,7 @@ use rustix::process::{Pid, test_kill_process};
 use super::clock::Clocks;
 use super::heap::{self, Heaps};
 use super::library::Library;
+use super::library_calls::LibraryCalls;
 use super::samples::SampleReader;
 use super::stubs::Stubs;
 use crate::code::files::Files;
@@ -24,7 +25,9 @@ use crate::code::machine::{Machine, Target};
 use crate::launch::Launch;
 use crate::off_cpu::Watcher;
 use crate::options::Options;
-use crate::shared_memory::layout::{Arc, ArcTable, CONTROL_VARIABLE, ModuleRecord, ProcessRecord};
+use crate::shared_memory::layout::{
+    Arc, ArcTable, CONTROL_VARIABLE, ImportRequest, ModuleRecord, ProcessRecord,
+};
 use crate::shared_memory::{self, Memory};
 use crate::tally::Tally;
 pub use reading::Mark;
@@ -40,6 +43,7 @@ pub struct Recorder {
     files: Files,
     launched: usize,
     stubs: Stubs,
+    library_calls: LibraryCalls,
     samples: SampleReader,
     watcher: Watcher,
     started: Instant,
@@ -77,8 +81,10 @@ impl Recorder {
         files.find_recorder_at(library.path.as_ref());
         let launched = files.add_path(program);
         let mut stubs = Stubs::new(options.fast_path);
-        // Now, so that the program need not wait for it.
+        let mut library_calls = LibraryCalls::default();
+        // Now, so that the program need not wait for them.
         stubs.plan(launched, &files);
+        library_calls.read(launched, &files);
         let started = Instant::now();
         Ok(Self {
             target,
@@ -86,6 +92,7 @@ impl Recorder {
             memory,
             launched,
             stubs,
+            library_calls,
             files,
             samples: SampleReader::new(target.machine, clocks),
             watcher: Watcher::new(options.waits, target, started),
@@ -160,7 +167,12 @@ impl Recorder {
     fn drain(&mut self) {
         // Listed before the modules are taken, so that each finds all of its own.
         let samples = self.memory.ready_samples();
+        let requests = &self.memory.control().new_import_requests;
+        let requests = self.memory.take_list(requests, |request: &ImportRequest| &request.next);
         take_modules(&self.memory, &mut self.files, &mut self.stubs);
+        for request in requests {
+            self.library_calls.answer(request, &self.memory, &mut self.files);
+        }
         for (sample, state) in samples {
             let moment = self.started.elapsed().as_secs_f64();
             self.samples.read(sample, moment, &self.files, &mut self.tally);

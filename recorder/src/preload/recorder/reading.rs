@@ -75,6 +75,7 @@ impl Recorder {
         let mut outline = Recording::default();
         self.samples.describe(&mut outline.sampling);
         outline.sampling.total_times = TotalTimes::Measured;
+        outline.sampling.counts_library_calls = true;
         outline.more_measures.push(Measure::Kernel);
         if self.watcher.can_see() {
             outline.more_measures.extend([Measure::Wait, Measure::Ready]);
@@ -88,6 +89,8 @@ impl Recorder {
             totals,
             sums,
             heaps,
+            callees: self.library_calls.callees.clone(),
+            lacks_library_calls: control.uncounted_importers.load(Relaxed) > 0,
         }
     }
 
@@ -151,6 +154,7 @@ impl Recorder {
         losses.extend(counted(&control.unsampled_threads).map(Loss::UnsampledThreads));
         losses.extend(counted(&control.escaped_programs).map(Loss::EscapedPrograms));
         losses.extend(counted(&control.uncounted_libraries).map(Loss::UncountedLibraries));
+        losses.extend(counted(&control.uncounted_importers).map(Loss::LibraryCalls));
         losses
     }
 }
