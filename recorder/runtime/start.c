@@ -1,5 +1,4 @@
 /* Sets the recorder up in a new process and in a forked child, and ties its parts together. */
-#include <sys/auxv.h>
 #include <sys/mman.h>
 
 #include "core/next.h"
@@ -91,7 +90,7 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
     if (guards.have_started) take_signal(TIMER_SIGNAL);
     adopt_main_thread((u64)arguments);
     announce_process();
-    enter_module(getauxval(AT_ENTRY));
+    count_library_calls(program_record());
     count_early_calls();
     leave(mask);
 }

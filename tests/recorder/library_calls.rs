@@ -68,7 +68,10 @@ scenarios! { counts_every_call:
 fn both_counting_paths_count_them_and_the_gate_passes() {
     let scratch = painter("gcc -pg -mfentry");
     let fast = scratch.sh("cargo-gprof exec -v --out fast -- ./paint");
-    fast.says("Counted paint by stubs");
+    // `fill` is the only hot function.
+    let (_, taken) = fast.stderr.split_once("which took ").expect(&fast.stderr);
+    let taken: u64 = taken.split(' ').next().unwrap().replace(',', "").parse().unwrap();
+    assert!(taken > 10_000, "{}", fast.stderr);
     scratch.sh("cargo-gprof exec --no-fast-path --out slow -- ./paint");
     assert_painted(&scratch.report("fast"));
     assert_painted(&scratch.report("slow"));

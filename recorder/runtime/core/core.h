@@ -223,6 +223,8 @@ const struct link_map *library_at(u64 address);
 bool is_permanent(u64 address);
 /* Whether one of them tells the loader where to look for the libraries that it opens. */
 bool any_module_has_search_path(void);
+/* NULL if the heap had no room for it. */
+const struct module_record *program_record(void);
 u32 program_module(void);
 /* False past the last. The record is NULL if there was no room for it. */
 bool loaded_module(u64 index, const struct module_record **record);

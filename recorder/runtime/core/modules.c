@@ -178,6 +178,10 @@ bool loaded_module(u64 index, const struct module_record **record) {
     return index < module_count;
 }
 
+const struct module_record *program_record(void) {
+    return modules[0].record;
+}
+
 u32 program_module(void) {
     return modules[0].number;
 }

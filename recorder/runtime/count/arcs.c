@@ -45,15 +45,6 @@ static struct arc *find(struct arc_table *table, const struct arc *wanted) {
     return has_room ? arc : NULL;
 }
 
-void enter_module(u64 address) {
-    const struct module_record *entered = first_entered(address);
-    if (!entered) return;
-    const struct binding *binding = bind_imports(entered);
-    /* First, since it compares the code with its file. */
-    prepare_stubs(entered);
-    if (binding) redirect_imports(entered, binding);
-}
-
 static bool count(u64 caller, u64 callee) {
     struct thread *thread = this_thread;
     if (!thread) return false;
@@ -61,7 +52,9 @@ static bool count(u64 caller, u64 callee) {
     if (!process.unloading || !is_permanent(caller - 1) || !is_permanent(callee - 1)) refresh_modules();
     await_announced_modules();
     u32 thunks = thunk_module_at(callee - 1);
-    if (!thunks) enter_module(callee - 1);
+    const struct module_record *entered = thunks ? NULL : first_entered(callee - 1);
+    if (entered && entered != program_record()) count_library_calls(entered);
+    if (entered) prepare_stubs(entered);
     struct arc wanted = {caller, callee, 0, module_at(caller - 1), thunks ? thunks : module_at(callee - 1)};
     struct arc *arc = thread->counting->table ? find(thread->counting->table, &wanted) : NULL;
     if (!arc && grow(thread)) arc = find(thread->counting->table, &wanted);

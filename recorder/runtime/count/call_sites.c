@@ -4,24 +4,49 @@
  * call has few forms. So one that fits is certain if no other could end at that place too. */
 #include "stubs.h"
 
-enum { LONGEST_CALL = 7 };
+enum { DIRECT_BYTES = 5, INDIRECT_BYTES = 6, LONGEST_CALL = 7, LONGEST_PLT_ENTRY = 11 };
+
+/* Of an instruction that ends in a distance. */
+static u64 target_of(const u8 *end) {
+    i32 distance;
+    __builtin_memcpy(&distance, end - sizeof distance, sizeof distance);
+    return (u64)end + distance;
+}
 
 /* Every other call is this opcode, with this operation in the next byte. Prefixes may come first. */
 static bool may_start_indirect_call(const u8 *bytes) {
     return bytes[0] == 0xff && (bytes[1] >> 3 & 7) == 2;
 }
 
-u8 certain_call_bytes(const struct stubs *stubs, u64 caller, const struct planned_function *callee) {
-    if (callee->has_frame || caller < stubs->code_start + LONGEST_CALL || caller > stubs->code_end) return 0;
+/* Gives the length of a direct call, with its callee in `target`; or of one through a pointer at a
+ * fixed place, with that place. 0 for any other. */
+static u8 certain_call(const struct stubs *stubs, u64 caller, u64 *target) {
+    if (caller < stubs->code_start + LONGEST_CALL || caller > stubs->code_end) return 0;
     const u8 *end = (const u8 *)caller;
     int forms = end[-5] == CALL;
     for (int bytes = 2; bytes <= LONGEST_CALL; bytes++) forms += may_start_indirect_call(end - bytes);
     if (forms != 1) return 0;
 
-    i32 distance;
-    __builtin_memcpy(&distance, end - 4, sizeof distance);
-    if (end[-5] == CALL) return caller + distance == stubs->code_start + callee->start ? 5 : 0;
-    bool is_through_pointer = end[-6] == 0xff && end[-5] == 0x15; /* call *distance(%rip) */
-    bool is_callees = callee->pointer && caller + distance == stubs->record->bias + callee->pointer;
-    return is_through_pointer && is_callees ? 6 : 0;
+    *target = target_of(end);
+    if (end[-5] == CALL) return DIRECT_BYTES;
+    return end[-6] == 0xff && end[-5] == 0x15 ? INDIRECT_BYTES : 0; /* call *distance(%rip) */
+}
+
+u8 certain_call_bytes(const struct stubs *stubs, u64 caller, const struct planned_function *callee) {
+    u64 target = 0;
+    u8 bytes = callee->has_frame ? 0 : certain_call(stubs, caller, &target);
+    if (bytes == DIRECT_BYTES) return target == stubs->code_start + callee->start ? bytes : 0;
+    return callee->pointer && target == stubs->record->bias + callee->pointer ? bytes : 0;
+}
+
+const u64 *certain_slot(const struct stubs *stubs, u64 caller, u8 *bytes) {
+    u64 target = 0;
+    *bytes = certain_call(stubs, caller, &target);
+    if (*bytes != DIRECT_BYTES) return (const u64 *)(*bytes ? target : 0);
+    if (target < stubs->code_start || target + LONGEST_PLT_ENTRY > stubs->code_end) return NULL;
+    const char *entry = (const char *)target, *past_mark = after_prefix(entry, "\xf3\x0f\x1e\xfa"); /* endbr64 */
+    if (past_mark) entry = past_mark;
+    entry += *entry == '\xf2'; /* bnd */
+    if (!after_prefix(entry, "\xff\x25")) return NULL; /* jmp *distance(%rip) */
+    return (const u64 *)target_of((const u8 *)entry + INDIRECT_BYTES);
 }

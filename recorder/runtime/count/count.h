@@ -25,8 +25,11 @@ void retire_counts(u32 module);
 /* mode.c and arcs.c. These want the lock. */
 
 void update_hook_mode(void);
-/* Sets counting up for the module at `address`, before its code makes a call. Later it does nothing. */
-void enter_module(u64 address);
 void count_early_calls(void);
+
+/* imports.c. It wants the lock. */
+
+/* For a module whose code is yet to make a call. `record` may be NULL. */
+void count_library_calls(const struct module_record *record);
 
 #pragma GCC visibility pop

@@ -2,6 +2,7 @@
  *
  * Changing code takes system calls, so it is done in batches: an arc starts to wait once it is warm,
  * and all that wait get their stubs when the hook has taken about as long over them as a batch will. */
+#include "imports.h"
 #include "stubs.h"
 
 enum { CALLS_FOR_A_BATCH = 8192 };
@@ -48,7 +49,7 @@ static void add_arc(struct stubs *stubs, const struct arc *warm) {
         u32 *latest = &stubs->functions[function - plan->functions].latest_arc;
         stubs->site_count += way == BY_SITE_STUB;
         stubs->arcs[stubs->arc_count] = (struct hot_arc){
-            warm->caller, warm->caller_module, function - plan->functions, *latest, way, site_bytes,
+            warm->caller, warm->caller_module, function - plan->functions, *latest, way, site_bytes, NULL,
         };
         /* In this order, since another thread may fork at any moment. */
         __atomic_store_n(&stubs->arc_count, stubs->arc_count + 1, __ATOMIC_RELEASE);
@@ -56,6 +57,20 @@ static void add_arc(struct stubs *stubs, const struct arc *warm) {
         function = successor(plan, function);
         way = WITH_THE_ARC_BEFORE;
     }
+}
+
+/* A call that reaches its thunk by a jump or through a register stays with the hook. */
+static void add_library_arc(struct stubs *stubs, const struct arc *warm) {
+    u8 site_bytes;
+    const u64 *slot = certain_slot(stubs, warm->caller, &site_bytes);
+    if (!slot || warm->callee - *slot >= THUNK_BYTES || stubs->arc_count == stubs->arc_capacity) return;
+    for (const struct hot_arc *arc = stubs->arcs; arc < stubs->arcs + stubs->arc_count; arc++)
+        if (arc->caller == warm->caller && arc->way == BY_IMPORT_STUB) return;
+    stubs->site_count++;
+    stubs->arcs[stubs->arc_count] = (struct hot_arc){
+        warm->caller, warm->caller_module, warm->callee - thunks_start, 0, BY_IMPORT_STUB, site_bytes, slot,
+    };
+    __atomic_store_n(&stubs->arc_count, stubs->arc_count + 1, __ATOMIC_RELEASE);
 }
 
 static struct stubs *stubs_of(u32 module) {
@@ -85,7 +100,7 @@ static void tend(void *argument) {
     if (process.unloading) return;
     refresh_modules();
     if (stubs->is_bypassed) return;
-    if (warmth->is_offered) add_arc(stubs, warmth->arc);
+    if (warmth->is_offered) (is_in_thunk(warmth->arc->callee) ? add_library_arc : add_arc)(stubs, warmth->arc);
     if (warmth->is_hot && is_table_due(stubs)) provide_stub_table(stubs);
     if (warmth->is_hot && is_batch_due(stubs)) stubs->is_frozen = !stub_waiting_arcs(stubs);
 }
@@ -94,7 +109,8 @@ static void tend(void *argument) {
  * offered again, ever more rarely, since its caller may have been unloaded and loaded. */
 void note_warm_arc(const struct arc *arc) {
     static THREAD_LOCAL u64 slow_calls;
-    struct stubs *stubs = this_thread ? stubs_of(arc->callee_module) : NULL;
+    u32 module = is_in_thunk(arc->callee) ? arc->caller_module : arc->callee_module;
+    struct stubs *stubs = this_thread ? stubs_of(module) : NULL;
     if (!stubs || control->closed) return;
     if (arc->calls > WARM_CALLS) slow_calls += WARM_CALLS;
     bool is_offered = !stubs->is_frozen && !(arc->calls & (arc->calls - 1));

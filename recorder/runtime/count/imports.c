@@ -1,7 +1,7 @@
 /* Leads a module's calls of library functions through thunks, by the command's plan.
  *
  * A slot of the global offset table gets the address of a thunk, and the thunk jumps to what the
- * slot held. docs/counting.md tells how lazy binding and a function's address survive that. */
+ * slot held. docs/library-calls.md tells how lazy binding and a function's address survive that. */
 #include <elf.h>
 #include <sys/mman.h>
 
@@ -76,15 +76,19 @@ static struct binding *find_binding(const struct module_record *record) {
     return &bindings[binding_count++];
 }
 
-const struct binding *bind_imports(const struct module_record *record) {
-    struct binding *binding = control->closed ? NULL : find_binding(record);
-    if (!binding) {
-        ADD(control->uncounted_importers, !control->closed);
-        return NULL;
+static const struct code_patch *patches_of(const struct binding *binding) {
+    return (const void *)(binding->plan->imports + binding->thunk_count);
+}
+
+bool holds_import_patch(const struct module_record *record, u64 start, u64 end) {
+    EACH_BINDING(binding) {
+        if (binding->module != record->number || !binding->plan) continue;
+        for (u32 i = 0; i < binding->plan->patch_count; i++) {
+            u64 address = record->bias + patches_of(binding)[i].address;
+            if (address < end && address + sizeof(u32) > start) return true;
+        }
     }
-    binding->module = record->number;
-    binding->is_in_use = true;
-    return binding->plan ? binding : NULL;
+    return false;
 }
 
 /* On x86-64 it may lie across two words. Nothing has run it yet. */
@@ -118,13 +122,14 @@ static u64 prepare_relocation(const struct module_record *record, const struct i
     return held;
 }
 
-void redirect_imports(const struct module_record *record, const struct binding *binding) {
+/* Gives whether all the slots now lead to their thunks. */
+static bool redirect(const struct module_record *record, const struct binding *binding) {
     const struct import_plan *plan = binding->plan;
     u64 *targets = thunk_targets + binding->first_thunk;
     for (u32 i = 0; i < binding->thunk_count; i++)
         targets[i] = prepare_relocation(record, plan, &plan->imports[i], &targets[i]);
 
-    const struct code_patch *patches = (const void *)(plan->imports + binding->thunk_count);
+    const struct code_patch *patches = patches_of(binding);
     for (const struct code_patch *patch = patches; patch < patches + plan->patch_count; patch++)
         if (targets[patch->import] && !patch_code(record->bias + patch->address, patch))
             targets[patch->import] = 0;
@@ -134,5 +139,15 @@ void redirect_imports(const struct module_record *record, const struct binding *
         u64 *slot = (u64 *)(record->bias + plan->imports[i].slot);
         is_whole &= targets[i] && overwrite_word(slot, thunk_address(binding->first_thunk + i), PROT_READ);
     }
-    if (!is_whole) ADD(control->uncounted_importers, 1);
+    return is_whole;
+}
+
+void count_library_calls(const struct module_record *record) {
+    if (control->closed) return;
+    struct binding *binding = record ? find_binding(record) : NULL;
+    if (binding) {
+        binding->module = record->number;
+        binding->is_in_use = true;
+    }
+    if (!binding || (binding->plan && !redirect(record, binding))) ADD(control->uncounted_importers, 1);
 }

@@ -1,4 +1,4 @@
-/* Counts the calls that a module makes into prebuilt libraries. These want the lock. */
+/* Counts the calls that a module makes into prebuilt libraries. All but `is_in_thunk` want the lock. */
 #pragma once
 
 #include "count.h"
@@ -7,11 +7,15 @@
 
 /* The address of the first thunk. */
 extern u64 thunks_start;
+/* Where each leads. */
+extern u64 thunk_targets[MOST_THUNKS];
 
-/* Asks the command which of a newly loaded module's slots to count. NULL if none. */
-const struct binding *bind_imports(const struct module_record *record);
-/* Points those slots at their thunks. */
-void redirect_imports(const struct module_record *record, const struct binding *binding);
+static inline bool is_in_thunk(u64 address) {
+    return address - thunks_start < MOST_THUNKS * THUNK_BYTES;
+}
+
+/* Whether we have patched some of the module's code from `start` to `end`. */
+bool holds_import_patch(const struct module_record *record, u64 start, u64 end);
 /* Frees the thunks of a module that is gone, for when its file is loaded again. */
 void unbind_imports(u32 module);
 /* The module number that arcs know a thunk by; 0 if none is at `address`. */

@@ -3,6 +3,7 @@
  * A stub leaves the stack as it is, so return addresses and shadow stacks stay true. It changes only
  * the flags: some calling conventions keep a value or pass an argument even in %r11. A register that
  * it needs waits in the red zone, which signals spare. */
+#include "imports.h"
 #include "stubs.h"
 
 #define PUT(pen, text) put(pen, text, sizeof text - 1)
@@ -86,6 +87,12 @@ static void go_on(struct pen *pen, const struct stubs *stubs, u32 index) {
     else TOWARDS(pen, "\xe9", stubs->code_start + callee->onward); /* jmp onward */
 }
 
+/* The loader has bound the thunk's target by now. It is too far for a direct jump. */
+static void go_to_library(struct pen *pen, const struct hot_arc *arc) {
+    WITH(pen, "\xff\x25", 0); /* jmp *0(%rip) */
+    put(pen, (const char *)&thunk_targets[arc->callee / THUNK_BYTES], sizeof(u64));
+}
+
 /* The processor holds some of the program's loads back until it knows where an earlier store goes.
  * So a counter at a fixed address bends the program's times least. */
 static void count_and_go_on(struct pen *pen, const struct stubs *stubs, const struct hot_arc *arc,
@@ -99,7 +106,7 @@ static void count_and_go_on(struct pen *pen, const struct stubs *stubs, const st
         else WITH(pen, "\x49\x83\x83", offset), put_byte(pen, 1); /* addq $1, calls(%r11) */
     } while (++arc < stubs->arcs + stubs->arc_count && arc->way == WITH_THE_ARC_BEFORE);
     if (has_saved_r11) restore_r11(pen);
-    go_on(pen, stubs, arc[-1].callee);
+    arc[-1].way == BY_IMPORT_STUB ? go_to_library(pen, arc - 1) : go_on(pen, stubs, arc[-1].callee);
 }
 
 static bool take_pen(struct pen *pen, const struct arena *arena, struct draft *arenas, u64 bytes) {
@@ -120,6 +127,28 @@ u64 write_site_stub(struct stubs *stubs, struct draft *arenas, const struct hot_
     u64 stub = start_block(&pen);
     if (needs_r11) save_r11(&pen);
     count_and_go_on(&pen, stubs, arc, needs_r11, to_callee);
+    arena->unused = pen.address;
+    return stub;
+}
+
+/* Called in place of a library function. It counts only while the slot leads to its thunk, since a
+ * program may point that at a mock. */
+u64 write_import_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc *arc) {
+    struct arena *arena = &stubs->arenas[false];
+    struct pen pen;
+    if (!take_pen(&pen, arena, arenas, 2 * PART_BYTES)) return 0;
+    u64 restore = pen.address;
+    bool needs_r11 = stubs->has_several_tables;
+    if (needs_r11) restore_r11(&pen);
+    u64 to_slot = pen.address;
+    TOWARDS(&pen, "\xff\x25", arc->slot); /* jmp *slot(%rip) */
+    u64 stub = start_block(&pen);
+    /* Its lower half tells. The distance counts from the end of the instruction. */
+    TOWARDS(&pen, "\x81\x3d", (u64)arc->slot - sizeof(u32)); /* cmpl $thunk, slot(%rip) */
+    put_number(&pen, thunks_start + arc->callee / THUNK_BYTES * THUNK_BYTES);
+    jump_if(&pen, UNEQUAL, to_slot);
+    if (needs_r11) save_r11(&pen);
+    count_and_go_on(&pen, stubs, arc, needs_r11, restore);
     arena->unused = pen.address;
     return stub;
 }

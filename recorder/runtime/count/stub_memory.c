@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "../guard/guard.h"
+#include "imports.h"
 #include "stubs.h"
 
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
@@ -36,8 +37,11 @@ static bool is_unchanged(const struct stubs *stubs) {
     const u64 *stored = (const u64 *)map_planned_code(stubs->record, stubs->plan);
     if (!stored) return false;
     u64 difference = 0, bytes = stubs->plan->code_bytes;
-    for (u64 i = 0; i < bytes / sizeof(u64) && !difference; i++)
-        if (live[i] != stored[i]) difference = !holds_guard_jump((u64)&live[i], (u64)&live[i + 1]);
+    for (u64 i = 0; i < bytes / sizeof(u64) && !difference; i++) {
+        u64 start = (u64)&live[i], end = start + sizeof(u64);
+        difference = live[i] != stored[i] && !holds_guard_jump(start, end) &&
+                     !holds_import_patch(stubs->record, start, end);
+    }
     KERNEL(munmap, stored, bytes);
     return !difference;
 }

@@ -3,6 +3,7 @@
  * Until then its calls go to the hook, so threads and processes that do little need none. */
 #include <sys/mman.h>
 
+#include "imports.h"
 #include "stubs.h"
 
 static THREAD_LOCAL struct {
@@ -36,8 +37,11 @@ void forget_stub_tables(void) {
 static void extend(struct arc_table *table, const struct stubs *stubs) {
     for (u64 i = table->used; i < stubs->arc_count; i++) {
         const struct hot_arc *hot = &stubs->arcs[i];
-        u64 callee = stubs->code_start + stubs->plan->functions[hot->callee].hook.end;
-        table->arcs[i] = (struct arc){hot->caller, callee, 0, hot->caller_module, stubs->record->number};
+        bool is_import = hot->way == BY_IMPORT_STUB;
+        u64 callee = is_import ? thunks_start + hot->callee
+                               : stubs->code_start + stubs->plan->functions[hot->callee].hook.end;
+        u32 module = is_import ? thunk_module_at(callee) : stubs->record->number;
+        table->arcs[i] = (struct arc){hot->caller, callee, 0, hot->caller_module, module};
     }
     __atomic_store_n(&table->used, stubs->arc_count, __ATOMIC_RELEASE);
 }

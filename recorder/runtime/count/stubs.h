@@ -23,13 +23,15 @@ struct hot_arc {
     /* Entry stubs compare with it, so they stop once it has ARC_RETIRED. */
     u64 caller;
     u32 caller_module;
-    /* An index into the plan. */
+    /* An index into the plan; for a library call, the hook's callee as a distance from the first thunk. */
     u32 callee;
     /* One more than the index of the callee's hot arc before this one, or 0. */
     u32 earlier;
-    enum { BY_SITE_STUB, BY_ENTRY_STUB, WITH_THE_ARC_BEFORE } way : 8;
+    enum { BY_SITE_STUB, BY_ENTRY_STUB, WITH_THE_ARC_BEFORE, BY_IMPORT_STUB } way : 8;
     /* The length of the call that a site stub stands in for. */
     u8 site_bytes;
+    /* The slot that a library call goes through. */
+    const u64 *slot;
 };
 
 /* Distances from a table's `no_caller` to its arcs, so an empty place matches no call. */
@@ -128,6 +130,10 @@ u8 *map_planned_code(const struct module_record *record, const struct stub_plan 
  * and a stub can go past that one's hook. Otherwise 0. */
 u8 certain_call_bytes(const struct stubs *stubs, u64 caller, const struct planned_function *callee);
 
+/* The slot that the call which has just returned to `caller` certainly goes through, or NULL. It
+ * sets `bytes` to the call's length. */
+const u64 *certain_slot(const struct stubs *stubs, u64 caller, u8 *bytes);
+
 /* stub_code.c */
 
 /* Where stubs lead back into the hooks, and the places whose unwind rules are also theirs. */
@@ -138,6 +144,7 @@ extern struct hook_places {
 void write_header(const struct stubs *stubs);
 /* Each of these gives the address of the stub that it has written, or 0 if the arena is full. */
 u64 write_site_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc *arc);
+u64 write_import_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc *arc);
 /* The arcs have one callee, and the likeliest comes last. */
 u64 write_entry_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc **arcs, u32 count);
 u64 write_window_stub(struct stubs *stubs, struct draft *arenas, u32 callee);
