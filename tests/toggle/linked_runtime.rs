@@ -133,7 +133,9 @@ fn blocked_signals_libcs_own_signals_and_library_calls_hide_no_time() {
     for compiler in ["gcc", "musl-gcc"] {
         let scratch = built(compiler, "scenes.c");
         for scene in ["sleeper", "libcs_signals"] {
-            by_hand(&scratch, &format!("./app {scene}")).assert_split("before", "after", 50.0);
+            let report = by_hand(&scratch, &format!("./app {scene}"));
+            report.assert_split("before", "after", 50.0);
+            assert!(report.0["recorder_seconds"].as_f64().unwrap() < 0.04, "{compiler}: {scene}");
         }
         let report = by_hand(&scratch, "./app in_library");
         report.assert_split("before", "formatter", 50.0);

@@ -49,9 +49,18 @@
 #define SYS_timer_settime SYS_timer_settime32
 #endif
 
-#define STATIC static __attribute__((no_instrument_function))
+#if (defined(__x86_64__) && defined(__LP64__)) || defined(__aarch64__) || defined(__arm__)
+#define HAS_OWN_HOOKS 1
+/* cargo-gprof knows the runtime by this section, and takes the time in it for overhead. */
+#define OWN_CODE no_instrument_function, section(".gprof.hooks")
+#else
+#define HAS_OWN_HOOKS 0
+#define OWN_CODE no_instrument_function
+#endif
+
+#define STATIC static __attribute__((OWN_CODE))
 #define EXPORTED __attribute__((weak, no_instrument_function, visibility("default")))
-#define SHARED_BY_COPIES __attribute__((weak, used, no_instrument_function, visibility("hidden")))
+#define SHARED_BY_COPIES __attribute__((weak, used, OWN_CODE, visibility("hidden")))
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define EXCHANGE(place, value) __atomic_exchange_n(&(place), value, __ATOMIC_SEQ_CST)
@@ -144,7 +153,7 @@ STATIC int choose_path(void) {
     return has_prefix;
 }
 
-#if (defined(__x86_64__) && defined(__LP64__)) || defined(__aarch64__) || defined(__arm__)
+#if HAS_OWN_HOOKS
 
 /* ---- The profile in memory ---- */
 
@@ -269,9 +278,7 @@ STATIC void add_calls(struct table *table, word caller, word callee, uint64_t ca
 #else /* musl has no hook for the program's libraries. */
 #define HOOK(name) ".weak " #name "\n" FUNCTION(name)
 #endif
-/* cargo-gprof knows the runtime by this section, and takes the time in it for overhead. */
 #define IN_HOOK_SECTION ".pushsection .gprof.hooks, \"ax\", %progbits\n.p2align 4\n"
-#define HOOK_CODE SHARED_BY_COPIES __attribute__((section(".gprof.hooks")))
 
 #if defined(__x86_64__)
 
@@ -361,17 +368,24 @@ __asm__(IN_HOOK_SECTION ".syntax unified\n.arm\n" HOOK(__gnu_mcount_nc)
 
 /* GNU gprof drops a call that comes from no function of the program, so those come from here. */
 __asm__(IN_HOOK_SECTION FUNCTION(gprof_outside_caller)
-        ".space 16\n.size gprof_outside_caller, 16\n.popsection\n"
+        ".space 16\n.size gprof_outside_caller, 16\n"
+        /* The C functions come between these two. */
+        ".subsection 1\n.p2align 2\n" FUNCTION(gprof_end) ".space 4\n.size gprof_end, 4\n.popsection\n"
         /* The note through which the recorder finds `gprof_hooks`. */
         ".pushsection .note.gprof, \"a\", %note\n.balign 4\n.long 12, 4, 1\n.asciz \"cargo-gprof\"\n"
         ".long gprof_hooks - .\n.popsection");
 extern void gprof_outside_caller(void) __attribute__((visibility("hidden")));
-#define HOOK_SECTION_ADDRESS ((word)gprof_outside_caller & ~(word)1)
+extern void gprof_end(void) __attribute__((visibility("hidden")));
+#define OUTSIDE_CALLER ((word)gprof_outside_caller & ~(word)1)
 
 STATIC word thread_pointer(void) {
 #if defined(__x86_64__)
     word pointer;
     __asm__("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+#elif defined(__arm__) && __ARM_ARCH >= 7 /* clang would call libc for it. */
+    word pointer;
+    __asm__("mrc p15, 0, %0, c13, c0, 3" : "=r"(pointer));
     return pointer;
 #else
     return (word)__builtin_thread_pointer();
@@ -383,7 +397,7 @@ STATIC void adopt_this_thread(void);
 STATIC void keep_handlers(void);
 
 /* A thread's first call along an arc. With a `callee` of 0, it only makes the thread known. */
-HOOK_CODE void gprof_count_slowly(word caller, word callee) {
+SHARED_BY_COPIES void gprof_count_slowly(word caller, word callee) {
     if (!LOAD(process) || is_in_runtime) return;
     int saved_errno = errno;
     uint64_t mask = change_mask(~(uint64_t)0);
@@ -403,7 +417,7 @@ HOOK_CODE void gprof_count_slowly(word caller, word callee) {
 
 #if !defined(__x86_64__)
 /* Gives 0 for a new arc. The addition is atomic only for the sake of signal handlers. */
-HOOK_CODE int gprof_count_quickly(word caller, word callee) {
+SHARED_BY_COPIES int gprof_count_quickly(word caller, word callee) {
     word offset = __atomic_load_n(&gprof_hooks.buckets_offset, __ATOMIC_RELAXED);
     if (!offset) return 1;
     struct arc **mine = *(struct arc ***)(thread_pointer() + offset);
@@ -413,7 +427,7 @@ HOOK_CODE int gprof_count_quickly(word caller, word callee) {
     return arc != NULL;
 }
 
-HOOK_CODE void gprof_count(word caller, word callee) {
+SHARED_BY_COPIES void gprof_count(word caller, word callee) {
     if (!gprof_count_quickly(caller, callee)) gprof_count_slowly(caller, callee);
 }
 #endif
@@ -542,6 +556,7 @@ STATIC int unwind(struct frame *frame, int is_innermost) {
 STATIC int follows_library_call(word address) {
     const unsigned char *end = (const unsigned char *)plain(address);
     if (!is_in_program((word)end) || !is_in_program((word)end - 8)) return 0;
+    if (OUTSIDE_CALLER < (word)end && (word)end <= (word)gprof_end) return 0;
     if (is_counted_return[((word)end - text_start) / BIN_BYTES]) return 0;
 #if defined(__x86_64__)
     for (int bytes = 2; bytes <= 7; bytes++)
@@ -636,6 +651,9 @@ STATIC void on_sample(int number, siginfo_t *info, void *context) {
     word place = LOAD(gprof_hooks.buckets_offset) ? place_in_program(&((ucontext_t *)context)->uc_mcontext) : 0;
     if (place) ADD(process->bins[(place - text_start) / BIN_BYTES], ticks);
     keep_handlers();
+    /* Its work is done. Once its handler is libc's, samples of the same tick would land in that. */
+    if (LOAD(libcs_handler) && this_thread && this_thread->timers[1] >= 0)
+        syscall(SYS_timer_delete, EXCHANGE(this_thread->timers[1], -1));
     errno = saved_errno;
 }
 
@@ -814,7 +832,7 @@ STATIC void add_process(const struct process *other) {
         if (other->bins[bin]) process->bins[bin] += other->bins[bin];
     for (struct thread *thread = LOAD(other->threads); thread; thread = thread->next) {
         EACH_ARC(arc, thread->arcs) {
-            word caller = is_in_program(arc->caller) ? plain(arc->caller) : HOOK_SECTION_ADDRESS + 8;
+            word caller = is_in_program(arc->caller) ? plain(arc->caller) : OUTSIDE_CALLER + 8;
             if (is_in_program(arc->callee))
                 add_calls(&all_arcs, caller - load_bias, plain(arc->callee) - load_bias, CALLS(arc));
         }
