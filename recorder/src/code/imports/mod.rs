@@ -25,8 +25,9 @@ use dynamic::{Kind, Relocation};
 const ADDEND_OFFSET: u64 = 16;
 
 /// The start files call these, and the program's source does not.
-const START_UP: [&[u8]; 8] = [
+const START_UP: [&[u8]; 9] = [
     b"__libc_start_main",
+    b"__cxa_atexit",
     b"__cxa_finalize",
     b"__gmon_start__",
     b"__monstartup",
