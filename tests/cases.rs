@@ -38,11 +38,12 @@ fn figures<'a>(case: &'a Item, key: &str) -> Vec<(&'a str, u64)> {
     table.map(|(name, figure)| (name, figure.as_integer().unwrap() as u64)).collect()
 }
 
-/// The start of the command that records a case in one of the three ways.
+/// The start of the command that records a case in one of the four ways.
 fn recording(way: &str, scratch: &Scratch) -> String {
     match way {
-        "tick" => {
-            scratch.sh("gcc without-perf.c -o without-perf");
+        "timer" | "tick" => {
+            let flag = if way == "tick" { "-DNO_WRITABLE_CODE" } else { "" };
+            scratch.sh(&format!("gcc {flag} without-perf.c -o without-perf"));
             "./without-perf cargo-gprof exec".to_owned()
         }
         runtime => format!("cargo-gprof exec --runtime {runtime}"),
@@ -64,6 +65,9 @@ fn profile(name: &str, case: &Item, way: &str) -> Report {
 fn check(name: &str, way: &str) {
     let case = &expected()[name];
     let report = profile(name, case, way);
+    if matches!(way, "timer" | "tick") {
+        assert_eq!(report.0["clock"], way);
+    }
     for (function, calls) in figures(case, "calls") {
         assert_eq!(report.calls(function), calls, "calls of {function}");
     }
@@ -122,12 +126,18 @@ cases! { all under builtin:
     caller_cost clones split_cold rust_names same_name_static caller_rounding arc_overflow arguments
     thread_counts masked_signals eintr shared_lib libc_time kernel_time libc_callback fork_child
     exec_timer chdir_exit abrupt_exit abrupt_term abrupt_kill paused nested_function
-    cxx20_names after_sleep control_loop short_threads brief_run deep_stack very_deep_stack self_cancel
+    cxx20_names after_sleep control_loop short_threads brief_threads spin_in_step
+    signalled uninterrupted brief_run deep_stack very_deep_stack self_cancel
 }
 
 // As in a container, which refuses `perf_event`.
+cases! { timer:
+    control_loop brief_threads spin_in_step signalled uninterrupted self_cancel masked_signals
+}
+
+// As in a service that may not make its code writable either.
 cases! { tick:
-    control after_sleep control_loop short_threads kernel_time self_cancel eintr masked_signals
+    after_sleep control_loop kernel_time self_cancel eintr
 }
 
 // Those that a gmon.out has room for, and that GNU gprof nonetheless gets wrong or says nothing of.

@@ -27,14 +27,14 @@ scenarios! { falls_back_to_the_tick:
 }
 
 #[test]
-fn the_command_survives_a_filter_that_kills_for_perf_event_and_names_the_tick() {
+fn the_command_survives_a_filter_that_kills_for_perf_event_and_names_the_timers() {
     let scratch = built("clocks");
     scratch.sh("gcc -pthread clocks.c -o launcher");
     scratch
         .sh(&format!("./launcher under_fatal_filter {RECORD} -- ./clocks steady"))
-        .says("by the kernel's tick");
+        .says("by per-thread timers");
     let report = whole_report(&scratch);
-    assert_eq!(report.0["clock"], "tick");
+    assert_eq!(report.0["clock"], "timer");
     assert_eq!(report.finding("biased-samples"), None);
 }
 

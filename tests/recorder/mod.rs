@@ -13,6 +13,7 @@ mod off_cpu;
 mod plugins;
 mod stacks;
 mod surroundings;
+mod timers;
 mod undisturbed;
 
 use crate::support::{Output, Report, Scratch, TOOL};

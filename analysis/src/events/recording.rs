@@ -132,10 +132,13 @@ pub enum Clock {
     /// A `perf_event` clock for each thread, at the rate that was asked for.
     #[serde(rename = "perf_event")]
     Precise,
+    /// A wall-clock timer for each thread, kept to its CPU time, at the rate that was asked for.
+    #[serde(rename = "timer")]
+    Timer,
     /// The kernel's tick.
     #[serde(rename = "tick")]
     Tick,
-    /// The tick, in the threads that were refused the other.
+    /// The tick, in the threads that had to do without a precise clock.
     #[serde(rename = "mixed")]
     Mixed,
 }
@@ -144,8 +147,9 @@ impl fmt::Display for Clock {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
             Self::Precise => "perf_event",
+            Self::Timer => "per-thread timers",
             Self::Tick => "the kernel's tick",
-            Self::Mixed => "perf_event and the kernel's tick",
+            Self::Mixed => "a precise clock and the kernel's tick",
         })
     }
 }

@@ -9,4 +9,5 @@ pub(crate) mod identity;
 pub mod image;
 pub(crate) mod imports;
 pub(crate) mod machine;
-mod search;
+pub(crate) mod search;
+pub(crate) mod system_calls;

@@ -11,9 +11,9 @@ use super::kind;
 use super::process::Process;
 use super::stack::{self, BlockedStack, Pages};
 use super::task::{Blocked, Counters, Task};
-use crate::code::files::{Files, GENERATED, LEFT_OUT};
+use crate::code::files::{Files, GENERATED, LEFT_OUT, RECORDER};
 use crate::tally::Tally;
-use crate::unwind::Unwinder;
+use crate::unwind::{self, GUARDED_NUMBER, Unwinder};
 
 const MOST_REMEMBERED: usize = 256;
 
@@ -50,12 +50,12 @@ pub enum Reading {
     Gone,
 }
 
-/// The waits of one thread that were read undisturbed, by stack pointer and instruction.
+/// The waits of one thread that were read undisturbed, by stack pointer, instruction and call.
 ///
 /// A wait of microseconds often ends while its stack is being read. Leaving those out would favour
 /// long waits, so they are taken to be what was last seen at that place.
 #[derive(Default)]
-pub struct Remembered(FxHashMap<(u64, u64), Wait>);
+pub struct Remembered(FxHashMap<(u64, u64, Option<i64>), Wait>);
 
 impl Remembered {
     pub fn len(&self) -> usize {
@@ -81,12 +81,16 @@ impl StackReader<'_> {
             caller.module = LEFT_OUT;
         }
 
-        let (place, is_sure) = ((it.blocked.sp, it.blocked.pc), !pages.was_disturbed());
+        let (place, is_sure) =
+            ((it.blocked.sp, it.blocked.pc, it.blocked.call), !pages.was_disturbed());
         if !is_sure {
             if let Some(&wait) = known.0.get(&place) {
                 return Reading::Wait(wait);
             }
-            frames.truncate(1);
+            // Beneath a guard, even the innermost frame comes from memory, which has the call's number too.
+            let is_guarded = unwind::place(mappings, it.blocked.pc).module == RECORDER;
+            let number = pages.word(it.blocked.sp.wrapping_add(GUARDED_NUMBER));
+            frames.truncate((!is_guarded || number.map(|it| it as i64) == it.blocked.call).into());
             frames.push(Address { module: LEFT_OUT, in_module: 0 });
         }
         let Some(stack) = self.tally.stack(&frames) else { return Reading::Gone };

@@ -5,6 +5,7 @@ use std::os::fd::{FromRawFd, OwnedFd};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use gprof_analysis::events::Clock;
 use perf_event_open_sys::bindings::{
     PERF_COUNT_SW_TASK_CLOCK, PERF_FLAG_FD_CLOEXEC, PERF_TYPE_SOFTWARE, perf_event_attr,
 };
@@ -26,9 +27,11 @@ pub struct Clocks {
     /// The rate that was asked for.
     pub rate: u32,
     pub tick: Duration,
-    /// Proves that precise clocks can be had. While it is open, the kernel also keeps their
+    /// Proves that `perf_event` clocks can be had. While it is open, the kernel also keeps their
     /// machinery on, which the program's first one would otherwise wait milliseconds for.
-    precise: Option<OwnedFd>,
+    event: Option<OwnedFd>,
+    /// Whether wall-clock timers serve in their place.
+    pub has_timers: bool,
     seccomp_filters: u32,
 }
 
@@ -39,20 +42,28 @@ impl Clocks {
         let may_ask = !target.is_emulated
             && signals_for_a_clock() >= FEWEST_SIGNALS
             && (seccomp_filters == 0 || child_survives_asking());
+        let event = may_ask.then(open_precise_clock).flatten();
         Self {
             rate,
             tick: tick(),
-            precise: may_ask.then(open_precise_clock).flatten(),
+            has_timers: event.is_none() && has_fine_clocks(),
+            event,
             seccomp_filters,
         }
     }
 
-    pub fn has_precise(&self) -> bool {
-        self.precise.is_some()
+    /// What samples user code, unless a process has to do without it.
+    pub fn best(&self) -> Clock {
+        match (&self.event, self.has_timers) {
+            (Some(_), _) => Clock::Precise,
+            (None, true) => Clock::Timer,
+            (None, false) => Clock::Tick,
+        }
     }
 
     pub fn tell(&self, control: &Control) {
-        let signals = if self.has_precise() { signals_for_a_clock() } else { 0 };
+        let signals = if self.event.is_some() { signals_for_a_clock() } else { 0 };
+        control.wants_timers.store(self.has_timers.into(), Relaxed);
         control.signals_for_a_clock.store(signals as u32, Relaxed);
         control.seccomp_filters.store(self.seccomp_filters, Relaxed);
         control.interval_nanoseconds.store(1_000_000_000 / u64::from(self.rate), Relaxed);
@@ -64,6 +75,12 @@ impl Clocks {
 pub fn tick() -> Duration {
     let step = Duration::from_nanos(clock_getres(ClockId::MonotonicCoarse).tv_nsec as u64);
     if step < Duration::from_micros(100) { USUAL_TICK } else { step }
+}
+
+/// Whether timers and CPU time are finer than the tick. gVisor's CPU time is not.
+fn has_fine_clocks() -> bool {
+    let step = |clock| clock_getres(clock).tv_nsec;
+    step(ClockId::Monotonic) <= 1000 && step(ClockId::MonotonicCoarse) > step(ClockId::Monotonic)
 }
 
 fn signals_for_a_clock() -> u64 {

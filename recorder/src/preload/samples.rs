@@ -9,7 +9,7 @@ use rustix::time::{ClockId, clock_gettime};
 use super::clock::Clocks;
 use crate::code::files::Files;
 use crate::code::machine::Machine;
-use crate::shared_memory::layout::{self, Sample};
+use crate::shared_memory::layout::{self, SAMPLED_BY_TICK, SAMPLED_BY_TIMER, Sample};
 use crate::tally::Tally;
 use crate::unwind::Unwinder;
 
@@ -36,7 +36,8 @@ impl SampleReader {
         let [user, kernel, overhead] =
             [&sample.user_nanoseconds, &sample.kernel_nanoseconds, &sample.recorder_nanoseconds]
                 .map(|nanoseconds| (nanoseconds.load(Relaxed) as f64 / 1e9).min(now + 1.0));
-        let is_precise = sample.clock.load(Relaxed) != layout::SAMPLED_BY_TICK;
+        let clock = sample.clock.load(Relaxed);
+        let is_precise = clock != SAMPLED_BY_TICK;
         *(if is_precise { &mut self.by_precise_clock } else { &mut self.by_tick }) += user;
         tally.add_overhead(program, overhead);
         let frames = self.unwinder.frames(sample, files);
@@ -46,7 +47,11 @@ impl SampleReader {
 
         let thread = tally.thread(program, thread_of(sample));
         // All the ticks of a long system call come as one signal, and each saw this stack.
-        let samples = ((kernel / self.clocks.tick.as_secs_f64()).round() as u64).max(1);
+        let step = match clock {
+            SAMPLED_BY_TIMER => 1.0 / f64::from(self.clocks.rate),
+            _ => self.clocks.tick.as_secs_f64(),
+        };
+        let samples = ((kernel / step).round() as u64).max(1);
         let moment = now - age(sample).filter(|age| (0.0..now).contains(age)).unwrap_or(0.0);
         for (measure, seconds) in [(Measure::Cpu, user + kernel), (Measure::Kernel, kernel)] {
             let mut event = Event::new(thread, stack, measure, seconds).at(moment);
@@ -60,10 +65,9 @@ impl SampleReader {
     /// Fills in the clock that sampled user code, and its rate.
     pub fn describe(&self, sampling: &mut Sampling) {
         let clock = match self.by_tick / (self.by_tick + self.by_precise_clock) {
-            _ if !self.clocks.has_precise() => Clock::Tick,
             share if share >= 1.0 - NOTABLE_SHARE => Clock::Tick,
             share if share >= NOTABLE_SHARE => Clock::Mixed,
-            _ => Clock::Precise,
+            _ => self.clocks.best(),
         };
         // Where fewer samples are asked for, the recorder takes every so many ticks.
         let ticks = 1.0 / self.clocks.tick.as_secs_f64();

@@ -3,9 +3,12 @@
 mod recursion;
 pub mod tables;
 
+use std::cell::OnceCell;
+use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use gprof_analysis::events::Address;
+use object::{Object, ObjectSymbol, ReadCache};
 
 use crate::code::files::{Files, GENERATED, LEFT_OUT, Mapping, RECORDER, VDSO};
 use crate::code::machine::Machine;
@@ -17,6 +20,8 @@ use tables::{ADDRESS_MASK, Registers, UnwindTables};
 const MOST_FRAMES: usize = 16_384;
 /// The length of the code that returns from a signal handler.
 const SIGNAL_RETURN_BYTES: u64 = 9;
+/// Where the frame of `runtime/guard/` has the number of its system call, after four registers.
+pub const GUARDED_NUMBER: u64 = 32;
 
 /// The memory of a thread's stack, as far as it can be had.
 pub trait Stack {
@@ -86,6 +91,13 @@ impl dyn Stack + '_ {
         Some(Registers { pc, sp, fp: self.read(now.fp)?, lr: pc, was_interrupted: false })
     }
 
+    /// The registers that the guard of a system call keeps at `sp`.
+    fn guarded(&self, sp: u64) -> Option<Registers> {
+        let read = |index: u64| self.read(sp.checked_add(8 * index)?);
+        let (pc, sp, fp, lr) = (read(0)?, read(1)?, read(2)?, read(3)?);
+        Some(Registers { pc, sp, fp, lr, was_interrupted: true })
+    }
+
     /// The registers that the kernel saved at `sp` when it called a signal handler.
     fn interrupted(&self, machine: Machine, sp: u64) -> Option<Registers> {
         let (registers, [pc, new_sp, fp, lr]) = match machine {
@@ -102,11 +114,17 @@ pub struct Unwinder {
     machine: Machine,
     tables: UnwindTables,
     recursion: Recursion<Address>,
+    guarded_call: OnceCell<Option<RangeInclusive<u64>>>,
 }
 
 impl Unwinder {
     pub fn new(machine: Machine) -> Self {
-        Self { machine, tables: UnwindTables::new(machine), recursion: Recursion::new() }
+        Self {
+            machine,
+            tables: UnwindTables::new(machine),
+            recursion: Recursion::new(),
+            guarded_call: OnceCell::new(),
+        }
     }
 
     /// The program's frames, innermost first; `None` if the recorder itself was running.
@@ -130,11 +148,28 @@ impl Unwinder {
         mappings: &[Mapping],
         files: &Files,
     ) -> Option<Vec<Address>> {
-        if place(mappings, start.pc).module == RECORDER {
+        let innermost = place(mappings, start.pc);
+        if innermost.module == RECORDER && !self.is_guarded_call(innermost, files) {
             return None;
         }
         let frames = tidied(self.walk(start, signal_return, stack, mappings, files));
         Some(self.recursion.tame(frames, |frame| self.tables.function_of(frame)))
+    }
+
+    /// Whether the recorder is making a system call of the program's there.
+    fn is_guarded_call(&self, place: Address, files: &Files) -> bool {
+        let find = || {
+            let file = ReadCache::new(files.list[RECORDER].open()?);
+            let library = object::File::parse(&file).ok()?;
+            let address = |name| library.symbol_by_name(name).map(|symbol| symbol.address());
+            Some(address("guarded_call")?..=address("guarded_call_end")?)
+        };
+        place.module == RECORDER
+            && self
+                .guarded_call
+                .get_or_init(find)
+                .as_ref()
+                .is_some_and(|it| it.contains(&place.in_module))
     }
 
     fn walk(
@@ -153,6 +188,10 @@ impl Unwinder {
             frames.push(here);
             if now.pc.wrapping_sub(signal_return) < SIGNAL_RETURN_BYTES {
                 next = stack.interrupted(self.machine, now.sp);
+                continue;
+            }
+            if self.is_guarded_call(here, files) {
+                next = stack.guarded(now.sp);
                 continue;
             }
             rules_hold &= match here.module {

@@ -17,7 +17,7 @@ const NOTABLE_SHARE: f64 = 0.2;
 
 pub(super) fn biased_samples(evidence: &Evidence) -> Option<Finding> {
     let (facts, clock) = (evidence.facts()?, evidence.run.sampling.clock?);
-    if clock == Clock::Precise {
+    if matches!(clock, Clock::Precise | Clock::Timer) {
         return None;
     }
     let is_recorded = |rhythm: &&Rhythm| {
@@ -49,10 +49,10 @@ pub(super) fn biased_samples(evidence: &Evidence) -> Option<Finding> {
     );
     let help = match clock {
         Clock::Mixed => {
-            "some threads were refused a perf_event clock: raise `ulimit -l`, or profile with fewer threads"
+            "some threads had no precise clock: allow perf_event (`sysctl kernel.perf_event_paranoid=2`); if it is allowed, raise `ulimit -l` or profile with fewer threads"
         }
         _ => {
-            "allow a perf_event clock: `sysctl kernel.perf_event_paranoid=2`, and in Docker `--cap-add PERFMON`; without one, an idle machine helps short threads"
+            "timers cannot serve a program that has writable code or its own seccomp filter, so allow a perf_event clock: `sysctl kernel.perf_event_paranoid=2`, and in Docker `--cap-add PERFMON`"
         }
     };
     Some(Finding::warning(Code::BiasedSamples, message, help))

@@ -15,6 +15,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
 use super::clock::Clocks;
+use super::guards::Guards;
 use super::heap::{self, Heaps};
 use super::library::Library;
 use super::library_calls::LibraryCalls;
@@ -44,6 +45,7 @@ pub struct Recorder {
     launched: usize,
     stubs: Stubs,
     library_calls: LibraryCalls,
+    guards: Guards,
     samples: SampleReader,
     watcher: Watcher,
     started: Instant,
@@ -85,6 +87,10 @@ impl Recorder {
         // Now, so that the program need not wait for them.
         stubs.plan(launched, &files);
         library_calls.read(launched, &files);
+        let mut guards = Guards::new(target.machine);
+        if clocks.has_timers {
+            guards.prepare(program, control);
+        }
         let started = Instant::now();
         Ok(Self {
             target,
@@ -94,6 +100,7 @@ impl Recorder {
             stubs,
             library_calls,
             files,
+            guards,
             samples: SampleReader::new(target.machine, clocks),
             watcher: Watcher::new(options.waits, target, started),
             started,
@@ -165,6 +172,7 @@ impl Recorder {
     }
 
     fn drain(&mut self) {
+        self.guards.serve(&self.memory);
         // Listed before the modules are taken, so that each finds all of its own.
         let samples = self.memory.ready_samples();
         let requests = &self.memory.control().new_import_requests;
