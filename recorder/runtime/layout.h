@@ -62,6 +62,7 @@ enum {
     MOST_LINKS = 264,
     MOST_OUTER = 2048,
     MOST_PLANNED_MEBIBYTES = 64,
+    MOST_UNCOUNTED_IMPORTERS = 256,
     MOST_KNOWN_CODE = 256,
     /* On each side of a system call instruction. */
     MOST_MOVED_BYTES = 16,
@@ -134,8 +135,9 @@ struct control {
     u64 uncounted_libraries;
     /* Those that take `malloc` straight from a libc. */
     u64 isolated_libraries;
-    /* Modules whose calls into prebuilt libraries could not all be counted. */
-    u64 uncounted_importers;
+    /* Modules whose calls into prebuilt libraries could not all be counted: how many, and the first. */
+    u64 uncounted_importer_count;
+    u32 uncounted_importers[MOST_UNCOUNTED_IMPORTERS];
     /* Set where a limit that we share with the program is tight. */
     u32 has_few_addresses, has_few_signals, was_refused_locking;
     char library[64];

@@ -83,6 +83,10 @@ static const struct code_patch *patches_of(const struct binding *binding) {
 bool holds_import_patch(const struct module_record *record, u64 start, u64 end) {
     EACH_BINDING(binding) {
         if (binding->module != record->number || !binding->plan) continue;
+        for (u32 i = 0; binding->plan->relocations_are_in_code && i < binding->thunk_count; i++) {
+            u64 address = record->bias + binding->plan->imports[i].relocation;
+            if (address < end && address + sizeof(Elf64_Rela) > start) return true;
+        }
         for (u32 i = 0; i < binding->plan->patch_count; i++) {
             u64 address = record->bias + patches_of(binding)[i].address;
             if (address < end && address + sizeof(u32) > start) return true;
@@ -149,5 +153,7 @@ void count_library_calls(const struct module_record *record) {
         binding->module = record->number;
         binding->is_in_use = true;
     }
-    if (!binding || (binding->plan && !redirect(record, binding))) ADD(control->uncounted_importers, 1);
+    if (binding && (!binding->plan || redirect(record, binding))) return;
+    u64 place = ADD(control->uncounted_importer_count, 1);
+    if (record && place < MOST_UNCOUNTED_IMPORTERS) control->uncounted_importers[place] = record->number;
 }

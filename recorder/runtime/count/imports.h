@@ -14,7 +14,7 @@ static inline bool is_in_thunk(u64 address) {
     return address - thunks_start < MOST_THUNKS * THUNK_BYTES;
 }
 
-/* Whether we have patched some of the module's code from `start` to `end`. */
+/* Whether we have patched some of the module's executable segment from `start` to `end`. */
 bool holds_import_patch(const struct module_record *record, u64 start, u64 end);
 /* Frees the thunks of a module that is gone, for when its file is loaded again. */
 void unbind_imports(u32 module);

@@ -18,6 +18,10 @@ use crate::shared_memory::{Memory, raise_flag};
 use callees::Callee;
 pub(super) use callees::Callees;
 
+/// A larger program of the system's that we did not start, such as a compiler, is not read. Other
+/// processes would wait meanwhile, and its counts go as soon as one of the user's runs.
+const LARGEST_BYSTANDER: usize = 4 << 20;
+
 /// One file's slots, as they lead among one set of libraries.
 #[derive(Clone)]
 struct Plan {
@@ -36,6 +40,7 @@ pub struct LibraryCalls {
     plans: Vec<Plan>,
     /// By the file and all that are loaded with it. `None` where there is nothing to count.
     answers: FxHashMap<(usize, Vec<usize>), Option<Plan>>,
+    plans_without_room: u64,
 }
 
 impl LibraryCalls {
@@ -68,6 +73,16 @@ impl LibraryCalls {
         raise_flag(&request.answered);
     }
 
+    /// How many of the modules that matter have library calls that could not be counted.
+    pub fn losses(&self, memory: &Memory, files: &Files) -> u64 {
+        let control = memory.control();
+        let listed = control.uncounted_importers.iter();
+        let mappings = listed.filter_map(|number| files.mapping(number.load(Relaxed)));
+        let harmless = mappings.filter(|it| !self.callees.is_wanted(it.file)).count() as u64;
+        let refused = control.uncounted_importer_count.load(Relaxed).saturating_sub(harmless);
+        refused.saturating_add(self.plans_without_room)
+    }
+
     fn has_hook(&mut self, file: usize, files: &Files) -> bool {
         let imports = || files.list[file].map().is_some_and(|bytes| imports_hook(&*bytes));
         *self.has_hook.entry(file).or_insert_with(imports)
@@ -83,7 +98,11 @@ impl LibraryCalls {
         if !files.list[file].is_systems() || self.has_hook(file, files) {
             self.callees.own.insert(file);
         }
-        if !self.callees.is_wanted(file) {
+        let is_cheap = || {
+            self.slots.contains_key(&file)
+                || files.list[file].map().is_some_and(|bytes| bytes.len() <= LARGEST_BYSTANDER)
+        };
+        if !self.callees.is_wanted(file) || !(self.callees.own.contains(&file) || is_cheap()) {
             return None;
         }
         let key = (file, loaded);
@@ -101,7 +120,7 @@ impl LibraryCalls {
                 return None;
             }
             let reference = plan::write(&slots, memory).or_else(|| {
-                memory.control().uncounted_importers.fetch_add(1, Relaxed);
+                self.plans_without_room += 1;
                 None
             })?;
             let first = self.callees.list.len();

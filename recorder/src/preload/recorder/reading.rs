@@ -90,7 +90,7 @@ impl Recorder {
             sums,
             heaps,
             callees: self.library_calls.callees.clone(),
-            lacks_library_calls: control.uncounted_importers.load(Relaxed) > 0,
+            lacks_library_calls: self.library_calls.losses(&self.memory, &self.files) > 0,
         }
     }
 
@@ -154,7 +154,8 @@ impl Recorder {
         losses.extend(counted(&control.unsampled_threads).map(Loss::UnsampledThreads));
         losses.extend(counted(&control.escaped_programs).map(Loss::EscapedPrograms));
         losses.extend(counted(&control.uncounted_libraries).map(Loss::UncountedLibraries));
-        losses.extend(counted(&control.uncounted_importers).map(Loss::LibraryCalls));
+        let modules = self.library_calls.losses(&self.memory, &self.files);
+        losses.extend((modules > 0).then_some(Loss::LibraryCalls(modules)));
         losses
     }
 }
