@@ -9,6 +9,8 @@ struct timer {
     int id;
     /* When the next sample is, when the timer expires if the thread keeps its core, and the last reading. */
     u64 due, expiry, read;
+    /* As of that reading: the wall clock, the thread's context switches, and the readings since an exact one. */
+    u64 wall, switches, estimates;
 };
 
 /* One thread's: the tick, and at most one of the two precise clocks. */
@@ -57,7 +59,7 @@ u64 ahead_of_latency(u64 wait, u64 shortest);
 void start_timer(struct timer *timer, u64 first_wait);
 void stop_timer(struct timer *timer);
 /* At its signal, these three in this order. The handler's `cost` is none of the program's time. */
-struct weight weigh_timer_signal(struct clocks *clocks, u64 pc, bool follows_call);
+struct weight weigh_timer_signal(struct clocks *clocks, u64 wall, u64 pc, bool follows_call);
 void set_timer(struct timer *timer);
 void postpone_timer(struct timer *timer, u64 cost);
 /* The tick has found the kernel at work for an instruction that makes no system call. */

@@ -126,7 +126,7 @@ static void on_timer(struct thread *thread, const ucontext_t *context, u64 signa
     struct timer *timer = &sampling->clocks.timer;
     if (!timer->is_running || control->closed) return;
     u64 began = read_clock(CLOCK_MONOTONIC);
-    struct weight weight = weigh_timer_signal(&sampling->clocks, PC_OF(context), follows_call(context));
+    struct weight weight = weigh_timer_signal(&sampling->clocks, began, PC_OF(context), follows_call(context));
     u64 cost = sample_if_due(thread, position_of(context), weight, began, false, signal_return);
     /* Setting it is dear in a virtual machine. */
     u64 sampled = read_clock(CLOCK_MONOTONIC);

@@ -3,11 +3,12 @@
  * The kernel looks at CPU timers only once a tick, so this is a wall-clock timer, set to the CPU time
  * that is left until the next sample. CPU time never runs faster. If the thread has been off its core,
  * the signal finds some left, and the timer is set again. guard/ keeps it away from system calls. */
+#include <sys/resource.h>
 #include <time.h>
 
 #include "clocks.h"
 
-enum { SHORTEST_WAIT = 1000, FAULTING_PLACES = 256 };
+enum { SHORTEST_WAIT = 1000, MOST_ESTIMATES = 16, FAULTING_PLACES = 256 };
 
 /* The timer's signal cannot tell a page fault from the instruction that made it, but the tick can.
  * What the tick has seen at an instruction is paid off by the timer's samples there. */
@@ -44,6 +45,7 @@ void start_timer(struct timer *timer, u64 first_wait) {
     timer->is_running = !KERNEL(timer_create, CLOCK_MONOTONIC, &event, &timer->id);
     if (!timer->is_running) return;
     timer->read = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    timer->estimates = MOST_ESTIMATES;
     timer->due = timer->read + first_wait;
     set_timer(timer);
 }
@@ -58,9 +60,22 @@ void postpone_timer(struct timer *timer, u64 cost) {
     timer->expiry += cost;
 }
 
-struct weight weigh_timer_signal(struct clocks *clocks, u64 pc, bool follows_call) {
+/* An exact reading may cost the thread its core. While it has kept that, the wall clock tells the same,
+ * but for what interrupts and a virtual machine's host take. */
+static u64 read_cpu_time(struct timer *timer, u64 wall, u64 interval) {
+    struct rusage usage;
+    u64 switches = KERNEL(getrusage, RUSAGE_THREAD, &usage) ? timer->switches + 1 : (u64)(usage.ru_nvcsw + usage.ru_nivcsw);
+    u64 since = wall - timer->wall;
+    bool can_estimate = switches == timer->switches && since < 2 * interval && timer->estimates < MOST_ESTIMATES;
+    timer->wall = wall;
+    timer->switches = switches;
+    timer->estimates = can_estimate ? timer->estimates + 1 : 0;
+    return timer->read = can_estimate ? timer->read + since : read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+struct weight weigh_timer_signal(struct clocks *clocks, u64 wall, u64 pc, bool follows_call) {
     struct timer *timer = &clocks->timer;
-    u64 interval = clocks->interval, now = timer->read = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    u64 interval = clocks->interval, now = read_cpu_time(timer, wall, interval);
     if (!follows_call && now > timer->expiry) note_latency(now - timer->expiry);
     /* Interrupts take a little that is not the thread's, which is no reason for another signal. */
     u64 grace = follows_call ? 0 : control->latency_nanoseconds + interval / 64;
