@@ -57,6 +57,15 @@ def build_app(setup: Setup, name: str) -> Builds:
     return Builds(BUILDS / name / f"release/app-{name}", Path(profiled))
 
 
+def build_for_heap(setup: Setup, name: str, feature: str) -> Path:
+    """The program that a feature adds to one of tests/fixtures/apps, for `--heap`."""
+    target = BUILDS / f"{name}-{feature}"
+    flags: Command = ["--release", "--locked", "--target-dir", target]
+    flags = [*flags, "--features", feature, "--bin", feature]
+    project = REPOSITORY / "tests/fixtures/apps" / name
+    return Path(run([setup.tool, "build", "--heap", *flags], project).strip())
+
+
 def compile_c(source: Path, name: str, *flags: str) -> Path:
     output = BUILDS / name
     if not output.exists() or output.stat().st_mtime < source.stat().st_mtime:

@@ -30,6 +30,8 @@ pub enum Measure {
     Peak,
     /// The bytes that were still live at the end.
     Leaked,
+    /// How many blocks were freed before their thread did anything else with the heap.
+    Temporary,
 }
 
 /// What the amounts of a profile count.
@@ -60,10 +62,12 @@ impl Measure {
         Self::Bytes,
         Self::Peak,
         Self::Leaked,
+        Self::Temporary,
     ];
 
     /// Those that `--heap` records.
-    pub const HEAP: [Self; 4] = [Self::Allocations, Self::Bytes, Self::Peak, Self::Leaked];
+    pub const HEAP: [Self; 5] =
+        [Self::Allocations, Self::Bytes, Self::Peak, Self::Leaked, Self::Temporary];
 
     /// What a reader calls it: `CPU time`.
     pub fn title(self) -> &'static str {
@@ -77,6 +81,7 @@ impl Measure {
             Self::Bytes => "Bytes allocated",
             Self::Peak => "Bytes at the peak",
             Self::Leaked => "Bytes still live",
+            Self::Temporary => "Temporary allocations",
         }
     }
 
@@ -92,6 +97,7 @@ impl Measure {
             Self::Bytes => "allocated",
             Self::Peak => "at the peak",
             Self::Leaked => "still live",
+            Self::Temporary => "temporary allocations",
         }
     }
 
@@ -99,7 +105,7 @@ impl Measure {
     pub(crate) fn unit(self, time: &Unit) -> Unit {
         match self {
             Self::Cpu | Self::Kernel | Self::Wait | Self::Wall | Self::Ready => time.clone(),
-            Self::Allocations => Unit::Count,
+            Self::Allocations | Self::Temporary => Unit::Count,
             Self::Bytes | Self::Peak | Self::Leaked => Unit::Bytes,
         }
     }

@@ -158,6 +158,8 @@ struct module_record {
     u32 pid;
     /* Set before `taken`: whether there is a `stub_plan` for the file, and its segment. */
     u32 has_plan, plan_id;
+    /* Set before `taken` too: the reference of the file's `detour_plan`, or 0. */
+    u64 detour_plan;
     /* The `bias` of stubs is instead the place in the recorder that has their unwind rules. */
     u64 bias, start, end;
     /* The inode is 0 if the process could not reach the file. */
@@ -305,6 +307,38 @@ struct import_plan {
     struct planned_import imports[];
 };
 
+enum { DETOUR_ALLOCATOR };
+
+enum {
+    DETOUR_PURPOSES = 1,
+    MOST_REPLACED_CODE = 24,
+    MOST_MOVED_CODE = 64,
+};
+
+/* A function whose calls are to go by way of the recorder. */
+struct planned_detour {
+    /* The link-time address of the jump, and how many bytes of instructions make way for it. */
+    u64 address;
+    u32 room;
+    /* Which part of the recorder it is for, and a word for that part. */
+    u32 purpose;
+    u64 argument;
+    /* A bit for each byte of `moved` at which a branch's distance, or a link-time address, starts. */
+    u64 distances, addresses;
+    u8 replaced[MOST_REPLACED_CODE];
+    /* Does what those did, and goes on into the function. It is written as if it were at `address`. */
+    u8 moved[MOST_MOVED_CODE];
+};
+
+struct detour_plan {
+    u32 count;
+    /* The recorder's answers: how often it followed the plan, and how often it could not. */
+    u32 uses, refusals;
+    u32 spare;
+    /* In the order of their addresses. */
+    struct planned_detour detours[];
+};
+
 /* A frame record that lies beyond the copied part of a stack. */
 struct link {
     u64 address, caller_frame, return_address;
@@ -354,9 +388,19 @@ struct heap_site {
     u32 module;
     /* A return address. */
     u64 address;
-    u64 allocations, bytes, live;
-    /* What was live at the peak of `peak_seen` bytes. If there has been a higher one, `live` was. */
+    u64 allocations, bytes, temporary, live;
+    /* What was live at the peak with the number `peak_seen`. If there has been a later one, `live` was. */
     u64 at_peak, peak_seen;
+};
+
+enum { ENTRY_ALLOCATES, ENTRY_STORES_BLOCK, ENTRY_COPIES_TEXT, ENTRY_REALLOCATES, ENTRY_RESIZES_IN_PLACE, ENTRY_FREES };
+
+enum { NO_ARGUMENT = 255 };
+
+/* The `argument` of an allocator's detour: what the function does, and which of its arguments are
+ * the block (or where to store that), the size, and a count that the size is multiplied by. */
+struct allocator_entry {
+    u8 action, block, size, count;
 };
 
 struct heap_thread {
@@ -372,12 +416,16 @@ struct heap_ledger {
     u32 program_module, allocator_module;
     u32 thread_count;
     u64 site_count;
-    /* The most bytes that were ever live. */
-    u64 peak;
+    /* The most bytes that were ever live, and how often that has risen. */
+    u64 peak, peak_number;
+    /* The bytes that are live, and the most since the command last set that to 0. */
+    u64 live, recent_peak;
+    /* Of the whole process, once it has come to `exit`. */
+    u64 resident_peak;
     /* References of arrays of sites. */
     u64 chunks[HEAP_CHUNKS];
     struct heap_thread threads[HEAP_THREADS];
-    u64 spare[6];
+    u64 spare[2];
 };
 
 _Static_assert(sizeof(struct heap_ledger) == 4096, "a page");

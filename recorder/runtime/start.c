@@ -69,7 +69,10 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
         wiped_on_fork.hook_mode = HOOK_OFF;
         return;
     }
-    events = (struct events){separate_from_parent, adopt_unknown_thread, retire_counts, prepare_for_filter};
+    events = (struct events){
+        .forked = separate_from_parent, .found_thread = adopt_unknown_thread,
+        .unloaded = retire_counts, .filtering = prepare_for_filter,
+    };
     commands_filters = control->seccomp_filters;
     look_for_unseen_filter();
     KERNEL(madvise, &wiped_on_fork, sizeof wiped_on_fork, MADV_WIPEONFORK);

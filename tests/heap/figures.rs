@@ -56,7 +56,7 @@ pub const RUST: [(&str, [u64; 4]); 5] = [
 pub fn rust_project() -> Scratch {
     let scratch = Scratch::new();
     scratch.copy("tests/fixtures/heap");
-    let manifest = "[package]\nname = 'app'\nedition = '2024'\n[features]\nwrapping = []\npool = []\n\
+    let manifest = "[package]\nname = 'app'\nedition = '2024'\n[features]\nwrapping = []\npool = []\nmimalloc = []\njemalloc = []\n\
         [[bin]]\nname = 'app'\npath = 'collections.rs'\n";
     scratch.write("Cargo.toml", manifest);
     scratch

@@ -2,6 +2,8 @@
 
 mod allocators;
 mod figures;
+mod history;
+mod mapped;
 mod reports;
 mod stacks;
 mod tasks;

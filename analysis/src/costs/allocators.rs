@@ -29,7 +29,7 @@ pub(super) fn leave_out(frames: &mut Vec<Frame>, functions: &[Identity]) {
     }
 }
 
-fn is_entry(name: &str) -> bool {
+pub(crate) fn is_entry(name: &str) -> bool {
     ENTRIES.contains(&name.trim_start_matches("__rustc::"))
         || name.starts_with("operator new")
         || name.contains("GlobalAlloc>::")

@@ -1,6 +1,6 @@
 //! One measure under one view, by name. Every format, the sweep and the diff read only this.
 
-mod allocators;
+pub(crate) mod allocators;
 mod call_graph;
 mod grouping;
 mod off_cpu;
@@ -10,6 +10,7 @@ mod selection;
 mod tally;
 mod variable_calls;
 mod view;
+pub(crate) mod wrappers;
 
 pub use crate::symbols::symbolized::{Frame, FunctionId};
 pub(crate) use off_cpu::Waits;

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::variable_calls::VariableCalls;
 use super::view::{Order, View};
+use crate::events::heap::LiveHeap;
 use crate::events::off_cpu::WaitKind;
 use crate::events::{Sampling, Slices, Thread};
 use crate::measure::{Measure, Unit};
@@ -39,7 +40,13 @@ pub struct Profile {
     /// The length of each of [`Stack::slices`]; `None` if the amounts have no moments.
     pub slice_seconds: Option<f64>,
     /// Each of [`Measure::HEAP`] for the whole run, if it has them and the view shows all of it.
-    pub(crate) heap: Option<[f64; 4]>,
+    pub(crate) heap: Option<[f64; Measure::HEAP.len()]>,
+    /// How large the heap was over the whole run, unless the view keeps one process.
+    pub(crate) live_heap: Option<LiveHeap>,
+    /// The peak resident memory of the process whose heap grew largest, if it has [`Self::heap`].
+    pub(crate) resident_peak: Option<u64>,
+    /// The names of the functions that have nearly all of its amount, but only pass a size on.
+    pub(crate) wrappers: Vec<String>,
     /// What has no row, because `--own` or `--hide` left none of its callers.
     pub(crate) unbilled: f64,
     /// What it was [sorted](Self::sort) by. Without that, each format has an order of its own.

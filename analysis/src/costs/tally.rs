@@ -65,6 +65,9 @@ impl Profile {
             wall_seconds: None,
             repeats: None,
             heap: None,
+            live_heap: None,
+            resident_peak: None,
+            wrappers: Vec::new(),
             ready_seconds: measure
                 .parts()
                 .contains(&Measure::Wait)

@@ -143,6 +143,8 @@ impl Sums {
             sum.add_amount(old.amount, old.samples);
             sum.slices.append(&old.slices);
         }
+        // A mapping that turned out to be an allocator's pool has been taken back.
+        new.sums.retain(|key, sum| !key.measure.is_heap() || sum.amount > 0.0);
         new.sums.sort_unstable_keys();
         new.rewrite_slices(Slices::tidied);
         new.keep_within_bounds();
@@ -168,7 +170,9 @@ impl Sums {
             *owed += sum.samples as f64 * share;
             let samples = owed.round() as u64;
             *owed -= samples as f64;
-            Some((key, Sum { samples, amount: sum.amount * share, slices }))
+            let amount = sum.amount * share;
+            let amount = if key.measure.is_time() { amount } else { amount.round() };
+            Some((key, Sum { samples, amount, slices }))
         });
         Self { doublings: self.doublings, sums: narrowed.collect(), ..Self::default() }
     }

@@ -24,6 +24,10 @@ pub fn render(report: &Report) -> String {
     blocks.extend(report.threads.then(|| table(&super::threads::table(report))));
     blocks.extend(left_out.as_deref().map(paragraph));
     blocks.extend(summary::caveats(profile).map(|caveat| paragraph(&caveat)));
+    let past_wrappers = heap::past_wrappers(profile);
+    blocks.extend(
+        past_wrappers.map(|(words, flag)| format!("{} {}\n", escaped(&words), code(&flag))),
+    );
     joined(blocks)
 }
 

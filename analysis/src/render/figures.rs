@@ -76,7 +76,7 @@ pub fn amount_per_call(profile: &Profile, amount: f64, calls: Option<u64>) -> St
     }
 }
 
-pub(super) fn bytes(amount: f64) -> String {
+pub(crate) fn bytes(amount: f64) -> String {
     const KIB: f64 = 1024.0;
     if amount < KIB && amount.fract() == 0.0 {
         return format!("{}B", grouped(amount as u64));

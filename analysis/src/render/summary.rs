@@ -155,7 +155,11 @@ pub(crate) fn framed(
         text += body;
     }
     let remarks = remarks.into_iter().chain(caveats(profile));
-    let remarks: String = remarks.map(|remark| wrapped(&remark, FAINT, width)).collect();
+    let mut remarks: String = remarks.map(|remark| wrapped(&remark, FAINT, width)).collect();
+    if let Some((sentence, flag)) = heap::past_wrappers(profile) {
+        // On one line, so that it can be pasted.
+        remarks += &format!("{}  {flag}\n", wrapped(&sentence, FAINT, width));
+    }
     if remarks.is_empty() { text } else { text + "\n" + &remarks }
 }
 

@@ -30,11 +30,15 @@ pub struct Analysis<'a> {
 impl<'a> Analysis<'a> {
     /// Analyses what a runtime saw under our supervision.
     pub fn of(recording: &'a Recording, facts: &Facts, detail: Detail) -> Self {
+        // An allocator's entry goes unseen where it is inlined.
+        let has_entries = facts.linked_allocators.iter().any(|it| !it.is_global);
+        let detail = if has_entries { Detail::InlinedCopies } else { detail };
         let mut analysis = Self::new(masked(&facts.command), recording, Origin::Run(facts), detail);
         analysis.run.ending = facts.snapshot.is_none().then_some(facts.ending);
         analysis.run.wall_seconds = Some(facts.wall_seconds);
         analysis.run.timed_out = facts.timed_out;
         analysis.run.repeats = Some(facts.repeats);
+        analysis.run.live_heap.clone_from(&facts.live_heap);
         analysis
     }
 

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::format_1;
 use super::time_range::TimeRange;
 use crate::compare::gate;
-use crate::costs::{Profile, View};
+use crate::costs::{Profile, View, wrappers};
 use crate::events::facts::Ending;
+use crate::events::heap::LiveHeap;
 use crate::events::{Thread, TotalTimes};
 use crate::file::Limit;
 use crate::file::error::Fault;
@@ -38,6 +39,9 @@ pub struct Run {
     /// How many runs `--repeat` added up. Unknown for a bare `gmon.out`.
     #[serde(default)]
     pub(super) repeats: Option<u32>,
+    /// Under `--heap`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) live_heap: Option<LiveHeap>,
     /// Warnings first.
     pub findings: Vec<Finding>,
 
@@ -58,6 +62,7 @@ impl Run {
             wall_seconds: None,
             timed_out: false,
             repeats: None,
+            live_heap: None,
             findings,
             recording,
         }
@@ -107,7 +112,7 @@ impl Run {
             && measure.parts().iter().all(|&part| self.recording.sums.has_moments(part))
     }
 
-    fn heap(&self, view: &View) -> Option<[f64; 4]> {
+    fn heap(&self, view: &View) -> Option<[f64; Measure::HEAP.len()]> {
         let sum =
             |measure| self.recording.sums_of(measure).fold(0.0, |all, (_, it)| all + it.amount);
         (view.is_whole() && self.recording.more_measures.contains(&Measure::Peak))
@@ -124,10 +129,16 @@ impl Run {
         if measure.includes_kernel() && recording.sums_of(Measure::Kernel).next().is_some() {
             profile.mark_kernel_time(&Profile::new(recording, Measure::Kernel, view));
         }
+        profile.wrappers = wrappers::find(recording, &profile);
         let time_range = time_range.map(|time_range| time_range.seconds);
         Profile {
             command: self.command.clone(),
             heap: self.heap(view),
+            live_heap: self.live_heap.clone().filter(|_| view.pid.is_none()),
+            resident_peak: self
+                .live_heap
+                .as_ref()
+                .and_then(|it| it.resident_peak.filter(|_| view.is_whole())),
             wall_seconds: time_range.as_ref().map(|it| it.end - it.start).or(self.wall_seconds),
             time_range,
             slice_seconds: self.has_timeline(measure).then(|| self.recording.sums.slice_seconds()),

@@ -27,6 +27,9 @@ pub struct Build {
     cargo: CargoOptions,
     #[command(flatten)]
     build: BuildOptions,
+    /// Build for `exec --heap`, which a #[global_allocator] written in Rust needs
+    #[arg(long, conflicts_with = "command")]
+    heap: bool,
 }
 
 impl Build {
@@ -36,7 +39,8 @@ impl Build {
                 .map(|()| 0);
         }
         let project = Project::require(&self.cargo)?;
-        let artifacts = BuildPlan::new(&project, &self.cargo, &self.build)?.build()?;
+        let build = BuildOptions { heap: self.heap, ..self.build.clone() };
+        let artifacts = BuildPlan::new(&project, &self.cargo, &build)?.build()?;
         let mut paths = self.programs(&project, &artifacts);
         if paths.is_empty() {
             paths = libraries(&project, &artifacts);

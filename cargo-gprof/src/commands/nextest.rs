@@ -43,7 +43,7 @@ pub struct Nextest {
 
 impl Nextest {
     pub fn execute(self) -> Result<u8> {
-        let Options { cargo, build, record, report, .. } = &self.options;
+        let Options { cargo, record, report, .. } = &self.options;
         let record = &RecordOptions { is_verbose: cargo.verbose > 0, ..record.clone() };
         if record.runtime == Some(Runtime::Glibc) {
             return Err(Failure::usage("a gmon.out of glibc's cannot add up several programs")
@@ -53,7 +53,7 @@ impl Nextest {
         let project = Project::require(cargo)?;
         report.check()?;
         require_nextest()?;
-        let plan = BuildPlan::new(&project, cargo, build)?;
+        let plan = self.options.plan(&project)?;
         let mut suite = plan.suite(&flags)?;
         let counting = self.options.counting_plan(&project)?;
         let mut counting = counting.map(|plan| plan.suite(&flags)).transpose()?;

@@ -94,6 +94,11 @@ impl Harness {
 }
 
 impl Options {
+    pub(super) fn plan(&self, project: &Project) -> Result<BuildPlan> {
+        let build = BuildOptions { heap: self.record.heap, ..self.build.clone() };
+        BuildPlan::new(project, &self.cargo, &build)
+    }
+
     /// Under `--count-inlined`, the build for the second run.
     pub(super) fn counting_plan(&self, project: &Project) -> Result<Option<BuildPlan>> {
         let build = BuildOptions { no_inline: true, ..self.build.clone() };
@@ -110,7 +115,7 @@ impl Options {
     fn profile_each(&self, verb: Verb, arguments: &[OsString], keep_going: bool) -> Result<u8> {
         let project = Project::require(&self.cargo)?;
         self.report.check()?;
-        let plan = BuildPlan::new(&project, &self.cargo, &self.build)?;
+        let plan = self.plan(&project)?;
         let mut launches = plan.launches(verb, arguments)?;
         if verb == Verb::Test && !self.cargo.names_targets() && project.has_doctests() {
             console::note("doctests are skipped: rustdoc builds and deletes their programs itself");

@@ -109,6 +109,7 @@ impl Sweep {
             build: BuildOptions {
                 keep_tail_calls: self.keep_tail_calls,
                 no_rust_counts: self.no_rust_counts,
+                heap: self.record.heap,
                 ..BuildOptions::default()
             },
             is_verbose: self.cargo.verbose > 0,

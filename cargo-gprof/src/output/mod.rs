@@ -70,10 +70,16 @@ pub fn present(
             parts.push(render(&report, more, options, gnu_input)?);
         }
         parts.extend(report.threads.then(|| threads::render(&report).into_bytes()));
-        if !findings.is_empty() {
+        // A table that lacks allocations must not be read before that is known.
+        let (first, rest): (Vec<_>, Vec<_>) =
+            findings.iter().cloned().partition(|finding| finding.code == Code::HeapUnseen);
+        if !rest.is_empty() {
             // They stand where the eye lands: by the prompt, or at the top of a file or a pager.
             let place = if destination.is_watched() { parts.len() } else { 0 };
-            parts.insert(place, findings::render(findings).into_bytes());
+            parts.insert(place, findings::render(&rest).into_bytes());
+        }
+        if !first.is_empty() {
+            parts.insert(0, findings::render(&first).into_bytes());
         }
         if destination.stream() == Some(Stream::Stderr) {
             // A blank line sets the report off from the program's own output.

@@ -38,7 +38,7 @@ pub struct RecordOptions {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub repeat: Option<u32>,
 
-    /// Also record every allocation with its stack, for --measure allocations, bytes, peak and leaked
+    /// Also record every allocation with its stack, for --measure allocations, bytes, peak, leaked and temporary
     #[arg(long)]
     pub heap: bool,
 
@@ -46,7 +46,7 @@ pub struct RecordOptions {
     #[arg(long)]
     pub no_waits: bool,
 
-    /// Count every call in the hook, and leave the program's code in memory as it is
+    /// Count every call in the hook, and put no stubs into the program's code
     #[arg(long)]
     pub no_fast_path: bool,
 

@@ -86,6 +86,10 @@ extern struct events {
     void (*unloaded)(u32 module);
     /* A seccomp filter is about to take effect, in this thread or in all. KERNEL is not bound by it yet. */
     void (*filtering)(bool is_for_all_threads);
+    /* NULL unless some part wants it: `dlopen` has loaded a library. */
+    void (*opened)(void);
+    /* NULL likewise, and called without the lock: the program's `mprotect` has succeeded. */
+    void (*protected)(u64 start, u64 bytes, int protection);
 } events;
 
 void identify_process(void);
@@ -212,6 +216,8 @@ void refresh_modules(void);
 void await_announced_modules(void);
 /* The module at `address`, if this is the first time that it is asked for. Else NULL. */
 const struct module_record *first_entered(u64 address);
+/* A module that this has not given before, or NULL. */
+const struct module_record *take_new_module(void);
 /* 0 if no module holds the address. */
 u32 module_at(u64 address);
 /* The `.eh_frame_hdr` of the module that holds the address, or NULL. */

@@ -18,7 +18,7 @@ struct module {
     /* NULL, and number 0, if the heap had no room. */
     struct module_record *record;
     u32 number;
-    bool has_search_path, was_entered;
+    bool has_search_path, was_entered, was_taken;
 };
 
 /* In the loader's order. */
@@ -81,7 +81,7 @@ static bool is_same(u64 index, const struct entry *entry) {
 
 static bool add_module(const struct entry *entry) {
     const struct link_map *map = &entry->copy;
-    struct module module = {entry->map, map->l_ld, 0, measure_library(map), NULL, 0, has_search_path(map), false};
+    struct module module = {entry->map, map->l_ld, 0, measure_library(map), NULL, 0, has_search_path(map), false, false};
     const char *name = permanent_count ? copy_name(map->l_name) : map->l_name;
     if (!is_still_at(module_count, entry)) return false;
     u32 kind = !module_count                                      ? MODULE_PROGRAM
@@ -145,6 +145,15 @@ const struct module_record *first_entered(u64 address) {
     if (!module || module->was_entered) return NULL;
     module->was_entered = true;
     return module->record;
+}
+
+const struct module_record *take_new_module(void) {
+    for (struct module *module = modules; module < modules + module_count; module++) {
+        if (module->was_taken || !module->record) continue;
+        module->was_taken = true;
+        return module->record;
+    }
+    return NULL;
 }
 
 u32 module_at(u64 address) {

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "../detour/detour.h"
 #include "../guard/guard.h"
 #include "imports.h"
 #include "stubs.h"
@@ -40,7 +41,7 @@ static bool is_unchanged(const struct stubs *stubs) {
     for (u64 i = 0; i < bytes / sizeof(u64) && !difference; i++) {
         u64 start = (u64)&live[i], end = start + sizeof(u64);
         difference = live[i] != stored[i] && !holds_guard_jump(start, end) &&
-                     !holds_import_patch(stubs->record, start, end);
+                     !holds_import_patch(stubs->record, start, end) && !holds_detour_jump(start, end);
     }
     KERNEL(munmap, stored, bytes);
     return !difference;

@@ -28,6 +28,13 @@ static u64 live_bytes, allocator;
 /* As the lock, but a child sees it. */
 static bool is_changing;
 
+/* What this thread allocated last. The address is 0 once it has freed anything. */
+static THREAD_LOCAL struct latest {
+    u64 address;
+    receipt receipt;
+    const struct heap_ledger *ledger;
+} latest;
+
 static bool try_lock_heap(void) {
     return !__atomic_exchange_n(&own->is_locked, true, __ATOMIC_ACQUIRE);
 }
@@ -43,6 +50,16 @@ static inline u32 site_of(receipt block) {
     return block & ((1 << SITE_BITS) - 1);
 }
 
+static receipt receipt_of(struct range range) {
+    return range.site ? (range.end - range.start) << SITE_BITS | range.site : 0;
+}
+
+static void restore_live(receipt block) {
+    if (!block) return;
+    sites[site_of(block)].live += block >> SITE_BITS;
+    live_bytes += block >> SITE_BITS;
+}
+
 /* A block may be in the table twice or without a receipt, and any sum may lack its last change. */
 static void mend_tables(void *unused) {
     (void)unused;
@@ -54,10 +71,11 @@ static void mend_tables(void *unused) {
         struct map_entry *entry = old->value ? map_entry(&blocks, old->key) : NULL;
         if (!entry || entry->value) continue;
         entry->value = old->value;
-        sites[site_of(old->value)].live += old->value >> SITE_BITS;
-        live_bytes += old->value >> SITE_BITS;
+        restore_live(old->value);
     }
     map_clear(&torn);
+    mend_ranges();
+    for (u64 i = 0; i < range_count; i++) restore_live(receipt_of(ranges[i]));
 }
 
 static __attribute__((noinline)) void check_inherited_tables(void) {
@@ -92,15 +110,26 @@ static inline void change_live(u32 number, i64 bytes) {
     /* A child that has only freed has no ledger, and these are still its parent's. */
     if (!ledger) return;
     struct heap_site *shared = site->shared;
-    if (shared->peak_seen != ledger->peak) {
+    if (shared->peak_seen != ledger->peak_number) {
         shared->at_peak = shared->live;
-        __atomic_store_n(&shared->peak_seen, ledger->peak, __ATOMIC_RELEASE);
+        __atomic_store_n(&shared->peak_seen, ledger->peak_number, __ATOMIC_RELEASE);
     }
     __atomic_store_n(&shared->live, site->live, __ATOMIC_RELEASE);
+    __atomic_store_n(&ledger->live, live_bytes, __ATOMIC_RELAXED);
 }
 
 static inline void hand_in(receipt old) {
     if (old) change_live(site_of(old), -(old >> SITE_BITS));
+}
+
+/* As heaptrack has it, a block is temporary if freeing it is the next thing that its thread does
+ * with the heap. A site is one thread's, so the receipt tells whether another has reused the address. */
+static inline receipt check_temporary(u64 address, receipt freed) {
+    if (!freed) return 0;
+    if (address == latest.address && freed == latest.receipt && own->ledger && latest.ledger == own->ledger)
+        sites[site_of(freed)].shared->temporary++;
+    latest.address = 0;
+    return freed;
 }
 
 static inline bool file_receipt(void *block, receipt new) {
@@ -117,15 +146,49 @@ static void open_own_ledger(void *unused) {
     own->ledger = open_ledger(allocator);
 }
 
-static bool add_block(void *block, u64 bytes, u64 hash, const struct registers *stack) {
+/* 0 if it cannot be kept. */
+static inline receipt issue_receipt(u64 bytes, u64 hash, const struct registers *stack) {
     if (!own->ledger) run_locked(open_own_ledger, NULL);
+    u32 site = own->ledger && !(bytes >> (64 - SITE_BITS)) ? site_for(own->ledger, hash, stack) : 0;
+    return site ? bytes << SITE_BITS | site : 0;
+}
+
+static inline void count_allocation(u64 address, receipt new) {
     struct heap_ledger *ledger = own->ledger;
-    u32 site = ledger && !(bytes >> (64 - SITE_BITS)) ? site_for(ledger, hash, stack) : 0;
-    if (!site || !file_receipt(block, bytes << SITE_BITS | site)) return false;
-    sites[site].shared->allocations++;
-    sites[site].shared->bytes += bytes;
-    change_live(site, bytes);
-    if (live_bytes > ledger->peak) __atomic_store_n(&ledger->peak, live_bytes, __ATOMIC_RELEASE);
+    struct heap_site *shared = sites[site_of(new)].shared;
+    shared->allocations++;
+    shared->bytes += new >> SITE_BITS;
+    latest = (struct latest){address, new, ledger};
+    change_live(site_of(new), new >> SITE_BITS);
+    if (live_bytes > ledger->recent_peak) __atomic_store_n(&ledger->recent_peak, live_bytes, __ATOMIC_RELAXED);
+    if (live_bytes <= ledger->peak) return;
+    __atomic_store_n(&ledger->peak, live_bytes, __ATOMIC_RELAXED);
+    __atomic_store_n(&ledger->peak_number, ledger->peak_number + 1, __ATOMIC_RELEASE);
+}
+
+/* A mapping that a block comes out of was an allocator's pool all along, so it is taken back. */
+static __attribute__((noinline)) void discount_pool(u64 block) {
+    u64 place = first_range_after(block);
+    if (place == range_count || ranges[place].start > block) return;
+    struct range pool = ranges[place];
+    remove_range(place);
+    if (!pool.site) return;
+    struct heap_ledger *ledger = own->ledger;
+    struct heap_site *shared = sites[pool.site].shared;
+    u64 bytes = pool.end - pool.start;
+    change_live(pool.site, -bytes);
+    if (shared->allocations && shared->bytes >= bytes) shared->allocations--, shared->bytes -= bytes;
+    if (pool.peak_number != ledger->peak_number && shared->at_peak >= bytes)
+        shared->at_peak -= bytes, ledger->peak -= bytes;
+    __atomic_store_n(&ledger->recent_peak, live_bytes, __ATOMIC_RELAXED);
+}
+
+static bool add_block(void *block, u64 bytes, u64 hash, const struct registers *stack) {
+    receipt new = issue_receipt(bytes, hash, stack);
+    if (!new || !file_receipt(block, new)) return false;
+    if (range_count && (u64)block - ranges->start < ranges[range_count - 1].end - ranges->start)
+        discount_pool((u64)block);
+    count_allocation((u64)block, new);
     return true;
 }
 
@@ -140,21 +203,92 @@ void note_exchange(receipt old, void *block, u64 bytes, const struct registers *
 
 void note_free(void *block) {
     lock_heap();
-    hand_in(map_remove(blocks, (u64)block));
+    hand_in(check_temporary((u64)block, map_remove(blocks, (u64)block)));
     unlock_heap();
 }
 
 receipt take_receipt(void *block) {
     lock_heap();
-    receipt taken = map_remove(blocks, (u64)block);
+    receipt taken = check_temporary((u64)block, map_remove(blocks, (u64)block));
     unlock_heap();
     return taken;
 }
 
+/* The block was not freed after all. */
+static void doubt_temporary(u64 address, receipt kept) {
+    if (kept != latest.receipt || !own->ledger || latest.ledger != own->ledger) return;
+    u64 *temporary = &sites[site_of(kept)].shared->temporary;
+    *temporary -= *temporary > 0;
+    latest.address = address;
+}
+
 void return_receipt(void *block, receipt kept) {
+    if (!kept) return;
     lock_heap();
-    if (kept && !file_receipt(block, kept)) ADD(control->dropped_allocations, 1);
+    if (file_receipt(block, kept)) doubt_temporary((u64)block, kept);
+    else ADD(control->dropped_allocations, 1);
     unlock_heap();
+}
+
+void note_unmapping(u64 start, u64 end) {
+    lock_heap();
+    for (struct range cut; cut_range(start, end, false, &cut);) hand_in(check_temporary(cut.start, receipt_of(cut)));
+    unlock_heap();
+}
+
+/* The first piece stands for all, and the others are freed at once. */
+receipt take_mapping(u64 start, u64 end) {
+    receipt first = 0;
+    lock_heap();
+    for (struct range cut; cut_range(start, end, false, &cut);) {
+        if (first) hand_in(receipt_of(cut));
+        else first = check_temporary(cut.start, receipt_of(cut));
+    }
+    unlock_heap();
+    return first;
+}
+
+static bool file_range(u64 start, receipt new) {
+    u64 peak_number = own->ledger ? own->ledger->peak_number : 0;
+    return insert_range((struct range){start, start + (new >> SITE_BITS), site_of(new), peak_number});
+}
+
+void return_mapping(u64 start, receipt kept) {
+    if (!kept) return;
+    lock_heap();
+    if (file_range(start, kept)) doubt_temporary(start, kept);
+    else ADD(control->dropped_allocations, 1);
+    unlock_heap();
+}
+
+static void add_mapping(u64 start, u64 bytes, const struct registers *stack) {
+    if (process.paused) return;
+    receipt new = issue_receipt(bytes, 0, stack);
+    if (new && file_range(start, new)) count_allocation(start, new);
+    else ADD(control->dropped_allocations, 1);
+}
+
+void note_mapping(receipt old, u64 start, u64 bytes, const struct registers *stack) {
+    lock_heap();
+    hand_in(old);
+    add_mapping(start, bytes, stack);
+    unlock_heap();
+}
+
+void note_reservation(u64 start, u64 end) {
+    lock_heap();
+    insert_range((struct range){start, end, 0, 0});
+    unlock_heap();
+}
+
+void note_commit(u64 start, u64 end, const struct registers *stack) {
+    lock_heap();
+    for (struct range cut; cut_range(start, end, true, &cut);) add_mapping(cut.start, cut.end - cut.start, stack);
+    unlock_heap();
+}
+
+void note_resident_peak(void) {
+    if (own->ledger && !is_at_lock) run_locked(read_resident_peak, own->ledger);
 }
 
 static void after_fork_in_child(void) {
@@ -162,11 +296,10 @@ static void after_fork_in_child(void) {
     *own = (struct own){false, false, NULL};
 }
 
-/* These files are linked last, so the rest of the recorder has started. */
-__attribute__((constructor)) static void start_heap(void) {
-    if (!control || !(own = private_memory(page_bytes))) return;
+bool start_keeping_blocks(void) {
+    if (!(own = private_memory(page_bytes))) return false;
     KERNEL(madvise, own, page_bytes, MADV_WIPEONFORK);
     allocator = (u64)dlsym(RTLD_NEXT, "malloc");
     __register_atfork(NULL, NULL, after_fork_in_child, NULL);
-    is_recording_heap = true;
+    return true;
 }

@@ -171,12 +171,43 @@ struct heap_ledger *open_ledger(u64 allocator);
  * memory. */
 u32 site_for(struct heap_ledger *ledger, u64 hash, const struct registers *stack);
 
+/* ranges.c. These want the heap's lock. */
+
+struct range {
+    u64 start, end;
+    /* 0 if it is only reserved. */
+    u32 site;
+    /* The ledger's `peak_number` just before it was counted. */
+    u64 peak_number;
+};
+
+extern struct range *ranges;
+extern u64 range_count;
+/* The place of the first that ends after `address`. */
+u64 first_range_after(u64 address);
+/* It must overlap no other. False if there is no memory. */
+bool insert_range(struct range new);
+void remove_range(u64 place);
+/* Takes out the first piece of a range between two addresses. False if there is none. */
+bool cut_range(u64 start, u64 end, bool only_reserved, struct range *cut);
+/* For a child that was forked in the middle of a change. */
+void mend_ranges(void);
+
+/* resident.c */
+
+/* Writes it into a `heap_ledger`. Wants the process's lock. */
+void read_resident_peak(void *ledger);
+
 /* blocks.c */
 
 /* Set while this thread is in the allocator, whose own calls to `malloc` are not the program's. */
 extern THREAD_LOCAL bool is_allocating;
 /* Set once the recorder has started. */
 extern bool is_recording_heap;
+
+/* False if there is no memory. */
+bool start_keeping_blocks(void);
+void note_resident_peak(void);
 
 /* A block's size and site in one word. 0 for a block that we do not know. */
 typedef u64 receipt;
@@ -187,5 +218,33 @@ receipt take_receipt(void *block);
 void return_receipt(void *block, receipt kept);
 /* In one step, the block of `old` is freed and `block` allocated. Either may be 0. */
 void note_exchange(receipt old, void *block, u64 bytes, const struct registers *stack);
+
+/* The same for mapped memory, of which any part can go. A reservation is no allocation. */
+void note_unmapping(u64 start, u64 end);
+receipt take_mapping(u64 start, u64 end);
+void return_mapping(u64 start, receipt kept);
+void note_mapping(receipt old, u64 start, u64 bytes, const struct registers *stack);
+void note_reservation(u64 start, u64 end);
+/* What is reserved between two addresses becomes an allocation. */
+void note_commit(u64 start, u64 end, const struct registers *stack);
+
+/* Gives whether the call is one to record. */
+static inline bool begin_allocating(void) {
+    if (is_allocating || !is_recording_heap || control->closed) return false;
+    is_allocating = true;
+    return true;
+}
+
+static inline __attribute__((always_inline)) void *end_allocating(receipt old, void *block, u64 bytes) {
+    struct registers here = registers_here();
+    note_exchange(old, block, bytes, &here);
+    is_allocating = false;
+    return block;
+}
+
+/* mmap.c and linked.c */
+
+void watch_mappings(void);
+void watch_linked_allocators(void);
 
 #pragma GCC visibility pop

@@ -35,25 +35,11 @@ __attribute__((constructor)) static void find_allocator(void) {
     EACH_FUNCTION(FIND_NOW)
 }
 
-/* Gives whether the call is one to record. */
-static bool begin(void) {
-    if (is_allocating || !is_recording_heap || control->closed) return false;
-    is_allocating = true;
-    return true;
-}
-
-static inline __attribute__((always_inline)) void *end(receipt old, void *block, u64 bytes) {
-    struct registers here = registers_here();
-    note_exchange(old, block, bytes, &here);
-    is_allocating = false;
-    return block;
-}
-
-#define DEFINE_ALLOCATION(name, parameters, arguments, bytes) \
-    EXPORT void *name parameters {                            \
-        if (!FIND(name)) return NULL;                         \
-        if (!begin()) return allocator.name arguments;        \
-        return end(0, allocator.name arguments, bytes);       \
+#define DEFINE_ALLOCATION(name, parameters, arguments, bytes)      \
+    EXPORT void *name parameters {                                 \
+        if (!FIND(name)) return NULL;                              \
+        if (!begin_allocating()) return allocator.name arguments;  \
+        return end_allocating(0, allocator.name arguments, bytes); \
     }
 
 DEFINE_ALLOCATION(malloc, (size_t bytes), (bytes), bytes)
@@ -65,23 +51,23 @@ DEFINE_ALLOCATION(pvalloc, (size_t bytes), (bytes), bytes)
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t bytes) {
     if (!FIND(posix_memalign)) return ENOMEM;
-    if (!begin()) return allocator.posix_memalign(block, alignment, bytes);
+    if (!begin_allocating()) return allocator.posix_memalign(block, alignment, bytes);
     int error = allocator.posix_memalign(block, alignment, bytes);
-    end(0, error ? NULL : *block, bytes);
+    end_allocating(0, error ? NULL : *block, bytes);
     return error;
 }
 
 /* The receipt is taken first, since another thread may get the old address before we are back. If
  * the call fails, the old block stays; but NULL for a size of 0 means that it was freed. */
-#define DEFINE_REALLOCATION(name, parameters, arguments, bytes, is_empty) \
-    EXPORT void *name parameters {                                        \
-        if (!FIND(name)) return NULL;                                     \
-        if (!begin()) return allocator.name arguments;                    \
-        receipt kept = old ? take_receipt(old) : 0;                       \
-        void *block = allocator.name arguments;                           \
-        if (block || (is_empty)) return end(kept, block, bytes);          \
-        return_receipt(old, kept);                                        \
-        return end(0, NULL, 0);                                           \
+#define DEFINE_REALLOCATION(name, parameters, arguments, bytes, is_empty)   \
+    EXPORT void *name parameters {                                          \
+        if (!FIND(name)) return NULL;                                       \
+        if (!begin_allocating()) return allocator.name arguments;           \
+        receipt kept = old ? take_receipt(old) : 0;                         \
+        void *block = allocator.name arguments;                             \
+        if (block || (is_empty)) return end_allocating(kept, block, bytes); \
+        return_receipt(old, kept);                                          \
+        return end_allocating(0, NULL, 0);                                  \
     }
 
 DEFINE_REALLOCATION(realloc, (void *old, size_t bytes), (old, bytes), bytes, !bytes)
@@ -90,7 +76,7 @@ DEFINE_REALLOCATION(reallocarray, (void *old, size_t count, size_t bytes), (old,
 
 EXPORT void free(void *block) {
     if (!block || !FIND(free)) return;
-    if (!begin()) return allocator.free(block);
+    if (!begin_allocating()) return allocator.free(block);
     note_free(block);
     allocator.free(block);
     is_allocating = false;

@@ -19,7 +19,9 @@ void note_protection(u64 address, u64 bytes, int protection) {
 
 EXPORT int mprotect(void *address, size_t bytes, int protection) {
     note_protection((u64)address, bytes, protection);
-    return NEXT(mprotect)(address, bytes, protection);
+    int result = NEXT(mprotect)(address, bytes, protection);
+    if (!result && events.protected) events.protected((u64)address, bytes, protection);
+    return result;
 }
 
 /* glibc has it from 2.27, and makes the same two calls. */

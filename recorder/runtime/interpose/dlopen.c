@@ -86,6 +86,7 @@ EXPORT void *dlopen(const char *name, int flags) {
     u64 mask = enter();
     refresh_modules();
     await_announced_modules();
+    if (events.opened) events.opened();
     leave(mask);
     return library;
 }

@@ -2,7 +2,9 @@
 //!
 //! Whatever is not recognised with certainty is left as it is.
 
+pub mod allocator_entries;
 mod code_file;
+pub(crate) mod detour;
 pub(crate) mod files;
 pub(crate) mod hook_calls;
 pub(crate) mod identity;

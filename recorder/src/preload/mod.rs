@@ -5,6 +5,7 @@
 mod assembly;
 mod clock;
 pub mod delay;
+mod detours;
 mod guards;
 mod heap;
 mod library;

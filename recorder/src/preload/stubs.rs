@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use gprof_analysis::events::counting::{CountedBy, Obstacle};
 use object::ReadCache;
 
+use super::detours::Detours;
 use crate::code::files::{Files, LEFT_OUT};
 use crate::code::hook_calls::{self, HookCalls, Onward};
 use crate::shared_memory::layout::{
@@ -43,24 +44,25 @@ impl Stubs {
     }
 
     /// Reads the file's code, unless that is done. Gives the id of its plan's segment.
-    pub fn plan(&mut self, file: usize, files: &Files) -> Option<i32> {
+    pub fn plan(&mut self, file: usize, files: &Files, detours: &mut Detours) -> Option<i32> {
         let plan = self.plans.entry(file).or_insert_with(|| {
             let bytes = ReadCache::new(files.list[file].open()?);
             let is_full = self.planned == MOST_PLANS;
             hook_calls::imports_hook(&bytes).then(|| {
                 self.obstacle.or(is_full.then_some(Obstacle::NoRoom)).map_or(Ok(()), Err)?;
-                Plan::new(&HookCalls::find(&bytes, MOST_PLANNED_MEBIBYTES as u64)?)
-                    .inspect(|_| self.planned += 1)
+                let mut calls = HookCalls::find(&bytes, MOST_PLANNED_MEBIBYTES as u64)?;
+                make_way(&mut calls, &detours.jumps(file, files));
+                Plan::new(&calls).inspect(|_| self.planned += 1)
             })
         });
         Some(plan.as_ref()?.as_ref().ok()?.segment.id)
     }
 
     /// Answers a record that `files` has taken.
-    pub fn offer(&mut self, record: &ModuleRecord, files: &Files) {
+    pub fn offer(&mut self, record: &ModuleRecord, files: &Files, detours: &mut Detours) {
         let mapping = files.mapping(record.number.load(Relaxed));
         let file = mapping.map(|mapping| mapping.file).filter(|&file| file > LEFT_OUT);
-        if let Some(id) = file.and_then(|file| self.plan(file, files)) {
+        if let Some(id) = file.and_then(|file| self.plan(file, files, detours)) {
             record.plan_id.store(id as u32, Relaxed);
             record.has_plan.store(1, Relaxed);
         }
@@ -136,6 +138,16 @@ impl Plan {
             _ => return None,
         }))
     }
+}
+
+/// No stub may go past the jump of a detour, or take its place. `jumps` are in order.
+fn make_way(calls: &mut HookCalls, jumps: &[u64]) {
+    calls.functions.retain_mut(|function| {
+        let jump = jumps.get(jumps.partition_point(|&jump| jump < function.span.start));
+        let Some(&jump) = jump.filter(|&jump| function.span.contains(jump)) else { return true };
+        function.onward = Onward::To(function.hook.end);
+        jump == function.hook.end
+    });
 }
 
 fn head(segment: &Segment) -> &StubPlan {

@@ -22,7 +22,8 @@ pub struct Timeline {
 
 /// Takes events for as long as it lives, with moments from its own start and in slices of its own.
 pub struct TimeRange {
-    start: f64,
+    /// By the recording's clock.
+    pub start: f64,
     pub sums: RefCell<Sums>,
 }
 
@@ -36,6 +37,11 @@ impl Timeline {
                 .into_iter()
                 .for_each(|it| time_range.sums.borrow_mut().add(it));
         }
+    }
+
+    /// What the recording's clock says `now`; `None` during a pause.
+    pub fn recorded_moment(&self, now: f64) -> Option<f64> {
+        (now >= self.resumed).then(|| (now - self.behind).max(0.0))
     }
 
     /// `recorded` is what the recording's clock says `now`.

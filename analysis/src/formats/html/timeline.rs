@@ -7,10 +7,11 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::costs::{Profile, Stack};
+use crate::events::heap::LiveHeap;
 use crate::events::off_cpu::WaitKind;
 use crate::measure::Measure;
 use crate::render::text::{counted, printable};
-use crate::render::threads;
+use crate::render::{figures, threads};
 
 /// The last one stands for all the less busy threads.
 const MOST_STRIPS: usize = 64;
@@ -30,6 +31,7 @@ pub(super) struct Timeline {
     slices_in_column: u32,
     /// The busiest first.
     strips: Vec<Strip>,
+    heap: Option<HeapStrip>,
     #[serde(skip)]
     strip_of_thread: FxHashMap<usize, usize>,
 }
@@ -39,6 +41,37 @@ struct Strip {
     label: String,
     /// For each column, the percent of it that was spent in each band.
     columns: Vec<[u8; BANDS]>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct HeapStrip {
+    /// For each column, the most that was live in it, in percent of the highest.
+    heights: Vec<u8>,
+    highest_column: usize,
+    /// What the mark at that column says.
+    label: String,
+}
+
+impl HeapStrip {
+    /// Its columns share `seconds` evenly. `None` if the heap was empty then.
+    fn of(heap: &LiveHeap, seconds: Range<f64>, peak: Option<f64>) -> Option<Self> {
+        let mut bytes = vec![0; MOST_COLUMNS as usize];
+        let place = |at: f64| (at - seconds.start) / (seconds.end - seconds.start) * MOST_COLUMNS;
+        for (step, live) in heap.steps() {
+            let end = (place(step.end).ceil() as usize).min(bytes.len());
+            let columns = bytes.get_mut(place(step.start) as usize..end).unwrap_or_default();
+            columns.iter_mut().for_each(|column| *column = live.max(*column));
+        }
+        let highest = bytes.iter().copied().max().filter(|&highest| highest > 0)?;
+        let height = |&live: &u64| (100.0 * live as f64 / highest as f64).ceil() as u8;
+        let word = if peak == Some(highest as f64) { "peak" } else { "at most" };
+        Some(Self {
+            heights: bytes.iter().map(height).collect(),
+            highest_column: bytes.iter().position(|&live| live == highest)?,
+            label: format!("{word} {}", figures::bytes(highest as f64)),
+        })
+    }
 }
 
 /// Whether all of a measure's amount is known by slice.
@@ -91,7 +124,10 @@ impl Timeline {
             Strip { label, columns }
         });
         let strips = strips.collect();
-        Some(Self { slice_seconds, first, end, slices_in_column, strips, strip_of_thread })
+        let seconds = f64::from(first) * slice_seconds..f64::from(end) * slice_seconds;
+        let peak = measures.iter().find(|it| it.measure == Measure::Peak).map(|it| it.amount);
+        let heap = any.live_heap.as_ref().and_then(|heap| HeapStrip::of(heap, seconds, peak));
+        Some(Self { slice_seconds, first, end, slices_in_column, strips, heap, strip_of_thread })
     }
 
     pub fn strip_of(&self, thread: usize) -> Option<usize> {

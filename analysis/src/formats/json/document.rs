@@ -43,6 +43,8 @@ pub struct Document {
     pub(super) library_calls_counted: bool,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) measures: BTreeMap<Measure, MeasureRow>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) peak_resident_bytes: Option<u64>,
     /// How many functions `--top` left out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) omitted_functions: Option<usize>,

@@ -131,6 +131,7 @@ impl Document {
             command: self.command.clone(),
             measure,
             heap: (view.is_whole() && self.measures.contains_key(&Measure::Peak)).then_some(heap),
+            resident_peak: self.peak_resident_bytes,
             view,
             sampling: Sampling {
                 rate: self.sample_rate,

@@ -71,6 +71,7 @@ impl Document {
             total_times: profile.sampling.total_times,
             library_calls_counted: profile.sampling.counts_library_calls,
             measures: others.into_iter().map(measure_row).collect(),
+            peak_resident_bytes: profile.resident_peak,
             omitted_functions: Some(omitted).filter(|&count| count > 0),
             findings: report.findings.to_vec(),
             counted_only: counted_only.map(|(it, id)| function_row(profile, it, id)).collect(),

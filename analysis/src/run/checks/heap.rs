@@ -5,49 +5,18 @@ use rustc_hash::FxHashSet;
 use super::Evidence;
 use super::advice::percent;
 use super::sampling::ENOUGH_SAMPLES;
+use crate::costs::allocators::is_entry;
+use crate::events::heap::LinkedAllocator;
 use crate::finding::{Code, Finding};
 use crate::measure::Measure;
 use crate::render::text::{counted, printable};
-use crate::symbols::Binary;
 use crate::symbols::owner::Owner;
-use crate::symbols::symbolized::{FunctionId, ModuleBuild};
+use crate::symbols::symbolized::FunctionId;
 
 /// Below this share of the CPU time, recording leaves the rest of it much as it was.
 const SLIGHT_SHARE: f64 = 0.05;
 
-const NEW: [&str; 2] = ["_Znwm", "_Znam"];
-/// The entries of allocators that are linked in under names of their own.
-const OWN_ENTRIES: [(&str, &str); 10] = [
-    ("mi_malloc", "mimalloc"),
-    ("mi_malloc_aligned", "mimalloc"),
-    ("mallocx", "jemalloc"),
-    ("je_malloc", "jemalloc"),
-    ("je_mallocx", "jemalloc"),
-    ("_rjem_malloc", "jemalloc"),
-    ("_rjem_mallocx", "jemalloc"),
-    ("tc_malloc", "tcmalloc"),
-    ("sn_rust_alloc", "snmalloc"),
-    ("rpmalloc", "rpmalloc"),
-];
-/// glibc's and libstdc++'s call `malloc`, but an allocator's own take a short cut.
-const SHORT_CUTS: [(&str, &str); 4] = [
-    (NEW[0], "operator new"),
-    (NEW[1], "operator new[]"),
-    ("strdup", "strdup"),
-    ("strndup", "strndup"),
-];
-
-/// A way by which a module's allocations go past the `malloc` family.
-enum Bypass {
-    /// Rust's `#[global_allocator]`, by name if it is a known one.
-    Global(Option<&'static str>),
-    /// An allocator that is called by its own names.
-    Named(&'static str),
-    /// A standard function that the module replaces.
-    Replaced(&'static str),
-    /// A standard function of the library that is the process's allocator.
-    ShortCut(&'static str),
-}
+const OTHER_ALLOCATOR: &str = "link it with the system's allocator for this run";
 
 pub(super) fn heap_unseen(evidence: &Evidence) -> Vec<Finding> {
     let Some(facts) = evidence.facts().filter(|facts| facts.wants_heap) else { return Vec::new() };
@@ -55,18 +24,15 @@ pub(super) fn heap_unseen(evidence: &Evidence) -> Vec<Finding> {
     if evidence.is_from_glibc() {
         let message =
             format!("no allocation was recorded, since {} cannot do that", evidence.gmon_runtime());
-        return vec![warning(message.to_owned(), &evidence.use_recorder())];
+        return vec![warning(message, &evidence.use_recorder())];
     }
     let modules = evidence.build_info.modules.iter().enumerate();
     let mut findings = Vec::from_iter(modules.filter_map(|(index, module)| {
-        // An allocator's library may be in no stack, and then nothing has opened it.
-        let path =
-            evidence.recording.modules[index].path.as_ref().filter(|_| module.binary.is_none());
-        let opened = path.and_then(|path| Binary::open(path).ok());
-        let binary = module.binary.as_ref().or(opened.as_ref());
-        let binary = binary.filter(|binary| binary.owner() != Owner::Toolchain)?;
-        let (cause, help) = explain(bypass(evidence, index, binary)?, module);
-        Some(warning(format!("allocations are missing: {cause}"), help))
+        let linked = facts.linked_allocators.iter().find(|it| it.module == module.name);
+        let missed = linked.and_then(|linked| missed_entries(evidence, index, linked));
+        let (cause, help) = missed.or_else(|| missed_global(evidence, index, linked))?;
+        let name = printable(&module.name);
+        Some(warning(format!("allocations are missing: {name} {cause}"), help))
     }));
     if facts.isolated_libraries > 0 {
         let message = "allocations may be missing: the program loaded a library with RTLD_DEEPBIND or dlmopen, \
@@ -76,67 +42,66 @@ pub(super) fn heap_unseen(evidence: &Evidence) -> Vec<Finding> {
     findings
 }
 
-fn explain(bypass: Bypass, module: &ModuleBuild) -> (String, &'static str) {
-    let module = printable(&module.name);
-    match bypass {
-        Bypass::Global(name) => (
-            format!(
-                "{module} has a #[global_allocator]{} that does not take each block from `malloc`",
-                name.map_or(String::new(), |name| format!(", {name},"))
-            ),
-            "leave it out of this build, say with `#[cfg(not(feature = \"system-allocator\"))]` on it; \
-             the allocations and their sizes stay the same",
-        ),
-        Bypass::Named(name) => (
-            format!("{module} calls {name} by its own names, and not through `malloc`"),
-            "build it with the system's allocator for this run",
-        ),
-        Bypass::Replaced(function) => (
-            format!(
-                "{module} has a `{function}` of its own, which does not take each block from the C library"
-            ),
-            "link it without that allocator for this run",
-        ),
-        Bypass::ShortCut(function) => (
-            format!("{module} serves `{function}` itself, without calling `malloc`"),
-            "run the program without that library: take it out of LD_PRELOAD, or out of the link",
-        ),
+/// Why some calls of a module's own allocator went past the recorder, and what to do.
+fn missed_entries(
+    evidence: &Evidence,
+    module: usize,
+    linked: &LinkedAllocator,
+) -> Option<(String, &'static str)> {
+    if let Some(symbol) = linked.immovable.first() {
+        let cause =
+            format!("has an allocator whose `{}` has no room for a jump", printable(symbol));
+        return Some((cause, "compile that function with -pg, or with -falign-functions=16"));
     }
+    if linked.was_refused {
+        let cause = "has an allocator of its own, and the system refused to let its code change";
+        return Some((cause.to_owned(), OTHER_ALLOCATOR));
+    }
+    if !linked.was_reached {
+        let cause =
+            "has an allocator of its own, and was loaded where the recorder could not follow";
+        return Some((cause.to_owned(), "give `dlopen` its path, with a `/` in it"));
+    }
+    let entry = inlined_entry(evidence, module)?;
+    let cause = format!("has a `{}` of its own, which was inlined", printable(entry));
+    Some((cause, "build it with --no-inline, or give that function `__attribute__((noinline))`"))
 }
 
-fn bypass(evidence: &Evidence, module: usize, binary: &Binary) -> Option<Bypass> {
-    let (defined, imported) = (binary.defined_names(), binary.imported_names());
-    let is_library = binary.is_library();
-    if is_library && defined.contains("malloc") {
-        return short_cut(evidence, |name| defined.contains(name));
+/// An entry with a copy in the program's own code, unless the copies pass their calls on.
+fn inlined_entry<'a>(evidence: &'a Evidence, module: usize) -> Option<&'a str> {
+    let builds = evidence.build_info.functions.iter().enumerate();
+    let hosts = builds.filter(|&(id, it)| it.module == module && !is_entry(evidence.name(id)));
+    let mut copies = hosts.flat_map(|(_, host)| &host.inlined_copies);
+    let is_inlined =
+        |name: &str| is_entry(name) && !name.contains("__rust") && !name.contains("::");
+    let entry = copies.find(|name| is_inlined(name) && !name.ends_with("void*)"))?;
+    (!Traffic::through(evidence, module, is_inlined).is_in_stacks).then_some(entry)
+}
+
+/// The same for a Rust program that was not built to keep its allocator's entries whole.
+fn missed_global(
+    evidence: &Evidence,
+    module: usize,
+    linked: Option<&LinkedAllocator>,
+) -> Option<(String, &'static str)> {
+    let binary = evidence.build_info.modules[module].binary.as_ref()?;
+    if binary.owner() == Owner::Toolchain || linked.is_some_and(|it| it.is_global) {
+        return None;
     }
-    let is_linked = |entry| defined.contains(entry) || imported.contains(entry);
-    let named = OWN_ENTRIES.iter().find(|(entry, _)| is_linked(entry)).map(|&(_, name)| name);
+    let defined = binary.defined_names();
     // Rust 1.88 and later mangle these names.
     let has = |end: &str| defined.iter().any(|name| name.ends_with(end));
     let is_rust = has("rust_eh_personality") || has("rust_begin_unwind") || has("__rust_alloc");
-    let may_have_global = is_rust && !has("__rdl_alloc") && (!is_library || has("__rust_alloc"));
-    let traffic = |is_entry| Traffic::through(evidence, module, is_entry);
-    // libstdc++'s own `new` may be linked statically, and then comes with its handler.
-    let replaces_new = defined.contains(NEW[0]) && !defined.contains("_ZSt15get_new_handlerv");
-    let reaches_malloc =
-        || !traffic(is_rusts_entry).is_too_much && traffic(leads_to_rusts_entry).is_in_stacks;
-    if may_have_global && (named.is_some() || !reaches_malloc()) {
-        Some(Bypass::Global(named))
-    } else if defined.contains("malloc") && !traffic(|name| name == "malloc").is_seen() {
-        Some(Bypass::Replaced("malloc"))
-    } else if replaces_new && !traffic(|name| name.starts_with("operator new(")).is_seen() {
-        Some(Bypass::Replaced("operator new"))
-    } else {
-        named.map(Bypass::Named)
+    if !is_rust || has("__rdl_alloc") || (binary.is_library() && !has("__rust_alloc")) {
+        return None;
     }
-}
-
-fn short_cut(evidence: &Evidence, is_served: impl Fn(&str) -> bool) -> Option<Bypass> {
-    let binaries = evidence.build_info.modules.iter().filter_map(|module| module.binary.as_ref());
-    let imports: Vec<_> = binaries.map(Binary::imported_names).collect();
-    let is_taken = |entry: &str| is_served(entry) && imports.iter().any(|it| it.contains(entry));
-    SHORT_CUTS.iter().find(|(entry, _)| is_taken(entry)).map(|&(_, name)| Bypass::ShortCut(name))
+    let traffic = |is_entry| Traffic::through(evidence, module, is_entry);
+    let is_seen =
+        !traffic(is_rusts_entry).is_too_much && traffic(leads_to_rusts_entry).is_in_stacks;
+    let cause = "has a #[global_allocator] that does not take each block from `malloc`, \
+        and that its build may have inlined";
+    let help = "give --heap to `cargo gprof run` or `cargo gprof build`, with a toolchain that takes unstable flags";
+    (!is_seen).then(|| (cause.to_owned(), help))
 }
 
 /// Any one of them may be inlined, and so uncounted.
@@ -152,7 +117,6 @@ fn leads_to_rusts_entry(name: &str) -> bool {
 
 /// What a run shows of the way from an allocator's entries to `malloc`.
 struct Traffic {
-    is_counted: bool,
     /// Whether an entry had more calls than there were allocations.
     is_too_much: bool,
     is_in_stacks: bool,
@@ -169,15 +133,9 @@ impl Traffic {
             |site: usize| run.sites[site].iter().any(|it| entries.contains(&it.function));
         let mut stacks = run.sums_of(Measure::Allocations).map(|(key, _)| key.stack);
         Self {
-            is_counted: calls > 0,
             is_too_much: calls as f64 > allocations(evidence),
             is_in_stacks: stacks.any(|stack| run.stack_table.frames(stack).any(is_at_entry)),
         }
-    }
-
-    /// An entry that ends by jumping to `malloc` is in no stack.
-    fn is_seen(&self) -> bool {
-        !self.is_too_much && (self.is_in_stacks || self.is_counted)
     }
 }
 

@@ -6,6 +6,7 @@
 //!
 //! Cargo stays in charge of what is built and run. We only stand before its tools: see [`wrappers`].
 
+mod allocator_entries;
 pub mod compilers;
 mod config;
 mod invocation;

@@ -252,6 +252,9 @@ pub struct BuildOptions {
     /// Count calls in C and C++ only; Rust functions still get their time
     #[arg(long)]
     pub no_rust_counts: bool,
+    /// Whether the program is to run under `--heap`.
+    #[arg(skip)]
+    pub heap: bool,
 }
 
 impl BuildOptions {

@@ -8,10 +8,9 @@ use gprof_analysis::render::text::shell_command;
 use gprof_recorder::launch::command_of;
 
 use super::compilers::Compilers;
-use super::rust_flags;
 use super::settings::Settings;
 use super::wrappers::{self, CompilerPlan, RustcPlan};
-use super::{BuildOptions, CargoOptions, Project, Verb};
+use super::{BuildOptions, CargoOptions, Project, Verb, allocator_entries, rust_flags};
 use crate::build::patch::entry_nops;
 use crate::build::shims::{
     Machine, PREFIX_VARIABLE, Shim, ShimScripts, Toolbox, fingerprint, linked_runtime, own_file,
@@ -78,6 +77,7 @@ impl BuildPlan {
         let name = object.file_name().unwrap_or_default().display();
         rustc.link_flags.push(format!("-Lnative={}", folder.display()));
         rustc.link_flags.push(format!("-lstatic:+verbatim={name}"));
+        rustc.entries_library = allocator_entries::library_in(&folder);
         let compiler = CompilerPlan {
             shim: Shim {
                 flags,
@@ -94,6 +94,10 @@ impl BuildPlan {
 
         let mut environment = wrapper_environment(&toolbox, &compilers, &settings, &target)?;
         environment.extend(toggle_environment(build));
+        if build.heap {
+            let symbols = allocator_entries::prepare(&settings, &target, &rustc.entries_library);
+            environment.extend(symbols.map(|it| (allocator_entries::VARIABLE.into(), it.into())));
+        }
         // Rust brings its own musl, and `musl-gcc` cannot link that as a static PIE.
         let is_hosts_processor = Machine::of(&target, &[]) == Machine::of(&host, &[]);
         if !is_hosts_processor && settings.linker(&target)?.is_none() {

@@ -1,6 +1,5 @@
 //! The flags that make Rust code fit for profiling, as far as the toolchain takes them.
 
-use std::env;
 use std::process::Stdio;
 
 use super::settings::Settings;
@@ -63,11 +62,7 @@ pub fn choose(
 }
 
 fn accepts(settings: &Settings, flags: &[&str]) -> bool {
-    let mut rustc = settings.rustc();
-    // -1 is how a user forbids unstable flags.
-    if env::var_os("RUSTC_BOOTSTRAP").is_none_or(|value| value != "-1") {
-        rustc.env("RUSTC_BOOTSTRAP", "1");
-    }
+    let mut rustc = settings.unstable_rustc();
     rustc.args(flags).args(["--print", "sysroot"]).stdin(Stdio::null());
     rustc.output().is_ok_and(|output| output.status.success())
 }

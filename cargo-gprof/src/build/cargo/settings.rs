@@ -60,6 +60,15 @@ impl Settings {
         command_of(wrappers.into_iter().flatten().chain([self.bare_rustc()]))
     }
 
+    /// The same, taking unstable flags unless the user forbids them.
+    pub fn unstable_rustc(&self) -> Command {
+        let mut rustc = self.rustc();
+        if std::env::var_os("RUSTC_BOOTSTRAP").is_none_or(|value| value != "-1") {
+            rustc.env("RUSTC_BOOTSTRAP", "1");
+        }
+        rustc
+    }
+
     pub fn rustc_wrapper(&self) -> Option<PathBuf> {
         self.tool("rustc-wrapper")
     }

@@ -15,8 +15,9 @@ use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
 use super::clock::Clocks;
+use super::detours::Detours;
 use super::guards::Guards;
-use super::heap::{self, Heaps};
+use super::heap::Ledgers;
 use super::library::Library;
 use super::library_calls::LibraryCalls;
 use super::samples::SampleReader;
@@ -44,6 +45,7 @@ pub struct Recorder {
     files: Files,
     launched: usize,
     stubs: Stubs,
+    detours: Detours,
     library_calls: LibraryCalls,
     guards: Guards,
     samples: SampleReader,
@@ -51,7 +53,7 @@ pub struct Recorder {
     started: Instant,
     tally: Tally,
     /// Under `--heap`.
-    heaps: Option<Heaps>,
+    heaps: Option<Ledgers>,
     /// Heap references of the tables that may still be counting.
     tables: Vec<u64>,
     last_harvest: Instant,
@@ -83,9 +85,10 @@ impl Recorder {
         files.find_recorder_at(library.path.as_ref());
         let launched = files.add_path(program);
         let mut stubs = Stubs::new(options.fast_path);
+        let mut detours = Detours::new(options.heap);
         let mut library_calls = LibraryCalls::default();
         // Now, so that the program need not wait for them.
-        stubs.plan(launched, &files);
+        stubs.plan(launched, &files, &mut detours);
         library_calls.read(launched, &files);
         let mut guards = Guards::new(target.machine);
         if clocks.has_timers {
@@ -98,6 +101,7 @@ impl Recorder {
             memory,
             launched,
             stubs,
+            detours,
             library_calls,
             files,
             guards,
@@ -105,7 +109,7 @@ impl Recorder {
             watcher: Watcher::new(options.waits, target, started),
             started,
             tally: Tally::default(),
-            heaps: options.heap.then(Heaps::default),
+            heaps: options.heap.then(Ledgers::default),
             tables: Vec::new(),
             last_harvest: Instant::now(),
             pauses: Pauses::default(),
@@ -137,6 +141,7 @@ impl Recorder {
     pub fn drain_and_nap(&mut self, longest: Duration) {
         let rings = self.memory.control().doorbell.load(Acquire);
         self.drain();
+        self.follow_heaps(false);
         if self.last_harvest.elapsed() >= HARVEST_INTERVAL {
             let namespace = fs::metadata("/proc/self/ns/pid").map(|namespace| namespace.ino()).ok();
             // A process has tables for each of its threads, and is asked after once.
@@ -163,10 +168,10 @@ impl Recorder {
 
     /// Looks at the threads that are due, or at `all`, which brings their waits up to date.
     fn watch(&mut self, all: bool) {
-        let Self { memory, files, stubs, samples, watcher, tally, .. } = self;
+        let Self { memory, files, stubs, detours, samples, watcher, tally, .. } = self;
         let new_processes = &memory.control().new_processes;
         let new = memory.take_list(new_processes, |record: &ProcessRecord| &record.next);
-        take_modules(memory, files, stubs);
+        take_modules(memory, files, stubs, detours);
         watcher.adopt(new, memory, files, tally);
         watcher.poll(all, memory, files, &mut samples.unwinder, tally);
     }
@@ -177,7 +182,7 @@ impl Recorder {
         let samples = self.memory.ready_samples();
         let requests = &self.memory.control().new_import_requests;
         let requests = self.memory.take_list(requests, |request: &ImportRequest| &request.next);
-        take_modules(&self.memory, &mut self.files, &mut self.stubs);
+        take_modules(&self.memory, &mut self.files, &mut self.stubs, &mut self.detours);
         for request in requests {
             self.library_calls.answer(request, &self.memory, &mut self.files);
         }
@@ -198,7 +203,7 @@ impl Recorder {
         self.tables.extend(memory.take_list(new_tables, |table: &ArcTable| &table.next));
         let is_final = |reference: &mut u64| memory.block(*reference).is_some_and(&mut is_final);
         let finished: Vec<_> = self.tables.extract_if(.., is_final).collect();
-        take_modules(memory, &mut self.files, &mut self.stubs);
+        take_modules(memory, &mut self.files, &mut self.stubs, &mut self.detours);
         for reference in finished {
             let Some((table, arcs)) = read_table(memory, reference) else { continue };
             let calls = self.tally.add_table(table, arcs, &self.files);
@@ -213,13 +218,22 @@ impl Recorder {
         self.last_harvest = Instant::now();
     }
 
+    /// If `is_urgent`, brings the allocations up to date.
+    fn follow_heaps(&mut self, is_urgent: bool) {
+        let Self { heaps: Some(heaps), memory, files, stubs, detours, tally, .. } = self else {
+            return;
+        };
+        // Taken before the modules, so that each finds its program.
+        heaps.take_new(memory);
+        take_modules(memory, files, stubs, detours);
+        heaps.follow(self.started.elapsed().as_secs_f64(), is_urgent, memory, files, tally);
+    }
+
     fn harvest_heaps(&mut self, has_ended: impl FnMut(u32, u64) -> bool) {
+        self.follow_heaps(false);
         let Some(heaps) = &mut self.heaps else { return };
-        for ledger in heaps.take_final(&self.memory, has_ended) {
-            take_modules(&self.memory, &mut self.files, &mut self.stubs);
-            heaps.read(ledger, &self.memory, &self.files, &mut self.tally);
-            heap::release(ledger, &self.memory);
-        }
+        let now = self.started.elapsed().as_secs_f64();
+        heaps.harvest(now, has_ended, &self.memory, &self.files, &mut self.tally);
     }
 
     /// Takes the last of the data. Nothing more is recorded after this.
@@ -244,13 +258,14 @@ impl Recorder {
     }
 }
 
-fn take_modules(memory: &Memory, files: &mut Files, stubs: &mut Stubs) {
+fn take_modules(memory: &Memory, files: &mut Files, stubs: &mut Stubs, detours: &mut Detours) {
     let new_modules = &memory.control().new_modules;
     for reference in memory.take_list(new_modules, |record: &ModuleRecord| &record.next) {
         let Some(record) = memory.block::<ModuleRecord>(reference) else { continue };
         let path = memory.tail::<ModuleRecord, _>(reference, record.path_bytes.load(Relaxed));
         files.add_record(record, path);
-        stubs.offer(record, files);
+        stubs.offer(record, files, detours);
+        detours.offer(record, files, memory);
         shared_memory::raise_flag(&record.taken);
     }
 }

@@ -60,6 +60,9 @@ impl Recorder {
     /// Everything so far, or all that has come `since` a mark.
     pub fn read(&mut self, since: Option<Mark>, facts: &mut Facts) -> Reading {
         let (totals, heaps) = self.recorded();
+        let start = since.as_ref().map_or(0.0, |mark| mark.time_range.start);
+        facts.live_heap = heaps.as_ref().and_then(|heaps| heaps.live_heap(start));
+        facts.linked_allocators = self.detours.allocators(&self.files, &self.memory);
         let (totals, sums) = match since {
             Some(mark) => (totals.since(&mark.totals), mark.time_range.sums.take()),
             None => (totals, self.tally.timeline.sums.clone()),
@@ -124,6 +127,7 @@ impl Recorder {
         if self.memory.control().closed.load(Relaxed) == 0 {
             self.watch(true);
             self.drain();
+            self.follow_heaps(true);
             self.harvest(|_, _| false);
         }
         let Self { memory, files, tally, .. } = self;
@@ -131,7 +135,7 @@ impl Recorder {
         for (table, arcs) in self.tables.iter().filter_map(|&it| read_table(memory, it)) {
             tally.add_table(table, arcs, files);
         }
-        let heaps = self.heaps.clone().map(|heaps| heaps.finished(memory, files, tally));
+        let heaps = self.heaps.as_mut().map(|heaps| heaps.read(memory, files, tally));
         (std::mem::replace(&mut tally.totals, settled), heaps)
     }
 

@@ -22,12 +22,18 @@ import { byId } from "./page.js";
  * @property {string} label
  * @property {[running: number, ready: number, waiting: number, parked: number][]} columns In percent.
  *
+ * @typedef {object} HeapStrip
+ * @property {number[]} heights For each column, in percent of the highest.
+ * @property {number} highestColumn
+ * @property {string} label
+ *
  * @typedef {object} Timeline
  * @property {number} sliceSeconds
  * @property {number} first
  * @property {number} end The slice after the last.
  * @property {number} slicesInColumn
  * @property {Strip[]} strips
+ * @property {HeapStrip | null} heap
  *
  * @typedef {object} Run
  * @property {Subject[]} subjects

@@ -1,4 +1,4 @@
-// A strip for each thread, running or waiting. Dragging across them narrows the other views.
+// A strip for each thread, running or waiting, and one for the heap. Dragging across them narrows the other views.
 
 import { amountText, seconds } from "./figures.js";
 import { bindKeys, byId, clamped, element, rove } from "./page.js";
@@ -51,6 +51,7 @@ export class Strips {
       return element("div", "strip", this.#labels[strip], element("div", "bands", ...bands));
     });
     byId("strips").replaceChildren(...rows);
+    if (timeline.heap) drawHeap(timeline.heap);
     byId("axis").replaceChildren(...this.#ticks());
     byId("timeline").hidden = false;
 
@@ -181,6 +182,17 @@ export class Strips {
     lanes.addEventListener("pointerup", drop, { signal });
     lanes.addEventListener("pointercancel", drop, { signal });
   }
+}
+
+/** @param {import("./data.js").HeapStrip} heap */
+function drawHeap({ heights, highestColumn, label }) {
+  const place = (highestColumn + 0.5) / heights.length;
+  const mark = element("span", place > 0.5 ? "peak late" : "peak", label);
+  if (place > 0.5) mark.style.right = `${100 * (1 - place)}%`;
+  else mark.style.left = `${100 * place}%`;
+  const curve = element("div", "bands", band("live", heights), mark);
+  byId("heap").replaceChildren(element("span", "faint", "live heap"), curve);
+  byId("heap").hidden = false;
 }
 
 /**

@@ -8,6 +8,7 @@ use gprof_recorder::launch::command_of;
 use serde::{Deserialize, Serialize};
 
 use super::rustc_call::RustcCall;
+use crate::build::cargo::allocator_entries;
 use crate::build::patch::entry_nops;
 use crate::build::shims::LinkFlags;
 use crate::build::shims::wrapper::hand_over;
@@ -35,6 +36,8 @@ pub struct RustcPlan {
     pub has_nops: bool,
     /// What that needs in the link of an executable or a shared library.
     pub nop_link_flags: Vec<String>,
+    /// The crate that is linked under `--heap`.
+    pub entries_library: PathBuf,
     /// The user's flags for build scripts and proc-macros, which Cargo withholds when it is given
     /// a `--target`.
     pub host_flags: Vec<String>,
@@ -61,7 +64,10 @@ impl RustcPlan {
                     call.make_link_harmless(&mut link);
                 }
                 call.arguments.extend(self.additions(&call.words()));
-                call.environment.extend(self.unstable.then_some(("RUSTC_BOOTSTRAP", "1")));
+                let for_heap = self.heap_additions(&call.words());
+                let is_unstable = self.unstable || !for_heap.is_empty();
+                call.arguments.extend(for_heap);
+                call.environment.extend(is_unstable.then_some(("RUSTC_BOOTSTRAP", "1")));
             }
             Some(_) => return hand_over(command_of(words)),
         }
@@ -72,7 +78,23 @@ impl RustcPlan {
                 .or_cannot(format_args!("put the calls of the counting hook in {}", file.display()))
                 .map_err(|failure| failure.help("`--no-rust-counts` builds without them"))?;
         }
-        call.hide_environment_from_cargo(suffix).or_cannot("write the crate's list of inputs")
+        let listing = "write the crate's list of inputs";
+        if is_for_target && may_have_global_allocator(&call, suffix) {
+            call.have_cargo_watch(allocator_entries::VARIABLE, suffix).or_cannot(listing)?;
+        }
+        call.hide_environment_from_cargo(suffix).or_cannot(listing)
+    }
+
+    fn heap_additions(&self, arguments: &[&str]) -> Vec<String> {
+        let mut flags = allocator_entries::flags();
+        // Under `-Zbuild-std`, our crate would bring a second `core`.
+        let has_own_core =
+            arguments.iter().any(|it| it.contains("noprelude") && it.contains(":core="));
+        let is_linked = makes_executable(arguments) || makes_shared_library(arguments);
+        if !flags.is_empty() && is_linked && !has_own_core {
+            flags.extend(allocator_entries::link_flags(&self.entries_library));
+        }
+        flags
     }
 
     fn additions(&self, arguments: &[&str]) -> Vec<String> {
@@ -148,6 +170,14 @@ fn linked_file(call: &RustcCall, suffix: &str) -> Option<PathBuf> {
         _ => return None,
     };
     Some(Path::new(call.value_of("--out-dir")?).join(file)).filter(|file| file.exists())
+}
+
+/// Whether what a call has made would differ under `--heap`.
+fn may_have_global_allocator(call: &RustcCall, suffix: &str) -> bool {
+    let name = call.value_of("--crate-name").unwrap_or_default();
+    let folder = Path::new(call.value_of("--out-dir").unwrap_or_default());
+    allocator_entries::is_in_library(&folder.join(format!("lib{name}{suffix}.rlib")))
+        || linked_file(call, suffix).is_some_and(|it| allocator_entries::may_be_in_program(&it))
 }
 
 #[cfg(test)]

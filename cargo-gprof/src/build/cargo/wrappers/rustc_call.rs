@@ -1,7 +1,7 @@
 //! One call of `rustc`: reading its arguments, and starting it.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::{env, fs, io};
 
@@ -81,12 +81,23 @@ impl RustcCall {
         command
     }
 
+    fn list_of_inputs(&self, suffix: &str) -> PathBuf {
+        let name = env::var("CARGO_CRATE_NAME").unwrap_or_default();
+        Path::new(self.value_of("--out-dir").unwrap_or_default()).join(format!("{name}{suffix}.d"))
+    }
+
+    /// Has Cargo rebuild the crate when `variable`, whose value is one plain line, changes.
+    pub fn have_cargo_watch(&self, variable: &str, suffix: &str) -> io::Result<()> {
+        let file = self.list_of_inputs(suffix);
+        let Ok(text) = fs::read_to_string(&file) else { return Ok(()) };
+        let value = env::var(variable).map(|value| format!("={value}")).unwrap_or_default();
+        fs::write(file, format!("{text}# env-dep:{variable}{value}\n"))
+    }
+
     /// rustc tells Cargo which variables the crate read. Cargo does not have those that we set,
     /// and so would find them changed on every run.
     pub fn hide_environment_from_cargo(&self, suffix: &str) -> io::Result<()> {
-        let name = env::var("CARGO_CRATE_NAME").unwrap_or_default();
-        let folder = Path::new(self.value_of("--out-dir").unwrap_or_default());
-        let file = folder.join(format!("{name}{suffix}.d"));
+        let file = self.list_of_inputs(suffix);
         let Ok(text) = fs::read_to_string(&file) else { return Ok(()) };
         let is_ours = |line: &str| {
             let read = line.strip_prefix("# env-dep:").and_then(|read| read.split_once('='));
