@@ -1,6 +1,7 @@
 //! End-to-end tests: the built command, with real compilers and build systems.
 
 mod analysis;
+mod attach;
 mod bad_input;
 mod c_imports;
 mod call_graph;

@@ -46,6 +46,9 @@ pub enum Command {
     /// Profile a program that is already built, or a script that starts one
     #[command(after_help = commands::exec::EXAMPLES)]
     Exec(commands::exec::Exec),
+    /// Profile a process that is already running, however it was built
+    #[command(after_help = commands::attach::EXAMPLES)]
+    Attach(commands::attach::Attach),
     /// Show a stored run, or the gmon.out files of any program
     #[command(after_help = commands::report::EXAMPLES)]
     Report(commands::report::Report),

@@ -49,6 +49,7 @@ fn dispatch(command: Command) -> Result<u8> {
         Command::Sweep(sweep) => sweep.execute(),
         Command::Build(build) => build.execute(),
         Command::Exec(exec) => exec.execute(),
+        Command::Attach(attach) => attach.execute(),
         Command::Report(report) => report.execute(),
         Command::Snapshot(snapshot) => snapshot.execute(),
         Command::Diff(diff) => diff.execute(),

@@ -1,4 +1,4 @@
-//! Starts a program under a profiling runtime, and gives what the runtime saw as a `Recording`.
+//! Starts a program under a profiling runtime, or attaches to a process, and gives a `Recording`.
 //!
 //! The recorder has two halves. The C in `runtime/` is preloaded into the program, and writes to
 //! shared memory. The Rust here drains that memory, and does out of process all that can be:
@@ -6,6 +6,7 @@
 //!
 //! This crate is a part of `cargo gprof`, and all of its interface is internal.
 
+pub mod attach;
 pub mod cache;
 pub mod code;
 mod error;

@@ -49,9 +49,15 @@ pub fn record(
     let mut nap = |progress: Progress, longest: Duration| {
         let delay_left = offer.recorder().and_then(|recorder| delay.follow(progress, recorder));
         snapshots.serve(offer.recorder(), delay.recorded(progress.usage));
-        match offer.recorder() {
-            Some(recorder) => recorder.drain_and_nap(longest.min(delay_left.unwrap_or(longest))),
-            None => {
+        match &mut offer {
+            Offer::Recorder(recorder) => {
+                recorder.drain_and_nap(longest.min(delay_left.unwrap_or(longest)))
+            }
+            Offer::Outside(sampler) => {
+                progress.pid.into_iter().for_each(|pid| sampler.follow_child(pid));
+                sampler.drain_and_nap(longest);
+            }
+            Offer::Glibc(_) => {
                 // The program will write its profile there, even if a clean-up has removed it.
                 let _ = std::fs::create_dir_all(folder);
                 std::thread::sleep(longest);
@@ -71,6 +77,10 @@ pub fn record(
             facts.losses.extend(left_out);
             delay.recorded(whole).describe(&mut facts);
             recorder.into_recording(user_seconds, &mut facts, notify)
+        }
+        Ran::Outside(sampler) => {
+            whole.describe(&mut facts);
+            sampler.into_recording(&mut facts)
         }
         Ran::Glibc { program, fallback } => {
             (facts.runtime, facts.fallback) = (Runtime::Glibc, fallback);

@@ -29,6 +29,8 @@ pub struct Facts {
     pub delay: Option<Duration>,
     /// Which part was taken of a run that was going on.
     pub snapshot: Option<Snapshot>,
+    /// What could be seen of a process that had no runtime in it.
+    pub outside: Option<Outside>,
     /// From its start until its last process ended, or of the part that was recorded.
     pub wall_seconds: f64,
     /// User and system time of the program and its children, as the kernel accounts for it.
@@ -72,6 +74,35 @@ impl Facts {
     pub(crate) fn is_partial(&self) -> bool {
         self.delay.is_some() || self.snapshot.is_some()
     }
+}
+
+/// A recording that was made from outside its process, as by `attach`.
+#[derive(Clone, Debug, Default)]
+pub struct Outside {
+    /// The process, if it was already running.
+    pub pid: Option<u32>,
+    /// What the kernel let us sample.
+    pub sight: Sight,
+    /// The CPU time that no sample stands for.
+    pub unseen_seconds: f64,
+    /// How many found no room.
+    pub lost_samples: u64,
+    /// Whether we had root's rights.
+    pub is_root: bool,
+    /// Our own executable.
+    pub command: PathBuf,
+}
+
+/// What the kernel lets a user sample in another process.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Sight {
+    /// `perf_event` is refused.
+    #[default]
+    Nothing,
+    /// Not its system calls and page faults.
+    UserCode,
+    /// Those too.
+    Everything,
 }
 
 /// A part of a live run.

@@ -1,5 +1,6 @@
 //! An executable or a shared library, opened for lookups.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -118,9 +119,10 @@ impl Binary {
         let Ok(elf) = object::File::parse(&*self.bytes) else { return Owner::Project };
         let has = |section| elf.section_by_name(section).is_some();
         // Outside the system's folders, a runtime's library versions its symbols, or is Rust's.
-        let is_runtime =
-            is_runtime_soname(&self.path.file_name().unwrap_or_default().to_string_lossy())
-                && (self.is_systems() || has(".gnu.version_d") || has(".rustc"));
+        let is_runtime = is_runtime_soname(
+            &soname(&elf)
+                .unwrap_or_else(|| self.path.file_name().unwrap_or_default().to_string_lossy()),
+        ) && (self.is_systems() || has(".gnu.version_d") || has(".rustc"));
         match self.instrumentation.compiled {
             false if is_runtime => Owner::Toolchain,
             false if self.is_library() && !self.is_static => Owner::Dependency,
@@ -210,4 +212,12 @@ impl Binary {
         let ends = start..=end.min(start.saturating_add(LONGEST_PROLOGUE));
         ends.skip(1).filter_map(|end| self.call_returning_to(end)).any(is_wanted)
     }
+}
+
+/// A file that was deleted, or lies in a container, is opened under a path that is not its name.
+fn soname<'a>(elf: &object::File<'a>) -> Option<Cow<'a, str>> {
+    let object::File::Elf64(elf) = elf else { return None };
+    let table = elf.elf_dynamic_table().ok()?;
+    let entry = table.iter().find(|entry| entry.tag == object::elf::DT_SONAME)?;
+    Some(String::from_utf8_lossy(table.string(entry).ok()?))
 }

@@ -1,5 +1,6 @@
 //! One module for each subcommand.
 
+pub mod attach;
 pub mod build;
 pub mod clean;
 pub mod completions;

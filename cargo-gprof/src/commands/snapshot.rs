@@ -47,6 +47,16 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Of the live run in a folder.
+    pub fn of(
+        run: PathBuf,
+        time_range: Option<Duration>,
+        out: Option<PathBuf>,
+        options: ReportOptions,
+    ) -> Self {
+        Self { run: Some(run), time_range, out, runs: RunsOptions::default(), options }
+    }
+
     pub fn execute(self) -> Result<u8> {
         self.options.check()?;
         let live = self.run.clone().map_or_else(|| self.only_live_run(), Ok)?;
@@ -86,7 +96,7 @@ impl Snapshot {
         match ours.len() {
             1 => Ok(ours.remove(0).folder),
             0 if others.is_empty() => Err(Failure::new("there is no live run").help(
-                "start the program with `cargo gprof run` or `cargo gprof exec -- PROGRAM`, and leave it running",
+                "start the program with `cargo gprof run` or `cargo gprof exec -- PROGRAM`; for one that is already running, use `cargo gprof attach PID`",
             )),
             0 => Err(Failure::new("there is no live run here")
                 .help(format_args!("for one elsewhere: {}", choices(&others)))),

@@ -19,8 +19,8 @@ use crate::build::cargo::{CargoOptions, Project};
 use crate::failure::{Failure, Result};
 use crate::output::Format;
 
-const SUBCOMMANDS: [&str; 10] =
-    ["run", "test", "bench", "nextest", "build", "exec", "report", "snapshot", "sweep", "diff"];
+const SUBCOMMANDS: [&str; 11] =
+    ["run", "test", "bench", "nextest", "build", "exec", "attach", "report", "snapshot", "sweep", "diff"];
 const OPT_OUT: &str = "no-defaults";
 /// These say where the defaults are, or whether to read them.
 const NOT_KEYS: [&str; 3] = ["manifest-path", OPT_OUT, "help"];
@@ -36,7 +36,7 @@ const NARROW_KEYS: [(&str, &[&str]); 12] = [
     ("tests", &["test", "nextest"]),
     ("benches", &["bench"]),
     ("all-targets", &["test", "nextest", "bench"]),
-    ("output", &["run", "test", "nextest", "bench", "exec", "report", "snapshot"]),
+    ("output", &["run", "test", "nextest", "bench", "exec", "attach", "report", "snapshot"]),
     ("out", &["run", "test", "nextest", "bench", "exec", "sweep"]),
 ];
 /// Flags that answer one question, so that giving any of them outranks the defaults of all.

@@ -25,7 +25,7 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 24 * 3600);
 const PREFIX: &str = "run-";
 
 /// The flags that lead a subcommand which builds nothing to a project's runs.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct RunsOptions {
     /// The Cargo.toml of the project whose runs are meant
     #[arg(long, value_name = "PATH")]

@@ -3,6 +3,7 @@
 mod options;
 pub mod second_run;
 pub mod stdin;
+pub mod sudo;
 
 use std::path::Path;
 
@@ -71,22 +72,33 @@ pub fn conclude(
     record: &RecordOptions,
     report: &ReportOptions,
 ) -> Result<(Run, u8)> {
+    let (run, gate) = store_and_present(analysis, runs, folder, report, Stream::Stderr)?;
+    let failed = run.ending.map(|ending| ending.status()).filter(|&status| status != 0);
+    Ok((run, failed.filter(|_| !record.ignore_status).unwrap_or(gate)))
+}
+
+/// Gives the run, and 0 or `GATE_TRIPPED`.
+pub fn store_and_present(
+    analysis: Analysis,
+    runs: &Runs,
+    folder: &mut LockedFolder,
+    report: &ReportOptions,
+    stream: Stream,
+) -> Result<(Run, u8)> {
     let stored = runs.store(&analysis, folder);
     let run = analysis.run;
     if let Err(failure) = stored {
         // It cannot be had again. What the folder holds for GNU gprof is the earlier run's.
-        if let Err(unshown) = show(&run, None, report, Stream::Stderr) {
+        if let Err(unshown) = show(&run, None, report, stream) {
             show_instead(&run, report);
             console::failure(&unshown);
         }
         return Err(failure);
     }
-    let gate = present(&run, folder, report, Stream::Stderr);
+    let gate = present(&run, folder, report, stream);
     let gate = gate.inspect_err(|_| show_instead(&run, report));
     console::status("Saved", console::from_here(folder).display());
-    let gate = gate?;
-    let failed = run.ending.map(|ending| ending.status()).filter(|&status| status != 0);
-    Ok((run, failed.filter(|_| !record.ignore_status).unwrap_or(gate)))
+    Ok((run, gate?))
 }
 
 /// Prints the table of a new run whose report could not be made or written, as on a full disk.

@@ -31,6 +31,9 @@ pub const UNSEEN: usize = 5;
 /// The thunks of all plans for library calls, in the order in which those were made.
 pub const THUNKS: usize = 6;
 
+/// Of the file in memory that the recorder is loaded from.
+pub const RECORDER_NAME: &str = "cargo-gprof-recorder";
+
 /// Well under the usual limit on descriptors. Further files are opened again when needed.
 const MOST_HELD_OPEN: usize = 700;
 /// A file may be written over once it is unloaded, so we copy those that are worth the memory.
@@ -141,6 +144,14 @@ impl Files {
         let index = self.add(path, identity, open_if(path, identity), 0);
         self.by_identity.insert(identity, (index, 0));
         index
+    }
+
+    /// The index of a file that a process knows by `path`. Without its bytes, it is only a name.
+    pub fn add_opened(&mut self, path: &Path, file: Option<File>) -> usize {
+        match file.as_ref().and_then(|file| file.metadata().ok()) {
+            Some(metadata) => self.add(path, metadata.into(), file, 0),
+            None => self.add_missing(path.to_owned()),
+        }
     }
 
     pub fn add_record(&mut self, record: &ModuleRecord, path: &[AtomicU8]) {

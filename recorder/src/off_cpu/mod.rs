@@ -14,9 +14,10 @@ mod prologue;
 mod round;
 mod sighting;
 mod stack;
-mod task;
+pub mod task;
 mod watched_process;
 mod watched_thread;
 mod watcher;
 
+pub use process::Process;
 pub use watcher::Watcher;

@@ -37,6 +37,14 @@ pub struct Blocked {
 }
 
 impl Task {
+    /// Nothing if the process has ended, or is hidden.
+    pub fn all_of(pid: u32) -> impl Iterator<Item = Self> {
+        let tasks = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+        tasks.filter_map(move |task| {
+            Some(Self { pid, tid: task.file_name().to_str()?.parse().ok()? })
+        })
+    }
+
     pub fn path(self, name: &str) -> String {
         format!("/proc/{}/task/{}/{name}", self.pid, self.tid)
     }

@@ -34,20 +34,23 @@ impl WatchedProcess {
         self.threads.len() + self.back_off.len()
     }
 
-    /// Gives whether it lives on. Moments count from `started`.
+    /// Gives whether it lives on. Moments count from `started`. Without a `record`, nothing tells
+    /// of new threads, so each round lists them.
     pub fn poll(
         &mut self,
-        record: &ProcessRecord,
+        record: Option<&ProcessRecord>,
         round: &mut Round,
         started: Instant,
         reader: &mut StackReader,
     ) -> bool {
-        if record.is_paused.load(Relaxed) != 0 {
+        if record.is_some_and(|record| record.is_paused.load(Relaxed) != 0) {
             self.let_go(round.moment, reader.tally);
             return self.process.exists();
         }
-        let threads_started = Some(record.threads_started.load(Relaxed));
-        if std::mem::replace(&mut self.listed_at, threads_started) != threads_started {
+        let threads_started = record.map(|record| record.threads_started.load(Relaxed));
+        if std::mem::replace(&mut self.listed_at, threads_started) != threads_started
+            || record.is_none()
+        {
             self.find_threads(round);
         }
         let (due, still_since) = self.back_off.take_due(self.process.pid, round);

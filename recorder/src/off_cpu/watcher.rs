@@ -93,7 +93,8 @@ impl Watcher {
         files: &Files,
         tally: &mut Tally,
     ) {
-        for reference in references.into_iter().filter(|_| self.can_see) {
+        let can_see = self.can_see;
+        for reference in references.into_iter().filter(|_| can_see) {
             let Some(record) = memory.block::<ProcessRecord>(reference) else { continue };
             let process = Process::new(reference, record, files);
             // 0 is a process without `/proc`, which is most likely still beside us.
@@ -102,18 +103,29 @@ impl Watcher {
                 self.obstacles.insert(process.program, Obstacle::OtherNamespace);
                 continue;
             }
-            let new = WatchedProcess::new(process);
-            if let Some(mut former) = self.processes.insert(new.process.pid, new) {
-                former.let_go(self.started.elapsed().as_secs_f64(), tally);
-            }
+            self.watch(process, tally);
+        }
+    }
+
+    /// Starts watching a process, in place of the program that it was before.
+    pub fn watch(&mut self, process: Process, tally: &mut Tally) {
+        let new = self.can_see.then(|| WatchedProcess::new(process));
+        let former = new.and_then(|new| self.processes.insert(new.process.pid, new));
+        if let Some(mut former) = former {
+            former.let_go(self.now(), tally);
         }
     }
 
     /// Polls the threads that are due. To bring the tally up to date, `all` are.
-    pub fn poll(
+    pub fn poll(&mut self, all: bool, memory: &Memory, files: &Files, unwinder: &mut Unwinder, tally: &mut Tally) {
+        self.poll_in(all, Some(memory), files, unwinder, tally);
+    }
+
+    /// The same, where only recorded processes need `memory`.
+    pub fn poll_in(
         &mut self,
         all: bool,
-        memory: &Memory,
+        memory: Option<&Memory>,
         files: &Files,
         unwinder: &mut Unwinder,
         tally: &mut Tally,
@@ -132,9 +144,8 @@ impl Watcher {
         let mut reader =
             StackReader { files, unwinder, frame_records: &mut self.frame_records, tally };
         self.processes.retain(|_, watched| {
-            let record = memory.block(watched.process.reference);
-            let lives =
-                record.is_some_and(|it| watched.poll(it, &mut round, self.started, &mut reader));
+            let record = watched.process.reference().and_then(|reference| memory?.block(reference));
+            let lives = watched.poll(record, &mut round, self.started, &mut reader);
             if watched.was_refused {
                 self.obstacles.insert(watched.process.program, Obstacle::Refused);
             }

@@ -8,7 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::heap::Heaps;
 use super::library_calls::Callees;
-use crate::code::files::{CodeFile, GENERATED, THUNKS};
+use crate::code::files::{CodeFile, Files, GENERATED, THUNKS};
+use crate::tally::Tally;
 use crate::tally::totals::{ProgramTotals, Totals};
 
 /// What a recorder had at one moment. It borrows nothing, so another thread can take it from here.
@@ -29,6 +30,24 @@ pub struct Reading {
 }
 
 impl Reading {
+    /// Of a recording that has only samples.
+    pub fn of_tally(outline: Recording, launched: usize, files: Files, tally: Tally) -> Self {
+        let Tally { threads, stacks, timeline, totals, .. } = tally;
+        let (files, sums, callees) = (files.list, timeline.sums, Callees::default());
+        Self {
+            outline,
+            launched,
+            files,
+            threads,
+            stacks,
+            totals,
+            sums,
+            heaps: None,
+            callees,
+            lacks_library_calls: true,
+        }
+    }
+
     pub fn into_recording(mut self) -> Recording {
         let mut recording = std::mem::take(&mut self.outline);
         self.totals.events.values().for_each(|&event| self.sums.add(event));

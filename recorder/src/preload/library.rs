@@ -10,6 +10,7 @@ use gprof_analysis::events::facts::Fallback;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::cache::{self, fingerprint};
+use crate::code::files::RECORDER_NAME;
 use crate::code::machine::Machine;
 
 /// Empty on a system that the recorder is not made for.
@@ -52,7 +53,7 @@ impl Library {
 
     fn holding(library: &[u8]) -> Result<Self, Fallback> {
         let create = || -> io::Result<Self> {
-            let mut file = File::from(memfd_create("cargo-gprof-recorder", MemfdFlags::CLOEXEC)?);
+            let mut file = File::from(memfd_create(RECORDER_NAME, MemfdFlags::CLOEXEC)?);
             file.write_all(library)?;
             let pid = fs::read_link("/proc/self")?;
             Ok(Self {

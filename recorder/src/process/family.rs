@@ -33,8 +33,7 @@ impl Member {
                 threads,
                 cpu_ticks: stat.cpu_ticks(),
                 parent: stat.parent()?,
-                // A process also shows as a zombie when only its first thread has ended.
-                is_dead: state == 'Z' && threads <= 1,
+                is_dead: stat.is_dead(),
                 is_running: state == 'R',
             })
         })

@@ -9,6 +9,8 @@ use gprof_analysis::events::facts::Facts;
 pub struct Progress {
     /// Of this repeat; zero just before the program is started.
     pub elapsed: Duration,
+    /// The process that was started, once there is one.
+    pub pid: Option<u32>,
     /// Of all the repeats.
     pub usage: Usage,
 }

@@ -34,6 +34,15 @@ impl<'a> Stat<'a> {
         self.field(3)
     }
 
+    /// A process also shows as a zombie when only its first thread has ended.
+    pub fn is_dead(&self) -> bool {
+        self.state() == Some('Z') && self.threads().is_none_or(|threads| threads <= 1)
+    }
+
+    pub fn is_kernel_thread(&self) -> bool {
+        self.field::<i64>(9).is_some_and(|flags| flags & i64::from(libc::PF_KTHREAD) != 0)
+    }
+
     pub fn parent(&self) -> Option<i32> {
         self.field(4)
     }

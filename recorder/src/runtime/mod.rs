@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use gprof_analysis::events::facts::{Fallback, Loss, Runtime};
 use gprof_analysis::symbols::Inspection;
 
+use crate::attach::Sampler;
 use crate::launch::Launch;
 use crate::options::Options;
 use crate::preload::Recorder;
@@ -19,6 +20,8 @@ pub enum Offer {
     Recorder(Box<Recorder>),
     /// With the reason, unless the user chose it.
     Glibc(Option<Fallback>),
+    /// For a program that neither runtime reaches.
+    Outside(Box<Sampler>),
 }
 
 /// The runtime that has the profile.
@@ -33,12 +36,17 @@ pub enum Ran {
         program: PathBuf,
         fallback: Option<Fallback>,
     },
+    Outside(Box<Sampler>),
 }
 
 impl Offer {
     pub fn to(profiled: &Program, launch: &Launch, options: &Options) -> Self {
         if options.runtime == Some(Runtime::Glibc) {
             return Self::Glibc(None);
+        }
+        if let Some(machine) = profiled.unreachable_on() {
+            let sampler = Sampler::for_child(&profiled.path, machine, options.rate, options.waits);
+            return Self::Outside(Box::new(sampler));
         }
         match profiled
             .target()
@@ -52,7 +60,7 @@ impl Offer {
     pub fn recorder(&mut self) -> Option<&mut Recorder> {
         match self {
             Self::Recorder(recorder) => Some(recorder),
-            Self::Glibc(_) => None,
+            Self::Glibc(_) | Self::Outside(_) => None,
         }
     }
 
@@ -65,6 +73,12 @@ impl Offer {
     ) -> Ran {
         let mut recorder = match self {
             Self::Recorder(recorder) => recorder,
+            // A launcher, or a stripped program, may turn out to have written a profile.
+            Self::Outside(sampler) if !has_gmon => return Ran::Outside(sampler),
+            Self::Outside(_) => {
+                let program = first_with_profiler(&started).unwrap_or(&profiled.path).into();
+                return Ran::Glibc { program, fallback: Some(profiled.why_unreached()) };
+            }
             Self::Glibc(fallback) => {
                 // A script has no profiler, but what it starts may.
                 let program = first_with_profiler([&profiled.path].into_iter().chain(&started));

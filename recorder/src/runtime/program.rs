@@ -59,6 +59,15 @@ impl Program {
         }
     }
 
+    /// Its machine, if the recorder cannot get into it and it has no runtime of its own either.
+    pub fn unreachable_on(&self) -> Option<Machine> {
+        let is_closed =
+            |it: Inspection| (it.is_static || it.is_for_musl) && !it.instrumentation.linked;
+        let runs_here =
+            self.machine() == Machine::HOST && self.runner.is_none() && !self.is_under_qemu;
+        Machine::HOST.filter(|_| runs_here && self.inspection.is_some_and(is_closed))
+    }
+
     fn machine(&self) -> Option<Machine> {
         match self.inspection.map(|it| (it.machine, it.layout.pointer_bytes)) {
             None => Machine::HOST,

@@ -27,6 +27,8 @@ pub struct LiveRun {
     pub folder: PathBuf,
     /// Where its command was given.
     pub started_in: PathBuf,
+    /// That of the command.
+    pub pid: u32,
 }
 
 impl Listener {
@@ -72,6 +74,7 @@ pub fn live_runs() -> Vec<LiveRun> {
         (socket.uid() == geteuid().as_raw()).then_some(LiveRun {
             folder: folder.canonicalize().ok()?,
             started_in: fs::read_link(process.join("cwd")).ok()?,
+            pid: process.file_name()?.to_str()?.parse().ok()?,
         })
     };
     let mut runs = Vec::from_iter(String::from_utf8_lossy(&sockets).lines().filter_map(run));

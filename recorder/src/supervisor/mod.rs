@@ -102,7 +102,11 @@ impl<'a> Supervisor<'a> {
     pub fn progress(&self, elapsed: Duration) -> Progress {
         let wall = self.facts.wall_seconds + elapsed.as_secs_f64();
         let cpu = self.facts.cpu_seconds + self.living_seconds;
-        Progress { elapsed, usage: Usage { wall, cpu, runnable: self.runnable.as_secs_f64() } }
+        Progress {
+            elapsed,
+            pid: None,
+            usage: Usage { wall, cpu, runnable: self.runnable.as_secs_f64() },
+        }
     }
 
     fn run_once(
@@ -163,7 +167,8 @@ impl<'a> Supervisor<'a> {
             }
             // Short naps at first, to see the threads of a short program.
             let elapsed = started.elapsed();
-            nap(self.progress(elapsed), (elapsed / 4).clamp(Duration::from_millis(1), LONGEST_NAP));
+            let progress = Progress { pid: Some(root as u32), ..self.progress(elapsed) };
+            nap(progress, (elapsed / 4).clamp(Duration::from_millis(1), LONGEST_NAP));
         }
         self.living_seconds = 0.0;
         self.facts.wall_seconds += started.elapsed().as_secs_f64();

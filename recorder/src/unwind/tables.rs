@@ -1,19 +1,24 @@
 //! One step up a stack, by the DWARF rules of the file that the code is in.
 
+#[path = "epilogue.rs"]
+mod epilogue;
+
 use std::fs::{self, File};
 use std::io::Cursor;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use framehop::aarch64::{CacheAarch64, PtrAuthMask, UnwindRegsAarch64, UnwinderAarch64};
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use framehop::{ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder};
-use gimli::{BaseAddresses, EhFrameHdr, LittleEndian};
+use gimli::{BaseAddresses, CieOrFde, EhFrame, EhFrameHdr, LittleEndian, UnwindSection};
 use gprof_analysis::events::Address;
 use object::read::ReadCacheOps;
 use object::{Object, ObjectSection, ReadCache};
 use rustc_hash::FxHashMap;
 
 use crate::code::machine::Machine;
+use epilogue::Epilogues;
 
 /// What is left of an AArch64 return address without its authentication code.
 pub const ADDRESS_MASK: u64 = (1 << 48) - 1;
@@ -41,6 +46,8 @@ pub struct UnwindTables {
     has_rules: FxHashMap<usize, bool>,
     /// For each file, the sorted first addresses of its functions.
     function_starts: FxHashMap<usize, Vec<u64>>,
+    /// For the files whose C library may have no rules.
+    epilogues: FxHashMap<usize, Epilogues>,
 }
 
 impl UnwindTables {
@@ -49,7 +56,8 @@ impl UnwindTables {
             Machine::X86_64 => Rules::X86_64(UnwinderX86_64::new(), CacheX86_64::new()),
             Machine::Aarch64 => Rules::Aarch64(UnwinderAarch64::new(), CacheAarch64::new()),
         };
-        Self { rules, has_rules: FxHashMap::default(), function_starts: FxHashMap::default() }
+        let (has_rules, function_starts, epilogues) = Default::default();
+        Self { rules, has_rules, function_starts, epilogues }
     }
 
     /// Reads a file's rules the first time, and tells whether it has any.
@@ -59,7 +67,8 @@ impl UnwindTables {
         }
         let sections = open().and_then(read_sections);
         self.has_rules.insert(file, sections.is_some());
-        let Some(sections) = sections else { return false };
+        let Some((sections, epilogues)) = sections else { return false };
+        self.epilogues.extend(epilogues.map(|epilogues| (file, epilogues)));
         self.function_starts.insert(file, function_starts(&sections).unwrap_or_default());
         let base = file as u64 * FILE_SPACING;
         let module = Module::new(String::new(), base..base + FILE_SPACING, base, sections);
@@ -84,6 +93,13 @@ impl UnwindTables {
         now: Registers,
         mut read: impl FnMut(u64) -> Result<u64, ()>,
     ) -> Result<Option<Registers>, framehop::Error> {
+        let next = place.in_module + u64::from(!now.was_interrupted);
+        if let Some(frame) = self.epilogues.get_mut(&place.module).and_then(|it| it.frame(place.in_module, next)) {
+            let mut saved = |offset| read(now.sp.wrapping_add_signed(offset)).ok();
+            let (pc, fp) = (saved(frame.return_address), frame.frame_pointer.and_then(saved));
+            let (sp, fp) = (now.sp.wrapping_add_signed(frame.return_address + 8), fp.unwrap_or(now.fp));
+            return Ok(pc.map(|pc| Registers { pc, sp, fp, lr: pc, was_interrupted: false }));
+        }
         let made_up = place.module as u64 * FILE_SPACING + place.in_module % FILE_SPACING;
         let address = match FrameAddress::from_return_address(made_up + 1) {
             Some(return_address) if !now.was_interrupted => return_address,
@@ -108,7 +124,7 @@ impl UnwindTables {
 }
 
 /// Read rather than mapped: a file that is cut short under a mapping would kill us.
-fn read_sections(file: impl ReadCacheOps) -> Option<ExplicitModuleSectionInfo<Vec<u8>>> {
+fn read_sections(file: impl ReadCacheOps) -> Option<(ExplicitModuleSectionInfo<Vec<u8>>, Option<Epilogues>)> {
     let cache = ReadCache::new(file);
     let elf = object::File::parse(&cache).ok()?;
     let span = |name| {
@@ -117,7 +133,14 @@ fn read_sections(file: impl ReadCacheOps) -> Option<ExplicitModuleSectionInfo<Ve
     };
     let data = |name| Some(elf.section_by_name(name)?.uncompressed_data().ok()?.into_owned());
     let eh_frame = data(".eh_frame");
-    Some(ExplicitModuleSectionInfo {
+    // glibc has rules for all its code, and whatever is linked against it names its versions.
+    let may_lack_rules = elf.architecture() == object::Architecture::X86_64 && span(".gnu.version").is_none();
+    let epilogues = || {
+        let covered = eh_frame.as_deref().zip(span(".eh_frame")).map(|(rules, at)| covered(rules, at.start));
+        Some(Epilogues::new(span(".text")?.start, data(".text")?, covered.unwrap_or_default()))
+    };
+    let epilogues = may_lack_rules.then(epilogues).flatten();
+    let sections = ExplicitModuleSectionInfo {
         text_svma: span(".text"),
         got_svma: span(".got"),
         eh_frame_svma: span(".eh_frame"),
@@ -126,7 +149,19 @@ fn read_sections(file: impl ReadCacheOps) -> Option<ExplicitModuleSectionInfo<Ve
         debug_frame: if eh_frame.is_none() { data(".debug_frame") } else { None },
         eh_frame,
         ..Default::default()
-    })
+    };
+    Some((sections, epilogues))
+}
+
+/// The code that the `.eh_frame` at `address` has rules for.
+fn covered(rules: &[u8], address: u64) -> Vec<Range<u64>> {
+    let (rules, bases) = (EhFrame::new(rules, LittleEndian), BaseAddresses::default().set_eh_frame(address));
+    let mut entries = rules.entries(&bases);
+    let functions = std::iter::from_fn(|| entries.next().ok()?).filter_map(|entry| match entry {
+        CieOrFde::Fde(partial) => partial.parse(UnwindSection::cie_from_offset).ok(),
+        CieOrFde::Cie(_) => None,
+    });
+    functions.map(|function| function.initial_address()..function.end_address()).collect()
 }
 
 /// From the index that the linker makes of the unwind rules.

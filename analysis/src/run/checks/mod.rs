@@ -16,6 +16,7 @@ mod limits;
 mod linked;
 mod off_cpu;
 mod optimized_away;
+mod outside;
 mod partial;
 mod repetition;
 mod runtime;
@@ -36,6 +37,9 @@ use crate::finding::Finding;
 
 /// Warnings first, and causes before their symptoms.
 pub(crate) fn all(evidence: &Evidence) -> Vec<Finding> {
+    if let Some(outside) = evidence.facts().and_then(|facts| facts.outside.as_ref()) {
+        return outside::all(evidence, outside);
+    }
     let mut findings = Vec::new();
     findings.extend(staleness::stale_profile(evidence));
     findings.extend(limits::tight_limits(evidence));
