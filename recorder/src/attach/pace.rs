@@ -41,7 +41,8 @@ impl Pace {
         let used = cpu_seconds - self.since;
         let wanted = f64::from(self.ended) * PERIODS_FOR_A_THREAD / f64::from(self.rate) / used;
         let speed = SPEEDS.into_iter().find(|&speed| speed >= wanted).unwrap_or(SPEEDS[2]);
-        let is_time = (self.ended >= THREADS_TO_JUDGE_BY && speed > self.speed) || used >= SECONDS_TO_JUDGE_BY;
+        let is_time = (self.ended >= THREADS_TO_JUDGE_BY && speed > self.speed)
+            || used >= SECONDS_TO_JUDGE_BY;
         if self.is_fixed || !is_time {
             return false;
         }

@@ -101,7 +101,8 @@ impl PerfEvents {
 
 fn attributes(counter: u32, sees_kernel: bool) -> perf_event_attr {
     let mut wanted = perf_event_attr::default();
-    (wanted.size, wanted.type_, wanted.config) = (perf::PERF_ATTR_SIZE_VER5, perf::PERF_TYPE_SOFTWARE, counter.into());
+    (wanted.size, wanted.type_, wanted.config) =
+        (perf::PERF_ATTR_SIZE_VER5, perf::PERF_TYPE_SOFTWARE, counter.into());
     wanted.clockid = libc::CLOCK_MONOTONIC;
     wanted.set_use_clockid(1);
     wanted.set_exclude_kernel((!sees_kernel).into());

@@ -23,6 +23,7 @@ use crate::code::machine::{Machine, Target};
 use crate::off_cpu::task::Task;
 use crate::off_cpu::{self, Watcher};
 use crate::preload::Reading;
+use crate::process::sandbox;
 use crate::tally::Tally;
 use crate::unwind::Unwinder;
 
@@ -77,7 +78,8 @@ impl Sampler {
         let mappings = sampler.mapped.of_process(pid, &mut sampler.files);
         let unseen = format!("[{name}]");
         let program = sampler.mapped.program(pid);
-        sampler.program = program.unwrap_or_else(|| sampler.files.add_opened(unseen.as_ref(), None));
+        sampler.program =
+            program.unwrap_or_else(|| sampler.files.add_opened(unseen.as_ref(), None));
         sampler.adopt(pid, Some(sampler.program), mappings, Account::from_now(pid));
         if !sampler.start_sampling() {
             sampler.events = None;
@@ -96,7 +98,7 @@ impl Sampler {
     }
 
     fn new(machine: Machine, rate: Option<u32>, waits: bool) -> Self {
-        let events = PerfEvents::open(machine).ok();
+        let events = sandbox::open_perf_event().and_then(|_| PerfEvents::open(machine).ok());
         let started = Instant::now();
         Self {
             events,
@@ -131,7 +133,9 @@ impl Sampler {
             let tasks = Vec::from_iter(self.processes.keys().flat_map(|&pid| Task::all_of(pid)));
             let Some(events) = &mut self.events else { return false };
             let records = events.drain();
-            let heirs = records.iter().filter(|(_, it)| is_second && matches!(it.body, Body::Started { .. }));
+            let heirs = records
+                .iter()
+                .filter(|(_, it)| is_second && matches!(it.body, Body::Started { .. }));
             tried.extend(heirs.map(|(_, record)| record.tid));
             for task in tasks.into_iter().filter(|task| tried.insert(task.tid)) {
                 any |= events.add(Sampled::Thread(task.tid), period).is_ok();
@@ -281,7 +285,8 @@ impl Sampler {
     }
 
     fn settle(&mut self, clocks: Vec<(u32, Option<f64>)>, now: f64) {
-        let slack = self.events.as_ref().map_or(0.0, |_| SLACK_PERIODS * self.pace.period_seconds());
+        let slack =
+            self.events.as_ref().map_or(0.0, |_| SLACK_PERIODS * self.pace.period_seconds());
         for (pid, clock) in clocks {
             let (Some(clock), Some(process)) = (clock, self.processes.get_mut(&pid)) else {
                 self.processes.remove(&pid);
@@ -325,9 +330,12 @@ impl Sampler {
             (outline.sampling.clock, outline.sampling.rate) =
                 (Some(Clock::Precise), self.pace.rate);
         }
-        outline
-            .more_measures
-            .extend((self.outside.sight == Sight::Everything).then_some(Measure::Kernel));
+        let sight = match &self.events {
+            Some(events) if events.sees_kernel => Sight::Everything,
+            Some(_) => Sight::UserCode,
+            None => Sight::Nothing,
+        };
+        outline.more_measures.extend((sight == Sight::Everything).then_some(Measure::Kernel));
         if self.watcher.can_see() {
             outline.more_measures.extend([Measure::Wait, Measure::Ready]);
         }

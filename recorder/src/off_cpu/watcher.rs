@@ -117,7 +117,14 @@ impl Watcher {
     }
 
     /// Polls the threads that are due. To bring the tally up to date, `all` are.
-    pub fn poll(&mut self, all: bool, memory: &Memory, files: &Files, unwinder: &mut Unwinder, tally: &mut Tally) {
+    pub fn poll(
+        &mut self,
+        all: bool,
+        memory: &Memory,
+        files: &Files,
+        unwinder: &mut Unwinder,
+        tally: &mut Tally,
+    ) {
         self.poll_in(all, Some(memory), files, unwinder, tally);
     }
 

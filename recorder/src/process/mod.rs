@@ -3,5 +3,6 @@
 pub mod cpu_clock;
 pub mod family;
 pub mod progress;
+pub mod sandbox;
 pub mod signals;
 pub mod stat;

@@ -46,9 +46,14 @@ impl Epilogues {
 
     /// Takes the path with the fewest calls, since a call may never return.
     fn follow(&self, start: u64) -> Option<Frame> {
-        let (mut paths, mut seen) = (VecDeque::from([(start, Frame::default())]), FxHashSet::default());
-        while let Some((address, frame)) = paths.pop_front().filter(|_| seen.len() < MOST_INSTRUCTIONS) {
-            let Some(instruction) = self.decode(address).filter(|_| seen.insert(address)) else { continue };
+        let (mut paths, mut seen) =
+            (VecDeque::from([(start, Frame::default())]), FxHashSet::default());
+        while let Some((address, frame)) =
+            paths.pop_front().filter(|_| seen.len() < MOST_INSTRUCTIONS)
+        {
+            let Some(instruction) = self.decode(address).filter(|_| seen.insert(address)) else {
+                continue;
+            };
             let is_direct = instruction.op0_kind() == OpKind::NearBranch64;
             let (next, target) = (instruction.next_ip(), instruction.near_branch_target());
             match instruction.mnemonic() {
@@ -56,8 +61,12 @@ impl Epilogues {
                 Mnemonic::Call => paths.push_back((next, frame)),
                 Mnemonic::Jmp if is_direct => paths.push_front((target, frame)),
                 Mnemonic::Jmp | Mnemonic::Hlt | Mnemonic::Ud2 | Mnemonic::Int3 => {}
-                _ if is_direct => [target, next].into_iter().for_each(|it| paths.push_front((it, frame))),
-                _ => after(&instruction, frame).into_iter().for_each(|it| paths.push_front((next, it))),
+                _ if is_direct => {
+                    [target, next].into_iter().for_each(|it| paths.push_front((it, frame)))
+                }
+                _ => after(&instruction, frame)
+                    .into_iter()
+                    .for_each(|it| paths.push_front((next, it))),
             }
         }
         None
@@ -65,13 +74,19 @@ impl Epilogues {
 
     fn decode(&self, address: u64) -> Option<Instruction> {
         let bytes = self.code.get(usize::try_from(address.checked_sub(self.start)?).ok()?..)?;
-        Some(Decoder::with_ip(64, bytes, address, DecoderOptions::NONE).decode()).filter(|it| !it.is_invalid())
+        Some(Decoder::with_ip(64, bytes, address, DecoderOptions::NONE).decode())
+            .filter(|it| !it.is_invalid())
     }
 }
 
 /// `None` if the stack pointer is set in a way that a sum cannot follow.
-fn after(instruction: &Instruction, Frame { return_address: depth, mut frame_pointer }: Frame) -> Option<Frame> {
-    let is_to = |register| instruction.op0_kind() == OpKind::Register && instruction.op0_register() == register;
+fn after(
+    instruction: &Instruction,
+    Frame { return_address: depth, mut frame_pointer }: Frame,
+) -> Option<Frame> {
+    let is_to = |register| {
+        instruction.op0_kind() == OpKind::Register && instruction.op0_register() == register
+    };
     let constant = || instruction.try_immediate(1).ok().map(|it| it as i64);
     let change = match instruction.mnemonic() {
         Mnemonic::Leave => return None,
@@ -81,7 +96,8 @@ fn after(instruction: &Instruction, Frame { return_address: depth, mut frame_poi
         Mnemonic::Push => -8,
         Mnemonic::Pop => {
             // What lies below the start has yet to be pushed.
-            frame_pointer = Some(depth).filter(|&it| it >= 0 && is_to(Register::RBP)).or(frame_pointer);
+            frame_pointer =
+                Some(depth).filter(|&it| it >= 0 && is_to(Register::RBP)).or(frame_pointer);
             8
         }
         _ => 0,

@@ -1,5 +1,6 @@
 //! Turns a thread's registers and stack into frames.
 
+mod epilogue;
 mod recursion;
 pub mod tables;
 

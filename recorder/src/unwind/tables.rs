@@ -1,8 +1,5 @@
 //! One step up a stack, by the DWARF rules of the file that the code is in.
 
-#[path = "epilogue.rs"]
-mod epilogue;
-
 use std::fs::{self, File};
 use std::io::Cursor;
 use std::ops::Range;
@@ -17,8 +14,8 @@ use object::read::ReadCacheOps;
 use object::{Object, ObjectSection, ReadCache};
 use rustc_hash::FxHashMap;
 
+use super::epilogue::Epilogues;
 use crate::code::machine::Machine;
-use epilogue::Epilogues;
 
 /// What is left of an AArch64 return address without its authentication code.
 pub const ADDRESS_MASK: u64 = (1 << 48) - 1;
@@ -94,10 +91,13 @@ impl UnwindTables {
         mut read: impl FnMut(u64) -> Result<u64, ()>,
     ) -> Result<Option<Registers>, framehop::Error> {
         let next = place.in_module + u64::from(!now.was_interrupted);
-        if let Some(frame) = self.epilogues.get_mut(&place.module).and_then(|it| it.frame(place.in_module, next)) {
+        if let Some(frame) =
+            self.epilogues.get_mut(&place.module).and_then(|it| it.frame(place.in_module, next))
+        {
             let mut saved = |offset| read(now.sp.wrapping_add_signed(offset)).ok();
             let (pc, fp) = (saved(frame.return_address), frame.frame_pointer.and_then(saved));
-            let (sp, fp) = (now.sp.wrapping_add_signed(frame.return_address + 8), fp.unwrap_or(now.fp));
+            let (sp, fp) =
+                (now.sp.wrapping_add_signed(frame.return_address + 8), fp.unwrap_or(now.fp));
             return Ok(pc.map(|pc| Registers { pc, sp, fp, lr: pc, was_interrupted: false }));
         }
         let made_up = place.module as u64 * FILE_SPACING + place.in_module % FILE_SPACING;
@@ -124,7 +124,9 @@ impl UnwindTables {
 }
 
 /// Read rather than mapped: a file that is cut short under a mapping would kill us.
-fn read_sections(file: impl ReadCacheOps) -> Option<(ExplicitModuleSectionInfo<Vec<u8>>, Option<Epilogues>)> {
+fn read_sections(
+    file: impl ReadCacheOps,
+) -> Option<(ExplicitModuleSectionInfo<Vec<u8>>, Option<Epilogues>)> {
     let cache = ReadCache::new(file);
     let elf = object::File::parse(&cache).ok()?;
     let span = |name| {
@@ -134,9 +136,11 @@ fn read_sections(file: impl ReadCacheOps) -> Option<(ExplicitModuleSectionInfo<V
     let data = |name| Some(elf.section_by_name(name)?.uncompressed_data().ok()?.into_owned());
     let eh_frame = data(".eh_frame");
     // glibc has rules for all its code, and whatever is linked against it names its versions.
-    let may_lack_rules = elf.architecture() == object::Architecture::X86_64 && span(".gnu.version").is_none();
+    let may_lack_rules =
+        elf.architecture() == object::Architecture::X86_64 && span(".gnu.version").is_none();
     let epilogues = || {
-        let covered = eh_frame.as_deref().zip(span(".eh_frame")).map(|(rules, at)| covered(rules, at.start));
+        let covered =
+            eh_frame.as_deref().zip(span(".eh_frame")).map(|(rules, at)| covered(rules, at.start));
         Some(Epilogues::new(span(".text")?.start, data(".text")?, covered.unwrap_or_default()))
     };
     let epilogues = may_lack_rules.then(epilogues).flatten();
@@ -155,7 +159,8 @@ fn read_sections(file: impl ReadCacheOps) -> Option<(ExplicitModuleSectionInfo<V
 
 /// The code that the `.eh_frame` at `address` has rules for.
 fn covered(rules: &[u8], address: u64) -> Vec<Range<u64>> {
-    let (rules, bases) = (EhFrame::new(rules, LittleEndian), BaseAddresses::default().set_eh_frame(address));
+    let (rules, bases) =
+        (EhFrame::new(rules, LittleEndian), BaseAddresses::default().set_eh_frame(address));
     let mut entries = rules.entries(&bases);
     let functions = std::iter::from_fn(|| entries.next().ok()?).filter_map(|entry| match entry {
         CieOrFde::Fde(partial) => partial.parse(UnwindSection::cie_from_offset).ok(),
