@@ -19,8 +19,10 @@ use crate::build::cargo::{CargoOptions, Project};
 use crate::failure::{Failure, Result};
 use crate::output::Format;
 
-const SUBCOMMANDS: [&str; 11] =
-    ["run", "test", "bench", "nextest", "build", "exec", "attach", "report", "snapshot", "sweep", "diff"];
+const SUBCOMMANDS: [&str; 11] = [
+    "run", "test", "bench", "nextest", "build", "exec", "attach", "report", "snapshot", "sweep",
+    "diff",
+];
 const OPT_OUT: &str = "no-defaults";
 /// These say where the defaults are, or whether to read them.
 const NOT_KEYS: [&str; 3] = ["manifest-path", OPT_OUT, "help"];
