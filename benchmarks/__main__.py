@@ -20,6 +20,7 @@ PARTS = {
     "overhead": recording.overhead,
     "linked": linked.cost,
     "sampling": sampling.cost,
+    "clocks": sampling.clocks,
     "accuracy": sampling.accuracy,
     "waits": waiting.cost,
     "idle": waiting.idle,

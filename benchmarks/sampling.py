@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from measure import Command, print_table, run
-from programs import APPS, REPOSITORY, Setup, build_app, compile_c
+from programs import APPS, HERE, REPOSITORY, Setup, build_app, compile_c
 from slicing import compare, stopwatch
 
 CASES = REPOSITORY / "tests/cases"
@@ -30,10 +30,28 @@ def cost(setup: Setup) -> None:
     print_table("The cost of sampling", ["Work", *(f"`--rate {rate}`" for rate in RATES)], rows())
 
 
+def clocks(setup: Setup) -> None:
+    without_perf = compile_c(CASES / "without-perf.c", "without-perf")
+
+    def programs() -> Iterator[tuple[str, Path]]:
+        calls = compile_c(HERE / "system_calls.c", "system_calls", "-O2", "-pg")
+        yield "100,000 system calls", calls
+        for app in APPS:
+            yield app.title, build_app(setup, app.name).profiled
+
+    def rows() -> Iterator[list[str]]:
+        for title, program in programs():
+            record = setup.record(stopwatch([program]))
+            ways = {"perf_event": record, "timer": [without_perf, *record]}
+            yield [title, *compare(ways, setup.scratch, setup.rounds).cells(digits=3)]
+
+    print_table("The cost of each clock", ["Work", "`perf_event`", "`timer`"], rows())
+
+
 def accuracy(setup: Setup) -> None:
     print_table(
         "Shares of equal parts, in percent",
-        ["Program", "True", "The recorder", "On the tick alone", "perf"],
+        ["Program", "True", "`perf_event`", "`timer`", "`tick`", "perf"],
         equal_parts(setup),
     )
     print_table(
@@ -45,15 +63,18 @@ def accuracy(setup: Setup) -> None:
 
 def equal_parts(setup: Setup) -> Iterator[list[str]]:
     without_perf = compile_c(CASES / "without-perf.c", "without-perf")
+    tick_only = compile_c(CASES / "without-perf.c", "tick-only", "-DNO_WRITABLE_CODE")
     for name, parts in EQUAL_PARTS.items():
         plain = compile_c(CASES / f"{name}.c", name, "-O1", "-pthread")
         profiled = compile_c(CASES / f"{name}.c", f"{name}-pg", "-O1", "-pthread", "-pg")
         precise, _ = ours(setup, setup.record([profiled]))
-        tick, is_warned = ours(setup, [without_perf, *setup.record([profiled])])
+        timer, _ = ours(setup, [without_perf, *setup.record([profiled])])
+        tick, is_warned = ours(setup, [tick_only, *setup.record([profiled])])
         yield [
             f"`{name}.c`",
             split(Counter(parts), parts),
             split(precise, parts),
+            split(timer, parts),
             split(tick, parts) + (", with `biased-samples`" if is_warned else ""),
             split(perfs(setup, plain), parts),
         ]

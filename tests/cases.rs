@@ -126,13 +126,13 @@ cases! { all under builtin:
     caller_cost clones split_cold rust_names same_name_static caller_rounding arc_overflow arguments
     thread_counts masked_signals eintr shared_lib libc_time kernel_time libc_callback fork_child
     exec_timer chdir_exit abrupt_exit abrupt_term abrupt_kill paused nested_function
-    cxx20_names after_sleep control_loop short_threads brief_threads spin_in_step
+    cxx20_names after_sleep control_loop short_threads brief_threads
     signalled uninterrupted brief_run deep_stack very_deep_stack self_cancel
 }
 
 // As in a container, which refuses `perf_event`.
 cases! { timer:
-    control_loop brief_threads spin_in_step signalled uninterrupted self_cancel masked_signals
+    control_loop brief_threads signalled uninterrupted self_cancel masked_signals
 }
 
 // As in a service that may not make its code writable either.

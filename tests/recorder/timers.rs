@@ -51,6 +51,13 @@ fn code_that_cannot_be_guarded_gets_the_tick() {
 }
 
 #[test]
+fn a_loop_that_spins_in_step_with_the_tick_gets_its_true_shares() {
+    let scratch = guarded_by("gcc");
+    let report = play(&scratch, "./guarded in_step >share", "timer");
+    report.assert_split("work", "other_work", scratch.read("share").trim().parse().unwrap());
+}
+
+#[test]
 fn a_handler_that_interrupts_a_sleep_gets_its_own_time() {
     let report = play(&guarded_by("gcc"), "./guarded in_handlers", "timer");
     report.assert_split("work", "other_work", 50.0);
