@@ -76,9 +76,12 @@ impl Region {
 /// An executable segment: where it is in its file, and its link-time address.
 type Segment = (std::ops::Range<u64>, u64);
 
+/// With its device.
+type Inode = ((u32, u32), u64);
+
 /// The files that were found, for all processes.
 #[derive(Default)]
-pub struct MappedFiles(FxHashMap<((u32, u32), u64), (usize, Vec<Segment>)>);
+pub struct MappedFiles(FxHashMap<Inode, (usize, Vec<Segment>)>);
 
 impl MappedFiles {
     /// Nothing if we may not look.

@@ -189,7 +189,7 @@ impl Builder<'_> {
         let stack = Vec::from_iter(stack);
         let mut ids = Vec::new();
         let mut callee: Option<&Place> = None;
-        for place in &self.imports.places_of(self.from_library_call(&stack), &self.places) {
+        for place in &self.imports.places_of(self.without_helpers(&stack), &self.places) {
             let is_same_nameless =
                 |callee: &Place| callee.kind == Kind::Nameless && callee.frames == place.frames;
             if !callee.is_some_and(is_same_nameless) {
@@ -202,7 +202,7 @@ impl Builder<'_> {
     }
 
     /// Bills the C library's inner helpers to the function of it that was called.
-    fn from_library_call<'a>(&self, stack: &'a [Address]) -> &'a [Address] {
+    fn without_helpers<'a>(&self, stack: &'a [Address]) -> &'a [Address] {
         let is_helper = |address: &&Address| self.places[*address].kind == Kind::RuntimeHelper;
         let (helpers, rest) = stack.split_at(stack.iter().take_while(is_helper).count());
         let is_called_by = |entry: &Address| helpers.iter().all(|it| it.module == entry.module);

@@ -87,10 +87,12 @@ impl<'a> ImportRows<'a> {
                 let is_callee = |import: &&usize| self.rows[import].at_symbol == callee.host();
                 match (called.iter().find(is_callee), &called[..]) {
                     (Some(&import), _) => self.rename(callee.to_mut(), import),
-                    (None, &[import]) if self.imports[import].has_variants => {
-                        if is_certain || beneath.module == self.rows[&import].symbol.module {
-                            self.rename(callee.to_mut(), import);
-                        }
+                    (None, &[import])
+                        if self.imports[import].has_variants
+                            && (is_certain
+                                || beneath.module == self.rows[&import].symbol.module) =>
+                    {
+                        self.rename(callee.to_mut(), import);
                     }
                     (None, &[import]) if is_certain && callee.host() != self.function(import) => {
                         let frames =

@@ -2,6 +2,8 @@
 
 mod workers;
 
+use rustc_hash::FxHashSet;
+
 use super::Evidence;
 use super::evidence::largest_first;
 use crate::costs::Waits;
@@ -40,8 +42,11 @@ pub(super) fn mostly_waiting(evidence: &Evidence) -> Option<Finding> {
     let is_whole_program = asleep > notable.max(facts.cpu_seconds);
     let least_share = if is_whole_program { WORTH_NAMING } else { NOTABLE_IN_A_THREAD };
     let mut waits = Waits::of(evidence.run);
-    let idle =
-        has_waits.then(|| workers::likely_idle(evidence.run, &mut waits)).unwrap_or_default();
+    let idle = if has_waits {
+        workers::likely_idle(evidence.run, &mut waits)
+    } else {
+        FxHashSet::default()
+    };
     let holds_up = |key, kind: WaitKind| kind.holds_up() && !idle.contains(&key);
     let mut waiters = waiters(evidence, &mut waits, holds_up, least_share);
     let waited: f64 = waiters.iter().map(|waiter| waiter.seconds).sum();
