@@ -102,9 +102,20 @@ fn a_preloaded_allocator_is_seen_with_its_own_new_which_may_throw() {
 #[test]
 fn a_programs_own_new_is_seen_unless_it_is_inlined_which_is_said_first() {
     Heap::of(&built("g++ -fno-inline", "inlined_new.cpp"), "./app").has(&[("one", [1, 8, 0, 0])]);
-    let scratch = built("g++ -finline-functions", "inlined_new.cpp");
-    let text = scratch.sh(&format!("{RECORD} -- ./app")).says("which was inlined").stderr;
-    assert!(text.find(UNSEEN) < text.find("Heap:"), "{text}");
+    for level in ["-O1", "-O2"] {
+        let scratch = built("g++", &format!("{level} inlined_new.cpp"));
+        let text = scratch.sh(&format!("{RECORD} -- ./app")).says("which was inlined").stderr;
+        assert!(text.find(UNSEEN) < text.find("Heap:"), "{text}");
+    }
+}
+
+#[test]
+fn a_new_that_adds_a_header_leaks_nothing_however_it_is_inlined() {
+    let heap = Heap::of(&built("g++", "header_new.cpp"), "./app");
+    for function in ["inlined_delete", "inlined_new"] {
+        let [allocations, .., leaked] = heap.beneath(function);
+        assert_eq!([allocations, leaked], [1, 0], "{function}");
+    }
 }
 
 #[test]

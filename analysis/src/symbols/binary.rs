@@ -151,11 +151,6 @@ impl Binary {
         self.symbol_names(|symbol| !symbol.is_undefined())
     }
 
-    /// The symbols that it cannot do without, and takes from a shared library.
-    pub(crate) fn imported_names(&self) -> FxHashSet<&str> {
-        self.symbol_names(|symbol| symbol.is_undefined() && !symbol.is_weak())
-    }
-
     fn symbol_names(&self, is_wanted: impl Fn(&object::Symbol) -> bool) -> FxHashSet<&str> {
         let files = [Some(&self.bytes), self.debug_file.as_ref()].into_iter().flatten();
         let mut names = FxHashSet::default();

@@ -14,6 +14,7 @@
 enum { SPINS = 2000, NAP_NANOSECONDS = 20000 };
 
 THREAD_LOCAL bool is_allocating;
+THREAD_LOCAL void *inner_block;
 bool is_recording_heap;
 
 /* The kernel zeroes this page in a forked child, also one that went round libc. */
@@ -24,6 +25,8 @@ static struct own {
 
 /* From address to receipt. */
 static struct map *blocks = &empty_map;
+/* From a header's address to its block's. An entry that is out of date does no harm. */
+static struct map *headers = &empty_map;
 static u64 live_bytes, allocator;
 /* As the lock, but a child sees it. */
 static bool is_changing;
@@ -201,9 +204,20 @@ void note_exchange(receipt old, void *block, u64 bytes, const struct registers *
     unlock_heap();
 }
 
-void note_free(void *block) {
+bool note_free(void *block) {
+    u64 address = (u64)block;
     lock_heap();
-    hand_in(check_temporary((u64)block, map_remove(blocks, (u64)block)));
+    receipt freed = map_remove(blocks, address);
+    if (!freed && (address = map_remove(headers, address))) freed = map_remove(blocks, address);
+    hand_in(check_temporary(address, freed));
+    unlock_heap();
+    return freed;
+}
+
+void note_header(void *whole, void *block) {
+    lock_heap();
+    struct map_entry *entry = map_entry(&headers, (u64)whole);
+    if (entry) entry->value = (u64)block;
     unlock_heap();
 }
 

@@ -202,6 +202,8 @@ void read_resident_peak(void *ledger);
 
 /* Set while this thread is in the allocator, whose own calls to `malloc` are not the program's. */
 extern THREAD_LOCAL bool is_allocating;
+/* What `malloc` last gave this thread meanwhile. */
+extern THREAD_LOCAL void *inner_block;
 /* Set once the recorder has started. */
 extern bool is_recording_heap;
 
@@ -212,7 +214,11 @@ void note_resident_peak(void);
 /* A block's size and site in one word. 0 for a block that we do not know. */
 typedef u64 receipt;
 
-void note_free(void *block);
+/* False if we do not know the block. */
+bool note_free(void *block);
+/* An allocator has taken `whole` from `malloc`, and put a header before `block`. Where its other
+ * entries are inlined, we hear only of `free(whole)`. */
+void note_header(void *whole, void *block);
 /* The block ceases to be known by its address, but stays live until its receipt is handed in. */
 receipt take_receipt(void *block);
 void return_receipt(void *block, receipt kept);

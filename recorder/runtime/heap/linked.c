@@ -3,6 +3,8 @@
 #include "../detour/detour.h"
 #include "heap.h"
 
+enum { LONGEST_HEADER = 256 };
+
 static inline u64 argument(const struct detoured_call *call, u8 place, u64 otherwise) {
     return place == NO_ARGUMENT ? otherwise : call->arguments[place % 8];
 }
@@ -13,8 +15,8 @@ static void record_call(struct detoured_call *call) {
     __builtin_memcpy(&entry, &call->detour->argument, sizeof entry);
     void *old = (void *)argument(call, entry.block, 0);
     if (entry.action == ENTRY_FREES) {
-        if (old) note_free(old);
-        proceed(call);
+        /* A block that we do not know may be known by its header, when `free` gets that. */
+        if (old && note_free(old)) proceed(call);
         is_allocating = false;
         return;
     }
@@ -22,6 +24,7 @@ static void record_call(struct detoured_call *call) {
     u64 size = argument(call, entry.size, 0), count = argument(call, entry.count, 1), bytes = size * count;
     bool resizes = entry.action == ENTRY_REALLOCATES || entry.action == ENTRY_RESIZES_IN_PLACE;
     receipt kept = resizes && old ? take_receipt(old) : 0;
+    inner_block = NULL;
     u64 result = proceed(call);
     void *block = (void *)result;
     if (entry.action == ENTRY_STORES_BLOCK) block = (int)result ? NULL : *(void **)old;
@@ -31,6 +34,7 @@ static void record_call(struct detoured_call *call) {
         return_receipt(old, kept);
         kept = 0;
     }
+    if (inner_block && (u64)block - (u64)inner_block - 1 < LONGEST_HEADER) note_header(inner_block, block);
     end_allocating(kept, block, bytes);
 }
 

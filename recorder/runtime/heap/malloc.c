@@ -35,11 +35,11 @@ __attribute__((constructor)) static void find_allocator(void) {
     EACH_FUNCTION(FIND_NOW)
 }
 
-#define DEFINE_ALLOCATION(name, parameters, arguments, bytes)      \
-    EXPORT void *name parameters {                                 \
-        if (!FIND(name)) return NULL;                              \
-        if (!begin_allocating()) return allocator.name arguments;  \
-        return end_allocating(0, allocator.name arguments, bytes); \
+#define DEFINE_ALLOCATION(name, parameters, arguments, bytes)                   \
+    EXPORT void *name parameters {                                              \
+        if (!FIND(name)) return NULL;                                           \
+        if (!begin_allocating()) return inner_block = allocator.name arguments; \
+        return end_allocating(0, allocator.name arguments, bytes);              \
     }
 
 DEFINE_ALLOCATION(malloc, (size_t bytes), (bytes), bytes)

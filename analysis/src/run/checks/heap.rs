@@ -16,6 +16,16 @@ use crate::symbols::symbolized::FunctionId;
 /// Below this share of the CPU time, recording leaves the rest of it much as it was.
 const SLIGHT_SHARE: f64 = 0.05;
 
+/// The entries that a compiler is likely to inline.
+const ALLOCATING: [&str; 3] =
+    ["malloc", "operator new(unsigned long)", "operator new[](unsigned long)"];
+const FREEING: [&str; 5] = [
+    "free",
+    "operator delete(void*)",
+    "operator delete(void*, unsigned long)",
+    "operator delete[](void*)",
+    "operator delete[](void*, unsigned long)",
+];
 const OTHER_ALLOCATOR: &str = "link it with the system's allocator for this run";
 
 pub(super) fn heap_unseen(evidence: &Evidence) -> Vec<Finding> {
@@ -32,7 +42,7 @@ pub(super) fn heap_unseen(evidence: &Evidence) -> Vec<Finding> {
         let missed = linked.and_then(|linked| missed_entries(evidence, index, linked));
         let (cause, help) = missed.or_else(|| missed_global(evidence, index, linked))?;
         let name = printable(&module.name);
-        Some(warning(format!("allocations are missing: {name} {cause}"), help))
+        Some(warning(format!("allocations or frees are missing: {name} {cause}"), help))
     }));
     if facts.isolated_libraries > 0 {
         let message = "allocations may be missing: the program loaded a library with RTLD_DEEPBIND or dlmopen, \
@@ -63,19 +73,29 @@ fn missed_entries(
         return Some((cause.to_owned(), "give `dlopen` its path, with a `/` in it"));
     }
     let entry = inlined_entry(evidence, module)?;
-    let cause = format!("has a `{}` of its own, which was inlined", printable(entry));
+    let cause = format!("has its own `{}`, which was inlined", printable(entry));
     Some((cause, "build it with --no-inline, or give that function `__attribute__((noinline))`"))
 }
 
-/// An entry with a copy in the program's own code, unless the copies pass their calls on.
+/// An entry with a copy in the program's own code, unless such entries pass their calls on.
 fn inlined_entry<'a>(evidence: &'a Evidence, module: usize) -> Option<&'a str> {
+    let run = evidence.run;
+    let is_allocators = |name: &str| is_entry(name) || FREEING.contains(&name);
     let builds = evidence.build_info.functions.iter().enumerate();
-    let hosts = builds.filter(|&(id, it)| it.module == module && !is_entry(evidence.name(id)));
-    let mut copies = hosts.flat_map(|(_, host)| &host.inlined_copies);
-    let is_inlined =
-        |name: &str| is_entry(name) && !name.contains("__rust") && !name.contains("::");
-    let entry = copies.find(|name| is_inlined(name) && !name.ends_with("void*)"))?;
-    (!Traffic::through(evidence, module, is_inlined).is_in_stacks).then_some(entry)
+    let hosts = builds.filter(|&(id, it)| it.module == module && !is_allocators(evidence.name(id)));
+    let copies = hosts.flat_map(|(_, host)| &host.inlined_copies).map(String::as_str);
+    [&ALLOCATING[..], &FREEING[..]].into_iter().find_map(|entries| {
+        let copy = copies.clone().find(|name| entries.contains(name))?;
+        let is_in_entry = |site: usize| {
+            run.sites[site].iter().any(|frame| entries.contains(&evidence.name(frame.function)))
+        };
+        let passes_on = run.calls.iter().any(|calls| {
+            run.functions[calls.callee].is_library
+                && is_allocators(evidence.name(calls.callee))
+                && calls.site.is_some_and(is_in_entry)
+        });
+        (!passes_on).then_some(copy)
+    })
 }
 
 /// The same for a Rust program that was not built to keep its allocator's entries whole.
