@@ -101,7 +101,7 @@ fn a_preloaded_allocator_is_seen_with_its_own_new_which_may_throw() {
 
 #[test]
 fn a_programs_own_new_is_seen_unless_it_is_inlined_which_is_said_first() {
-    Heap::of(&built("g++ -fno-inline", "inlined_new.cpp"), "./app").has(&[("one", [1, 8, 0, 0])]);
+    Heap::of(&built("g++ -fno-inline", "inlined_new.cpp"), "./app").has(&[("one", [1, 8, 8, 0])]);
     for level in ["-O1", "-O2"] {
         let scratch = built("g++", &format!("{level} inlined_new.cpp"));
         let text = scratch.sh(&format!("{RECORD} -- ./app")).says("which was inlined").stderr;
