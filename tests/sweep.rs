@@ -61,7 +61,10 @@ fn the_table_says_where_each_function_went_even_if_no_sample_hit_it() {
         assert_eq!(row(&table, "verdict"), ["recommended", "inlined"]);
         assert!(row(&table, "grow")[0].starts_with("20,000,000"));
         for function in ["grow", "mix", "halve"] {
-            assert_eq!(row(&table, function).last(), Some(&"inlined into main"), "{table}");
+            assert!(
+                row(&table, function).iter().any(|it| it.starts_with("inlined into main")),
+                "{table}"
+            );
         }
     }
 }

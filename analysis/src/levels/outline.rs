@@ -17,7 +17,9 @@ const ROWS_AT_A_GLANCE: usize = 12;
 /// The most that the name after "inlined into" may take.
 const HOST_ROOM: usize = 16;
 /// The least that is kept for names when columns are dealt out to tables.
-const NAME_ROOM: usize = 20;
+const NAME_ROOM: usize = 18;
+/// The share that the functions without a row need at some level, to get one together.
+const NOTABLE_REST: f64 = 0.005;
 
 /// The rows above the functions. Without the time spent on counting, a level with many calls would
 /// look faster than it was.
@@ -75,17 +77,18 @@ fn tables(sweep: &Sweep, rows: &[Row], width: Option<usize>) -> Vec<Table> {
         labels.push(file.into_iter().fold(name, Cell::remark));
     }
 
+    let has_rest = sweep.trials().any(|trial| rest(rows, trial) >= NOTABLE_REST);
+    labels.extend(has_rest.then(|| Cell::new("all others").styled(FAINT)));
+
     let room = width.map_or(usize::MAX, |width| width.saturating_sub(NAME_ROOM));
     let mut groups: Vec<Vec<(String, Vec<Cell>)>> = Vec::new();
     let (mut used, mut is_among_retries) = (0, false);
     for column in sweep.columns() {
         let cells = cells(sweep, column, rows);
         let needed = 2 + cells.iter().map(|cell| cell.text.width()).max().unwrap_or(0);
-        // Retries go beside the levels only on a terminal that has room for them.
         let starts_retries = column.is_retry && !is_among_retries;
         is_among_retries = column.is_retry;
-        let is_full = used + needed * if starts_retries { 2 } else { 1 } > room;
-        if groups.is_empty() || is_full || (starts_retries && width.is_none()) {
+        if groups.is_empty() || used + needed > room || starts_retries {
             groups.push(Vec::new());
             used = 0;
         }
@@ -130,7 +133,19 @@ fn cells(sweep: &Sweep, column: Column, rows: &[Row]) -> Vec<Cell> {
     let figures =
         [amount(profile, profile.amount), counting, grouped(with_counts as u64)].map(Cell::new);
     let fates = rows.iter().map(|row| fate_cell(row.fate(trial), trial));
-    [verdict].into_iter().chain(figures).chain(fates).collect()
+    let rest = with_share(UNKNOWN, rest(rows, trial));
+    [verdict].into_iter().chain(figures).chain(fates).chain([rest]).collect()
+}
+
+/// The share of a level's time that none of `rows` has.
+fn rest(rows: &[Row], trial: &Trial) -> f64 {
+    let shown: f64 = rows.iter().map(|row| row.fate(trial).share()).sum();
+    (trial.profile.share(trial.profile.amount) - shown).max(0.0)
+}
+
+fn with_share(text: &str, share: f64) -> Cell {
+    let style = if share >= 0.05 { heat(share) } else { PLAIN };
+    Cell::new(format!("{text} {:>7}", format!("({})", percent(share)))).styled(style)
 }
 
 fn fate_cell(fate: Fate, trial: &Trial) -> Cell {
@@ -139,12 +154,11 @@ fn fate_cell(fate: Fate, trial: &Trial) -> Cell {
             Cell::new(marked_calls(calls, calls_partial))
         }
         Fate::Present { calls, calls_partial, share } => {
-            let style = if share >= 0.05 { heat(share) } else { PLAIN };
-            let share = format!("({})", percent(share));
-            Cell::new(format!("{} {share:>7}", marked_calls(calls, calls_partial))).styled(style)
+            with_share(&marked_calls(calls, calls_partial), share)
         }
-        Fate::Inlined { into } => {
-            Cell::new(format!("inlined into {}", shortened(&[into], HOST_ROOM)[0])).styled(FAINT)
+        Fate::Inlined { into, share } => {
+            let text = format!("inlined into {}", shortened(&[into], HOST_ROOM)[0]);
+            if share > 0.0 { with_share(&text, share) } else { Cell::new(text).styled(FAINT) }
         }
         Fate::Gone => Cell::new("gone").styled(FAINT),
         Fate::Unseen => Cell::new(UNKNOWN).styled(FAINT),

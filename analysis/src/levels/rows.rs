@@ -38,11 +38,22 @@ pub enum Fate<'a> {
     },
     Inlined {
         into: &'a str,
+        share: f64,
     },
     /// It was counted at another level, and here it never ran.
     Gone,
     /// Nothing counts it, and no sample hit it.
     Unseen,
+}
+
+impl Fate<'_> {
+    /// The part of the level's time that its cell shows.
+    pub fn share(self) -> f64 {
+        match self {
+            Self::Present { share, .. } | Self::Inlined { share, .. } => share,
+            Self::Gone | Self::Unseen => 0.0,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -103,7 +114,7 @@ impl Row<'_> {
         match sampled_host(profile, self.function)
             .or(trial.inlined_into.get(self.function.name).map(String::as_str))
         {
-            Some(into) => Fate::Inlined { into },
+            Some(into) => Fate::Inlined { into, share },
             None if self.is_counted => Fate::Gone,
             None => Fate::Unseen,
         }

@@ -97,6 +97,18 @@ fn a_level_that_lost_every_call_is_not_recommended_even_without_a_warning() {
 }
 
 #[test]
+fn every_column_has_all_of_its_levels_time() {
+    let inlined_into = BTreeMap::from([("work".into(), "main".into())]);
+    let mut optimized = Trial { inlined_into, ..only_main() };
+    let copy = Function { calls: None, inlined: true, ..function("work", 0, 0.96) };
+    optimized.profile.functions = vec![copy, function("tiny", 1, 0.04), function("main", 1, 0.0)];
+    let text = plain(&sweep([("0", healthy()), ("2", optimized)]), None);
+    let row = |label| text.lines().find(|line| line.starts_with(label)).unwrap();
+    assert!(row("work").ends_with("inlined into main (96.0%)"), "{text}");
+    assert!(row("all others").ends_with(" (4.0%)"), "{text}");
+}
+
+#[test]
 fn a_crash_at_one_level_is_pointed_out_but_one_status_at_all_levels_spoils_none() {
     let ending = |ending| behaving(Behaviour { ending, ..Behaviour::default() });
     let crash = sweep([("0", healthy()), ("2", ending(Ending::Signalled(11)))]);
