@@ -7,7 +7,9 @@ mod exports;
 mod files;
 mod hostile;
 mod page;
+mod page_state;
 mod pictures;
+mod quiet;
 mod saved;
 mod table_pages;
 mod text;
@@ -68,6 +70,43 @@ fn invented<Name: AsRef<str>>(functions: &[(Name, u64, f64)]) -> Value {
     json!({"schema": 1, "cpu_seconds": totals[0], "samples": (totals[0] * 250.0) as u64,
            "total_times": "measured", "functions": rows.collect::<Vec<_>>(),
            "arcs": arcs.collect::<Vec<_>>(), "findings": []})
+}
+
+/// A JSON report of `functions`, each with its crate and self time, and of `arcs` with their times.
+/// The crate `app` is the user's.
+fn invented_graph(functions: &[(&str, &str, f64)], arcs: &[(&str, &str, f64)]) -> String {
+    let id = |name: &str| functions.iter().position(|function| function.0 == name).unwrap();
+    let rows = functions.iter().map(|&(name, krate, seconds)| {
+        let beneath: f64 = arcs.iter().filter(|arc| arc.0 == name).map(|arc| arc.2).sum();
+        json!({"id": id(name), "name": name, "module": "app", "calls": 1, "inlined": false,
+               "crate": krate, "owner": if krate == "app" { "project" } else { "dependency" },
+               "self_seconds": seconds, "total_seconds": seconds + beneath})
+    });
+    let arcs = arcs.iter().map(|&(caller, callee, seconds)| {
+        json!({"caller": id(caller), "callee": id(callee), "calls": 1, "seconds": seconds})
+    });
+    let all: f64 = functions.iter().map(|function| function.2).sum();
+    let report = json!({"schema": 1, "cpu_seconds": all, "samples": (all * 250.0) as u64,
+        "total_times": "measured", "functions": Vec::from_iter(rows),
+        "arcs": Vec::from_iter(arcs), "findings": []});
+    report.to_string()
+}
+
+/// `main` reaches `job` through 40 functions of an executor, and `job` calls into a parser.
+fn invented_executor() -> String {
+    let levels = Vec::from_iter((0..40).map(|level| format!("executor::level_{level}")));
+    let mut functions = vec![
+        ("job", "app", 6.0),
+        ("scan", "parser", 4.0),
+        ("parse", "parser", 0.0),
+        ("main", "app", 0.0),
+    ];
+    functions.extend(levels.iter().map(|name| (name.as_str(), "executor", 0.0)));
+    let way =
+        Vec::from_iter(["main"].into_iter().chain(levels.iter().map(|it| &**it)).chain(["job"]));
+    let mut arcs = vec![("job", "parse", 4.0), ("parse", "scan", 4.0)];
+    arcs.extend(way.windows(2).map(|pair| (pair[0], pair[1], 10.0)));
+    invented_graph(&functions, &arcs)
 }
 
 /// The text in an SVG file outside its scripts, a line for each element. It must be well formed.

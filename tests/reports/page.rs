@@ -34,7 +34,7 @@ fn the_page_is_explored_with_the_mouse(engine: Engine) {
     assert_eq!(page.texts(".flame")[..2], ["all", "main"]);
     page.hover(".flame", "heavy");
     let tooltip = page.texts("#tooltip div");
-    assert_eq!([&tooltip[0], &tooltip[2]], ["heavy", "30 calls"]);
+    assert_eq!([&tooltip[0], &tooltip[2]], ["heavy", "30 calls in all stacks"]);
     let has_heavy = |page: &mut Browser| page.texts(".flame").contains(&"heavy".to_owned());
     page.click(".flame", "light");
     assert_eq!((page.texts(CHOSEN), has_heavy(&mut page)), (vec!["light".to_owned()], false));
@@ -71,6 +71,13 @@ fn the_page_is_explored_with_the_mouse(engine: Engine) {
     let share = share_of(&page.texts("#matched")[0]);
     assert!((share - json.percent("heavy", "total_seconds")).abs() < 0.06, "{share}");
     assert_eq!(page.value("getComputedStyle(document.getElementById('search')).opacity"), "1");
+    page.open("flames.svg");
+    page.click("#frames g", "light");
+    for name in ["heavy", "one_round"] {
+        page.value(&format!("search('{name}')"));
+        let share = share_of(&page.texts("#matched")[0]);
+        assert!((share - json.percent(name, "total_seconds")).abs() < 0.06, "{name}: {share}");
+    }
     for absent in ["microseconds", "heavy("] {
         page.open(&format!("flames.svg?s={absent}"));
         page.until(&format!("matchedtxt.textContent == 'No frame matches {absent}'"));

@@ -1,6 +1,6 @@
 //! The call graph and the flame graph.
 
-use super::{built, invented, printed, profiled, svg_text};
+use super::{built, invented, invented_graph, printed, profiled, svg_text};
 use crate::support::Scratch;
 
 #[test]
@@ -41,6 +41,30 @@ fn a_large_call_graph_is_pruned_to_a_page_and_says_so() {
     };
     assert!(names.iter().all(is_short), "{names:?}");
     assert!(text.contains("Left out: 1,964 functions") && text.contains("m1999"), "{text}");
+}
+
+#[test]
+fn a_pruned_call_graph_shows_where_each_functions_time_goes() {
+    let scratch = Scratch::new();
+    let selves = [("hot", 98.4), ("small", 0.6), ("bit", 0.4), ("piece", 0.4), ("crumb", 0.2)];
+    let passers = ["main", "next", "step", "fetch"].map(|name| (name, 0.0));
+    let functions = selves.into_iter().chain(passers).map(|(name, seconds)| (name, "app", seconds));
+    let arcs = [
+        ("main", "hot", 96.9),
+        ("main", "next", 3.1),
+        ("next", "small", 0.6),
+        ("next", "step", 1.5),
+        ("step", "fetch", 1.5),
+        ("fetch", "hot", 1.5),
+        ("next", "bit", 0.4),
+        ("next", "piece", 0.4),
+        ("next", "crumb", 0.2),
+    ];
+    scratch.write("graph.json", invented_graph(&Vec::from_iter(functions), &arcs));
+    let dot = printed(&scratch, "graph.json --format dot --top 4");
+    assert!(dot.contains("[label=\" via 2 more\", tooltip=\"1.5%\""), "{dot}");
+    assert!(dot.contains("3.1% total, 0.0% self\\n1 call\\n1.0% in callees left out"), "{dot}");
+    assert!(dot.contains("Dotted arrow") && !dot.contains("Dashed"), "{dot}");
 }
 
 #[test]

@@ -17,6 +17,9 @@ fn a_diff_a_sweep_and_an_empty_profile_lead_with_their_verdict(engine: Engine) {
         .try_sh("cargo-gprof diff old.json new.json --fail-on calls=5% -o diff.html")
         .exits_with(3);
     scratch.sh("cargo-gprof sweep work.c --levels 0,1,2,3,s -o sweep.html -- 6");
+    scratch
+        .write("picky.c", "#ifdef __OPTIMIZE__\n#error no\n#endif\nint main(void) { return 0; }");
+    scratch.sh("cargo-gprof sweep picky.c --levels 0,2 -o failed.html");
     scratch.sh("cargo-gprof exec -o empty.html -- true");
     let mut page = Browser::start(&scratch, engine);
 
@@ -33,6 +36,10 @@ fn a_diff_a_sweep_and_an_empty_profile_lead_with_their_verdict(engine: Engine) {
     page.click("th", "old");
     page.click("th", "old");
     assert!(page.texts("tbody tr")[0].starts_with("400 800 "));
+    page.reload();
+    assert!(page.texts("tbody tr")[0].starts_with("400 800 "));
+    page.back();
+    assert!(page.texts("tbody tr")[0].starts_with("36,000 72,000 "));
     page.click("input", "");
     page.type_in(" f55");
     assert_eq!(page.texts("[role=status]"), ["2 of 180 rows"]);
@@ -54,6 +61,10 @@ fn a_diff_a_sweep_and_an_empty_profile_lead_with_their_verdict(engine: Engine) {
         "Math.max(...[...document.querySelectorAll('{labels}')].map(it => it.offsetHeight))"
     );
     assert!(page.value(&tallest).as_u64().unwrap() < 70);
+
+    page.open("failed.html");
+    assert!(page.texts_in_sight("body > p").iter().any(|text| text.starts_with("-O2: ")));
+    assert!(page.texts_in_sight("tbody tr")[0].ends_with(" build-failed"));
 
     page.open("empty.html");
     assert!(page.texts("header + aside")[0].starts_with("warning["));

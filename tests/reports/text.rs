@@ -56,7 +56,7 @@ fn a_table_fits_the_terminal_and_has_colour_only_there() {
         assert!(plain.lines().all(|line| line.chars().count() <= columns), "{plain}");
         assert!(["12,345,678,901", "json", "yaml"].iter().all(|it| plain.contains(it)), "{plain}");
     }
-    let piped = printed(&scratch, "long.json");
+    let piped = scratch.sh("COLUMNS=160 cargo-gprof report long.json").stdout;
     assert!(piped.contains(&long("json")) && !piped.contains('\x1b'));
 }
 

@@ -39,6 +39,11 @@ fn the_source_opens_at_its_hottest_own_line(page: &mut Browser) {
     page.press("Up");
     page.until(&format!("document.getElementById('source').scrollTop < {top}"));
     assert_eq!(page.texts(CHOSEN), ["late"]);
+    page.press("Home");
+    page.until("document.getElementById('source').scrollTop == 0");
+    page.resize(1270, 720);
+    assert_eq!(page.value("document.getElementById('source').scrollTop"), 0);
+    page.resize(1280, 720);
 }
 
 fn measures_are_switched(page: &mut Browser) {
@@ -57,6 +62,13 @@ fn measures_are_switched(page: &mut Browser) {
     let nap = row(page, "nap");
     assert_eq!([&nap[1], &nap[3], &nap[6]], [&nap[2], "3", "sleep"]);
     assert!(page.texts(".flame").contains(&"[sleep]".to_owned()));
+    page.type_in("/ sleep ");
+    assert!(page.texts(NAMES).iter().all(|name| name.ends_with(" sleep")));
+    assert!(page.texts(".flame.match").contains(&"[sleep]".to_owned()));
+
+    page.open("page.html#measure=allocations&function=grab");
+    page.press("f m");
+    assert_eq!(page.texts(".flame:not(.above)")[0], "grab");
 
     page.open("page.html#measure=peak&from=0.1s");
     assert!(page.texts("#refusals")[0].ends_with("cannot be narrowed. The whole run is shown."));
@@ -87,6 +99,10 @@ fn a_time_range_is_what_from_and_to_give(page: &mut Browser, scratch: &Scratch) 
             );
         }
     }
+    let buttons = page.texts("#measures button");
+    let headline = buttons[0].strip_prefix("CPU time, this part ").unwrap().trim_end_matches('s');
+    assert!((headline.parse::<f64>().unwrap() - part).abs() < 0.00051, "{buttons:?}");
+    assert!(buttons[1..].iter().all(|button| button.contains(", whole run ")), "{buttons:?}");
     let headings = page.texts("th, dt");
     assert!(!headings.contains(&"Count".to_owned()) && !headings.contains(&"Per call".to_owned()));
     assert!(page.texts("#facts")[0].ends_with("calls left out"));
@@ -105,6 +121,9 @@ fn the_timeline_is_driven_with_the_keyboard(page: &mut Browser) {
     assert!(page.texts(NAMES).contains(&"early".to_owned()));
 
     let strips = page.texts("#strips button");
+    page.resize(640, 720);
+    assert_eq!(page.texts_in_sight("#strips .number").len(), strips.len());
+    page.resize(1280, 720);
     let napper = strips.iter().position(|label| label.starts_with("napper")).unwrap();
     page.press(&format!("Tab Tab {} Enter", "Down ".repeat(napper)));
     let names = page.texts(NAMES);
@@ -123,7 +142,17 @@ fn parked_workers_are_left_out_until_asked_for(page: &mut Browser, scratch: &Scr
     assert_eq!(page.texts("#strips button").len(), 4);
     let has_parked = |page: &mut Browser| page.texts(".flame").contains(&"[parked]".to_owned());
     assert!(!has_parked(page) && page.texts(NAMES).contains(&"serial_part sleep".to_owned()));
+    let headline = page.texts("#measures [aria-pressed=true] b").concat();
+    let table = scratch.sh("cargo-gprof report pool --measure wait");
+    let table =
+        table.prints(&format!("\n{headline} waiting, ")).prints(&format!("of the {headline}"));
+    assert!(!table.stdout.contains("mostly-waiting"), "{}", table.stdout);
+    scratch.sh("cargo-gprof report pool --measure wait -o pool.firefox.json");
+    let firefox: serde_json::Value =
+        serde_json::from_str(&scratch.read("pool.firefox.json")).unwrap();
+    assert_eq!(firefox["meta"]["initialVisibleThreads"].as_array().unwrap().len(), 4);
     page.click("#parked", "");
+    assert_ne!(page.texts("#measures [aria-pressed=true] b").concat(), headline);
     assert!(has_parked(page) && page.texts(NAMES)[0].ends_with(" parked"));
     page.back();
     assert!(!has_parked(page));

@@ -19,6 +19,9 @@ use crate::render::{Report, labels, summary, threads};
 /// A weight is 32 bits wide, so a larger amount takes several samples, up to this many.
 const MOST_SAMPLES_FOR_A_PIECE: usize = 1 << 12;
 
+/// The tracks that are shown when the profile is opened.
+const MOST_VISIBLE_TRACKS: usize = 64;
+
 /// What one stack spent in one slice of the run.
 struct Piece {
     slice: u32,
@@ -59,7 +62,16 @@ pub fn render(report: &Report) -> String {
         });
         writer.cut(*track, stack, pieces);
     });
-    tracks.into_values().for_each(|(track, pieces)| writer.lay_out(track, pieces));
+    let mut amounts = Vec::new();
+    for (track, pieces) in tracks.into_values() {
+        amounts.push((track, pieces.iter().map(|piece| piece.amount).sum::<f64>()));
+        writer.lay_out(track, pieces);
+    }
+    // Left to itself, the viewer hides the threads that have little CPU time.
+    amounts.sort_by(|one, other| other.1.total_cmp(&one.1));
+    for &(track, _) in amounts.iter().take(MOST_VISIBLE_TRACKS) {
+        writer.document.add_initial_visible_thread(track);
+    }
     serde_json::to_string(&writer.document).expect("its keys are strings") + "\n"
 }
 

@@ -19,25 +19,9 @@ const TITLE_COLUMNS: usize = 80;
 const NOTE_COLUMNS: usize = 105;
 const NOTE_HEIGHT: usize = 17;
 
-/// Inferno's search is nearly invisible, minds case, looks at the figures too, and fails in silence.
-const BETTER_SEARCH: &str = r#"<style>#search { opacity: 1; fill: #1d5fd1; }</style>
-<script><![CDATA[
-const searchFrames = search;
-g_to_func = (frame) => g_to_text(frame).replace(/ \([^(]*\)$/, "");
-search = (term) => {
-  let pattern;
-  try {
-    pattern = new RegExp(term, "i");
-  } catch {
-    pattern = new RegExp(term.replace(/\W/g, "\\$&"), "i");
-  }
-  pattern.toString = () => term;
-  matchedtxt.firstChild.nodeValue = `No frame matches ${term}`;
-  matchedtxt.classList.remove("hide");
-  searchFrames(pattern);
-};
-]]></script>
-"#;
+/// Inferno's own search is nearly invisible.
+const SEARCH_STYLE: &str = "<style>#search { opacity: 1; fill: #1d5fd1; }</style>";
+const SEARCH_SCRIPT: &str = include_str!("flamegraph.js");
 
 /// One SVG file, with its own script for zooming and searching.
 pub fn render(report: &Report) -> String {
@@ -90,7 +74,8 @@ fn finished(svg: &str, notes: &[String]) -> String {
         format!("<text class=\"note\" x=\"10\" y=\"{y}\" fill=\"#555\">{}</text>\n", escaped(line))
     });
     let picture = svg.trim_end().strip_suffix("</svg>").unwrap_or(&svg);
-    format!("{picture}\n{}{BETTER_SEARCH}</svg>\n", notes.collect::<String>())
+    let script = format!("<script><![CDATA[\n{SEARCH_SCRIPT}]]></script>");
+    format!("{picture}\n{}{SEARCH_STYLE}\n{script}\n</svg>\n", notes.collect::<String>())
 }
 
 fn colours(profile: &Profile, names: &[String]) -> PaletteMap {

@@ -1,21 +1,27 @@
 //! The call graph as text: each function with its callers and callees.
 
-use crate::costs::{CallArc, Function, FunctionId, Profile};
+use crate::costs::{CallArc, Function, FunctionId, Order, Profile};
 use crate::render::cells::{amount_cell, name_cell, place_cell, share_cell};
 use crate::render::links::Links;
 use crate::render::startup::Startup;
 use crate::render::style::{FAINT, STRONG};
 use crate::render::table::{Cell, Kind, Table};
-use crate::render::{Report, figures, summary};
+use crate::render::{Report, figures, plumbing, summary};
 
 /// For a terminal, the largest total first.
 pub fn render(report: &Report) -> String {
     let profile = report.profile;
     let links = Links::of(profile);
-    let ranked = match profile.order {
+    let ranked: Vec<FunctionId> = match profile.order {
         Some(_) => (0..profile.functions.len()).collect(),
         None => by_total_time(profile, &links, &Startup::of(profile)),
     };
+    let (is_runtimes, is_conduit) = (plumbing::of_runtime(report), plumbing::conduits(report));
+    let (hidden, mut ranked): (Vec<_>, Vec<_>) =
+        ranked.into_iter().partition(|&id| is_runtimes[id]);
+    if profile.order.is_none_or(|order| order == Order::TotalAmount) {
+        ranked.sort_by_key(|&id| is_conduit[id]);
+    }
     let (shown, rest) = report.split_top(&ranked);
     let mut table = Table::new(&[
         ("share", Kind::Figure),
@@ -38,7 +44,7 @@ pub fn render(report: &Report) -> String {
             table.push(arc_row(profile, arc, "to", arc.callee));
         }
     }
-    let rest = rest.iter().map(|&id| profile.functions[id].self_amount);
+    let rest = [rest, &hidden].concat().into_iter().map(|id| profile.functions[id].self_amount);
     let remarks = summary::plus_sign(shown.iter().map(|&id| &profile.functions[id]))
         .into_iter()
         .chain(summary::left_out(profile, profile.view.noun(), rest));

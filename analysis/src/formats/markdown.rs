@@ -13,16 +13,16 @@ pub(crate) const ROWS: usize = 50;
 pub fn render(report: &Report) -> String {
     let report = &Report { top: report.top.or(Some(ROWS)), ..*report };
     let profile = report.profile;
-    let (functions, left_out) = flat::table(report);
+    let (functions, remarks) = flat::table(report);
     let mut blocks = vec![
         format!("### Profile of {}\n", code(&summary::title(profile))),
-        paragraph(&summary::totals(profile)),
+        paragraph(&flat::totals(profile)),
         heap::totals(profile).as_deref().map(paragraph).unwrap_or_default(),
         findings(report.findings),
         table(&functions),
     ];
     blocks.extend(report.threads.then(|| table(&super::threads::table(report))));
-    blocks.extend(left_out.as_deref().map(paragraph));
+    blocks.extend(remarks.iter().map(|remark| paragraph(remark)));
     blocks.extend(summary::caveats(profile).map(|caveat| paragraph(&caveat)));
     let past_wrappers = heap::past_wrappers(profile);
     blocks.extend(

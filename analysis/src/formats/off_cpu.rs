@@ -34,7 +34,7 @@ pub(crate) fn suits(profile: &Profile) -> bool {
 }
 
 /// The table, and what the reader must know of it.
-pub(crate) fn table(report: &Report) -> (Table, Option<String>) {
+pub(crate) fn table(report: &Report) -> (Table, Vec<String>) {
     let profile = report.profile;
     let (parked, others): (Vec<_>, Vec<_>) =
         rows(profile).into_iter().partition(|row| is_parked(row.wait));
@@ -68,7 +68,7 @@ pub(crate) fn table(report: &Report) -> (Table, Option<String>) {
         format!("Not shown: {more} with {share} (--top 0 shows all).")
     });
     let remarks = [basis(profile, whole), parked_remark(profile), ready_remark(profile), left_out];
-    (table, Some(Vec::from_iter(remarks.into_iter().flatten()).join(" ")))
+    (table, remarks.into_iter().flatten().collect())
 }
 
 /// The most time first, unless calls are asked for.
@@ -147,9 +147,14 @@ fn basis(profile: &Profile, whole: f64) -> Option<String> {
     })
 }
 
+/// What the shares leave out.
+pub(crate) fn parked_seconds(profile: &Profile) -> f64 {
+    profile.stacks.iter().filter(|stack| is_parked(stack.wait)).map(|stack| stack.amount).sum()
+}
+
 fn parked_remark(profile: &Profile) -> Option<String> {
     let parked = profile.stacks.iter().filter(|stack| is_parked(stack.wait));
-    let time: f64 = parked.clone().map(|stack| stack.amount).sum();
+    let time = parked_seconds(profile);
     (time > 0.0).then(|| {
         format!(
             "Set apart: {} that {} spent parked for want of work.",

@@ -7,8 +7,12 @@ use crate::costs::{Function, Profile};
 
 /// Whether it took time, or was counted and is not one of rustc's allocator shims.
 pub(crate) fn has_figures(function: &Function) -> bool {
-    function.total_amount > 0.0
-        || function.calls.is_some() && !function.name.starts_with("__rustc::")
+    function.total_amount > 0.0 || function.calls.is_some() && !is_allocator_shim(function)
+}
+
+/// rustc gives them a crate of their own.
+pub(crate) fn is_allocator_shim(function: &Function) -> bool {
+    function.name.starts_with("__rustc::")
 }
 
 pub(crate) fn share_cell(profile: &Profile, amount: f64) -> Cell {

@@ -1,12 +1,21 @@
 //! Findings in the manner of a compiler's warnings.
 
-use super::style::{NOTE, STRONG, WARM};
+use super::style::{FAINT, NOTE, STRONG, WARM};
+use super::table::wrapped;
 use super::text::printable;
 use crate::finding::{Finding, Level};
 
 /// Each finding as a paragraph. Lines are never wrapped, so that commands can be pasted.
 pub fn render(findings: &[Finding]) -> String {
     findings.iter().map(paragraph).collect::<Vec<_>>().join("\n")
+}
+
+/// Small print that names notes which the reader has seen before.
+pub fn reminder(notes: &[Finding], width: Option<usize>) -> Option<String> {
+    let mut codes = Vec::from_iter(notes.iter().map(|note| note.code.to_string()));
+    codes.dedup();
+    let sentence = format!("Notes on this run: {} (--notes prints them).", codes.join(", "));
+    (!codes.is_empty()).then(|| wrapped(&sentence, FAINT, width))
 }
 
 fn paragraph(finding: &Finding) -> String {

@@ -24,14 +24,13 @@ impl<'a> Links<'a> {
     }
 
     /// For each function, whether it is among `waiting` or leads to one of them.
-    pub fn with_callers(&self, mut waiting: Vec<FunctionId>) -> Vec<bool> {
-        let mut is_reached = vec![false; self.callers.len()];
-        while let Some(id) = waiting.pop() {
-            if !std::mem::replace(&mut is_reached[id], true) {
-                waiting.extend(self.callers[id].iter().map(|arc| arc.caller));
-            }
-        }
-        is_reached
+    pub fn with_callers(&self, waiting: Vec<FunctionId>) -> Vec<bool> {
+        reached(&self.callers, |arc| arc.caller, waiting)
+    }
+
+    /// For each function, whether it is among `waiting` or one of them leads to it.
+    pub fn with_callees(&self, waiting: Vec<FunctionId>) -> Vec<bool> {
+        reached(&self.callees, |arc| arc.callee, waiting)
     }
 
     /// For each function, the fewest calls that lead to it from one that nothing calls.
@@ -51,4 +50,18 @@ impl<'a> Links<'a> {
         }
         depths
     }
+}
+
+fn reached(
+    arcs: &[Vec<&CallArc>],
+    far_end: fn(&CallArc) -> FunctionId,
+    mut waiting: Vec<FunctionId>,
+) -> Vec<bool> {
+    let mut is_reached = vec![false; arcs.len()];
+    while let Some(id) = waiting.pop() {
+        if !std::mem::replace(&mut is_reached[id], true) {
+            waiting.extend(arcs[id].iter().map(|arc| far_end(arc)));
+        }
+    }
+    is_reached
 }

@@ -14,6 +14,7 @@ pub(crate) mod margins;
 pub(crate) mod names;
 pub(crate) mod own_code;
 pub(crate) mod palette;
+pub(crate) mod plumbing;
 mod report;
 pub mod secrets;
 pub mod source_text;

@@ -37,6 +37,14 @@ pub(crate) fn hint(
     ))
 }
 
+/// For each function, whether it is the user's own or one of those calls it.
+pub(crate) fn with_direct_callees(profile: &Profile) -> Vec<bool> {
+    let is_own = |id: FunctionId| profile.functions[id].owning_crate.is_own();
+    let mut marks = Vec::from_iter((0..profile.functions.len()).map(is_own));
+    profile.arcs.iter().for_each(|arc| marks[arc.callee] |= is_own(arc.caller));
+    marks
+}
+
 /// What stands in for stacks.
 fn without_own_callees(profile: &Profile) -> FxHashMap<FunctionId, f64> {
     let own =

@@ -31,13 +31,20 @@ pub fn all_calls(profile: &Profile) -> Option<u64> {
 
 /// `0.820s CPU, 0.850s wall, 205 samples, 1,024 calls`.
 pub fn totals(profile: &Profile) -> String {
-    let whole = match (amount_with_unit(profile, profile.amount), profile.unit()) {
-        (amount, Unit::Other(_)) => amount,
-        (amount, _) => format!("{amount} {}", profile.measure.suffix()),
-    };
+    totals_apart(profile, 0.0)
+}
+
+/// The same, for a table whose shares leave out the seconds that workers spent `parked`.
+pub(crate) fn totals_apart(profile: &Profile, parked: f64) -> String {
+    let whole =
+        match (amount_with_unit(profile, (profile.amount - parked).max(0.0)), profile.unit()) {
+            (amount, Unit::Other(_)) => amount,
+            (amount, _) => format!("{amount} {}", profile.measure.suffix()),
+        };
     let recorder = profile.sampling.recorder_seconds;
     let parts = [
         Some(whole),
+        (parked > 0.0).then(|| seconds(parked) + " parked"),
         (recorder > 0.0 && profile.measure.is_time())
             .then(|| format!("{} profiler overhead", run_time(profile, recorder))),
         profile.wall_seconds.map(|wall| seconds(wall) + " wall"),
@@ -147,8 +154,19 @@ pub(crate) fn framed(
     body: &str,
     remarks: impl IntoIterator<Item = String>,
 ) -> String {
+    framed_under(&totals(profile), profile, width, body, remarks)
+}
+
+/// The same under other totals.
+pub(crate) fn framed_under(
+    totals: &str,
+    profile: &Profile,
+    width: Option<usize>,
+    body: &str,
+    remarks: impl IntoIterator<Item = String>,
+) -> String {
     let mut text = wrapped(&title(profile), STRONG, width);
-    text += &wrapped(&totals(profile), FAINT, width);
+    text += &wrapped(totals, FAINT, width);
     text.extend(heap::totals(profile).map(|totals| wrapped(&totals, FAINT, width)));
     if !body.is_empty() {
         text += "\n";

@@ -13,6 +13,8 @@ use super::text::{elided, printable, tail, within};
 const GAP: usize = 2;
 /// Names get this much before any other column may take room.
 const LEAST_NAME: usize = 24;
+/// Beyond this, a file's name and line come first.
+const AMPLE_NAME: usize = 52;
 const LEAST_PLACE: usize = 12;
 /// Off a terminal one long name does not widen every row.
 const WIDEST_PADDING: usize = 60;
@@ -176,7 +178,7 @@ impl Table {
         cells.for_each(|cell| by_beside.entry(cell.beside()).or_default().push(&cell.text));
         let needs =
             by_beside.into_iter().map(|(beside, names)| beside + room_for(names.into_iter()));
-        needs.max().unwrap_or(0).clamp(LEAST_NAME, WIDEST_PADDING)
+        needs.max().unwrap_or(0).clamp(LEAST_NAME, AMPLE_NAME)
     }
 
     fn natural_widths(&self) -> Vec<usize> {

@@ -34,6 +34,9 @@ pub struct Report {
     runs: RunsOptions,
     #[command(flatten)]
     options: ReportOptions,
+    /// Print the notes of a stored run again
+    #[arg(long, help_heading = "Report")]
+    notes: bool,
     #[command(flatten)]
     gprof_flags: GprofFlags,
 }
@@ -42,10 +45,11 @@ impl Report {
     pub fn execute(self) -> Result<u8> {
         let options = &ReportOptions { gprof_flags: self.gprof_flags, ..self.options };
         options.check()?;
+        let stored = &ReportOptions { notes_were_said: !self.notes, ..options.clone() };
         match &self.paths[..] {
-            [] => of_run(&self.runs.find()?.latest(1)?[0], options),
-            [folder] if folder.is_dir() => of_run(folder, options),
-            [file] if Format::of_file(file) == Some(Format::Json) => of_json(file, options),
+            [] => of_run(&self.runs.find()?.latest(1)?[0], stored),
+            [folder] if folder.is_dir() => of_run(folder, stored),
+            [file] if Format::of_file(file) == Some(Format::Json) => of_json(file, stored),
             paths => of_files(paths, options),
         }
     }

@@ -16,6 +16,8 @@ use crate::failure::{OrFail, Result};
 
 /// The rows shown to a person who is watching and gave no `--top`.
 const ROWS_AT_A_GLANCE: usize = 20;
+/// The width of text that no terminal limits, unless `COLUMNS` gives another.
+const LOG_COLUMNS: usize = 120;
 
 /// Where a command prints its result. After a run it is stderr, since the program owns stdout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,7 +98,11 @@ impl Destination {
 
     /// The columns that text must fit in.
     pub fn width(&self) -> Option<usize> {
-        self.stream()?.width().filter(|_| self.format.is_styled())
+        // A listing that is saved keeps its source lines whole.
+        let is_saved_listing = self.format == Format::Annotate && self.stream().is_none();
+        let asked = || std::env::var("COLUMNS").ok()?.parse().ok().filter(|&columns| columns > 0);
+        let width = self.stream().and_then(Stream::width).or_else(asked).unwrap_or(LOG_COLUMNS);
+        (self.format.is_styled() && !is_saved_listing).then_some(width)
     }
 
     /// Whether a person sees it scroll by.

@@ -13,7 +13,7 @@ mod viewer;
 use std::io::Write;
 
 use gprof_analysis::costs::Profile;
-use gprof_analysis::finding::{Code, Finding};
+use gprof_analysis::finding::{Code, Finding, Level};
 use gprof_analysis::formats::{
     annotate, callgrind, dot, firefox, flamegraph, flat, folded, graph, html, json, lines,
     markdown, pprof, threads,
@@ -45,6 +45,8 @@ pub fn present(
     if profiles.len() == 1 {
         findings.retain(|finding| bears_on(finding, profile.measure));
     }
+    let mut old_notes = options.unsilenced(&findings);
+    old_notes.retain(|finding| options.notes_were_said && finding.level == Level::Note);
     let is_explained = findings.iter().any(|finding| finding.code == Code::NoSymbols);
     if matches!(format, Format::Lines | Format::Annotate) && !is_explained {
         findings.extend(missing_lines(profile));
@@ -56,8 +58,9 @@ pub fn present(
     report.threads = options.threads;
     (report.top, report.width) = (destination.top(), destination.width());
 
+    let news = Vec::from_iter(findings.iter().filter(|it| !old_notes.contains(it)).cloned());
     if destination.leaves_user_uninformed() {
-        print_findings(findings);
+        print_findings(&news);
         caveat(profile, format, options).into_iter().for_each(console::note);
         summary::time_range(profile).into_iter().for_each(console::note);
     }
@@ -70,6 +73,11 @@ pub fn present(
             parts.push(render(&report, more, options, gnu_input)?);
         }
         parts.extend(report.threads.then(|| threads::render(&report).into_bytes()));
+        // A file may have another reader.
+        let is_file = destination.stream().is_none();
+        let reminder = findings::reminder(&old_notes, report.width).filter(|_| !is_file);
+        parts.extend(reminder.map(String::into_bytes));
+        let findings = if is_file { findings } else { &news };
         // A table that lacks allocations must not be read before that is known.
         let (first, rest): (Vec<_>, Vec<_>) =
             findings.iter().cloned().partition(|finding| finding.code == Code::HeapUnseen);
@@ -91,9 +99,14 @@ pub fn present(
     Ok(options.gate(findings))
 }
 
-/// Waits are not timed by the samples of CPU time, so doubts about those do not touch them.
 fn bears_on(finding: &Finding, measure: Measure) -> bool {
-    !(matches!(finding.code, Code::FewSamples | Code::BiasedSamples) && measure.is_off_cpu())
+    match finding.code {
+        // Waits are not timed by the samples of CPU time, so doubts about those do not touch them.
+        Code::FewSamples | Code::BiasedSamples => !measure.is_off_cpu(),
+        // Its advice is to look at these.
+        Code::MostlyWaiting => !matches!(measure, Measure::Wait | Measure::Wall),
+        _ => true,
+    }
 }
 
 /// Prints findings on stderr.

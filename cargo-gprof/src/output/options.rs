@@ -76,6 +76,9 @@ pub struct ReportOptions {
     pub allow: Vec<Code>,
     #[arg(skip)]
     pub gprof_flags: GprofFlags,
+    /// Whether the notes of the run were printed when it was made.
+    #[arg(skip)]
+    pub notes_were_said: bool,
 }
 
 fn measure_parser() -> impl TypedValueParser<Value = Measure> {
@@ -107,15 +110,17 @@ fn order_parser() -> impl TypedValueParser<Value = Order> {
 
 impl ReportOptions {
     pub fn view(&self) -> View {
-        let mut view = View::default();
-        view.inlined = self.inlined.unwrap_or_default();
-        view.focus = self.focus.clone();
-        view.hide = self.hide.clone();
-        view.pid = self.pid;
-        view.keeps_allocators = self.format().is_ok_and(Format::shows_stacks);
-        (view.own, view.by) = (self.own, self.by);
-        (view.from, view.to) = (self.time_range.from, self.time_range.to);
-        view
+        View {
+            inlined: self.inlined.unwrap_or_default(),
+            focus: self.focus.clone(),
+            hide: self.hide.clone(),
+            own: self.own,
+            keeps_allocators: self.format().is_ok_and(Format::shows_stacks),
+            by: self.by,
+            pid: self.pid,
+            from: self.time_range.from,
+            to: self.time_range.to,
+        }
     }
 
     /// The measure that is asked for, if it is among those of a run with these `findings`.

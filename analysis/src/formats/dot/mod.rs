@@ -1,5 +1,6 @@
 //! The call graph in Graphviz's language.
 
+mod flows;
 mod prune;
 
 use std::ops::RangeInclusive;
@@ -37,7 +38,7 @@ pub fn render(report: &Report) -> String {
     let paths = names.iter().copied().filter(|name| name.contains("::"));
     let room = room_for(paths).clamp(*NAME_COLUMNS.start(), *NAME_COLUMNS.end());
     for (&id, name) in drawing.nodes.iter().zip(shortened(&names, room)) {
-        text += &node(profile, id, &name);
+        text += &node(profile, id, &name, drawing.undrawn.get(&id).copied());
     }
     for arc in &drawing.edges {
         let (label, style) = match arc.calls {
@@ -74,13 +75,29 @@ fn caption(report: &Report, drawing: &Drawing) -> String {
             counted(arcs as u64, "arc"),
         ));
     }
+    lines.extend(key(profile, drawing));
     lines.extend(summary::caveats(profile));
     lines.extend(report.findings.iter().map(findings::headline));
     let lines = lines.iter().flat_map(|line| crate::render::table::broken(line, CAPTION_COLUMNS));
     lines.map(|line| escaped(&line) + "\\l").collect::<String>() + " \\l"
 }
 
-fn node(profile: &Profile, id: FunctionId, name: &str) -> String {
+/// What the kinds of line in the drawing mean.
+fn key(profile: &Profile, drawing: &Drawing) -> Option<String> {
+    let direct = || drawing.edges.iter().filter(|arc| !arc.via_tail_call);
+    let has_dots = !drawing.detours.is_empty() || direct().count() < drawing.edges.len();
+    let has_inlined = drawing.nodes.iter().any(|&id| profile.functions[id].inlined);
+    let entries = [
+        (direct().any(|arc| arc.calls.is_some()), "Solid arrow: counted calls."),
+        (direct().any(|arc| arc.calls.is_none()), "Dashed arrow: not counted."),
+        (has_dots, "Dotted arrow: through functions that are not shown."),
+        (has_inlined, "Dashed box: inlined."),
+    ];
+    let used = Vec::from_iter(entries.into_iter().filter(|it| it.0).map(|it| it.1)).join(" ");
+    (!used.is_empty()).then(|| format!("{used} Thicker and redder: a larger share."))
+}
+
+fn node(profile: &Profile, id: FunctionId, name: &str, undrawn: Option<f64>) -> String {
     let function = &profile.functions[id];
     let (total, own) = (profile.share(function.total_amount), profile.share(function.self_amount));
     let calls = match function.calls {
@@ -90,6 +107,9 @@ fn node(profile: &Profile, id: FunctionId, name: &str) -> String {
         None if function.inlined => "inlined".to_owned(),
         None => "not counted".to_owned(),
     };
+    let undrawn = undrawn.map_or_else(String::new, |amount| {
+        format!("\\n{} in callees left out", percent(profile.share(amount)))
+    });
     let tooltip = format!(
         "{} at {}: {} total, {} self",
         elided(&function.name, TOOLTIP_COLUMNS),
@@ -98,7 +118,7 @@ fn node(profile: &Profile, id: FunctionId, name: &str) -> String {
         figures::amount_with_unit(profile, function.self_amount),
     );
     format!(
-        "  f{id} [label=\"{}\\n{} total, {} self\\n{calls}\", tooltip=\"{}\", fillcolor=\"{}\", \
+        "  f{id} [label=\"{}\\n{} total, {} self\\n{calls}{undrawn}\", tooltip=\"{}\", fillcolor=\"{}\", \
          color=\"{}\", fontsize={:.0}{}];\n",
         escaped(name),
         percent(total),

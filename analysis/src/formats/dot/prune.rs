@@ -2,8 +2,9 @@
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::flows::Flows;
 use crate::costs::{CallArc, Function, FunctionId, Profile};
 use crate::formats::graph::by_total_time;
 use crate::render::Report;
@@ -17,8 +18,10 @@ const NODES: usize = 36;
 const LEAST_SHARE: f64 = 0.005;
 /// Below this, a function without counts is a stray sample or two.
 const STRAY_SHARE: f64 = 0.015;
-/// What earns a detour to a function from other than its main caller.
+/// What earns any detour a place.
 const DETOUR_SHARE: f64 = 0.02;
+/// So does this part of the total of the function that it starts from.
+const MAIN_WAY: f64 = 0.2;
 const EDGES_FOR_EACH_NODE: usize = 2;
 /// How far to look for a drawn function above one whose callers are all left out.
 const LONGEST_DETOUR: usize = 64;
@@ -27,6 +30,8 @@ pub(super) struct Drawing<'a> {
     pub nodes: Vec<FunctionId>,
     pub edges: Vec<&'a CallArc>,
     pub detours: Vec<Detour>,
+    /// For the functions where that is much: what is spent in callees that no edge leads to.
+    pub undrawn: FxHashMap<FunctionId, f64>,
 }
 
 /// Calls through functions that are left out.
@@ -34,7 +39,7 @@ pub(super) struct Detour {
     pub from: FunctionId,
     pub to: FunctionId,
     pub skipped: Vec<FunctionId>,
-    /// The time of its narrowest step, which is the most that can have gone this way.
+    /// What went this way.
     pub amount: f64,
 }
 
@@ -46,18 +51,26 @@ pub(super) fn drawing<'a>(report: &Report<'a>) -> Drawing<'a> {
     let nodes = nodes(profile, candidates, report.top);
     let drawn: FxHashSet<FunctionId> = nodes.iter().copied().collect();
 
-    // Each function keeps its main caller, and the other calls compete for the room that is left.
+    let is_main_way = |from: FunctionId, amount: f64| {
+        profile.share(amount) >= LEAST_SHARE
+            && amount >= MAIN_WAY * profile.functions[from].total_amount
+    };
+    let Flows { detours: mut measured, mut undrawn } = Flows::of(profile, &drawn);
+    undrawn.retain(|&id, &mut amount| is_main_way(id, amount));
+
+    // Each function keeps its main caller and the main ways of its time. The other calls compete
+    // for the room that is left.
     let (mut edges, mut others, mut detours) = (Vec::new(), Vec::new(), Vec::new());
     for &id in &nodes {
         let (recursion, arcs): (Vec<&CallArc>, Vec<&CallArc>) = (links.callers[id].iter())
             .filter(|arc| drawn.contains(&arc.caller))
             .partition(|arc| arc.caller == id);
         edges.extend(recursion.iter().chain(arcs.first()));
-        others.extend(arcs.iter().skip(1));
-        let callers = links.callers[id].iter().filter(|arc| arc.caller != id).enumerate();
-        let chief = callers
-            .take_while(|(rank, arc)| *rank == 0 || profile.share(arc.amount) >= DETOUR_SHARE);
-        detours.extend(chief.filter_map(|(_, arc)| detour(&links, &drawn, arc)));
+        for &arc in arcs.iter().skip(1) {
+            if is_main_way(arc.caller, arc.amount) { &mut edges } else { &mut others }.push(arc);
+        }
+        let chief = links.callers[id].iter().find(|arc| arc.caller != id);
+        detours.extend(chief.and_then(|arc| detour(&links, &drawn, arc)));
     }
     if is_crowded || report.top.is_none() {
         others.sort_by(|a: &&CallArc, b| b.amount.total_cmp(&a.amount).then(b.calls.cmp(&a.calls)));
@@ -67,9 +80,19 @@ pub(super) fn drawing<'a>(report: &Report<'a>) -> Drawing<'a> {
         others.retain(|arc| profile.share(arc.amount) >= LEAST_SHARE);
     }
     edges.extend(others);
-    let mut joined: FxHashSet<_> = edges.iter().map(|arc| (arc.caller, arc.callee)).collect();
-    detours.retain(|detour| joined.insert((detour.from, detour.to)));
-    Drawing { nodes, edges, detours }
+    let joined: FxHashSet<_> = edges.iter().map(|arc| (arc.caller, arc.callee)).collect();
+    detours.retain(|detour| !joined.contains(&(detour.from, detour.to)));
+    for detour in &mut detours {
+        if let Some(known) = measured.remove(&(detour.from, detour.to)) {
+            *detour = known;
+        }
+    }
+    detours.extend(
+        measured.into_values().filter(|it| {
+            is_main_way(it.from, it.amount) || profile.share(it.amount) >= DETOUR_SHARE
+        }),
+    );
+    Drawing { nodes, edges, detours, undrawn }
 }
 
 /// The functions worth a node, the most total time first: those with figures, and their callers.
@@ -127,10 +150,10 @@ fn nodes(profile: &Profile, mut by_total: Vec<FunctionId>, top: Option<usize>) -
     by_total
 }
 
-/// The way from a drawn function that ends with `last`, if the caller of that is left out.
+/// The way from a drawn function that ends with `last`, if the caller of that is left out. It goes
+/// by the arcs, since no stack may have taken it.
 fn detour(links: &Links, drawn: &FxHashSet<FunctionId>, last: &CallArc) -> Option<Detour> {
-    let mut way =
-        Detour { from: last.caller, to: last.callee, skipped: Vec::new(), amount: last.amount };
+    let mut way = Detour { from: last.caller, to: last.callee, skipped: Vec::new(), amount: 0.0 };
     while !drawn.contains(&way.from) {
         way.skipped.push(way.from);
         let is_further =
@@ -139,7 +162,7 @@ fn detour(links: &Links, drawn: &FxHashSet<FunctionId>, last: &CallArc) -> Optio
             .iter()
             .find(is_further)
             .filter(|_| way.skipped.len() <= LONGEST_DETOUR)?;
-        (way.from, way.amount) = (step.caller, way.amount.min(step.amount));
+        way.from = step.caller;
     }
     Some(way).filter(|way| !way.skipped.is_empty())
 }

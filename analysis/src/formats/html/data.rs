@@ -9,6 +9,7 @@ use super::measure::MeasureData;
 use super::subjects::{ROOMS, Subject, Subjects};
 use super::timeline::Timeline;
 use crate::costs::Order;
+use crate::formats::off_cpu;
 use crate::measure::Measure;
 use crate::render::source_text::SourceTexts;
 use crate::render::{Report, figures};
@@ -21,7 +22,7 @@ struct RunData {
     subjects: Vec<Subject>,
     rooms: &'static [usize],
     sources: BTreeMap<SourceId, SourceData>,
-    /// Each with its title and its whole amount.
+    /// Each with its title and its amount in the whole run, without what was parked.
     measures: Vec<(Measure, &'static str, String)>,
     asked: Measure,
     top: Option<usize>,
@@ -45,7 +46,8 @@ pub(super) fn elements(report: &Report, texts: &SourceTexts) -> String {
     }
     let mut library = Library::new(report.profile, texts);
     let measures = measures.iter().map(|profile| {
-        (profile.measure, profile.measure.title(), figures::amount(profile, profile.amount))
+        let unparked = profile.amount - off_cpu::parked_seconds(profile);
+        (profile.measure, profile.measure.title(), figures::amount(profile, unparked))
     });
     let run = RunData {
         subjects: subjects.described(report.profile, &mut library),

@@ -23,7 +23,6 @@ const SCRIPTS: &[&str] = &[
     include_str!("assets/data.js"),
     include_str!("assets/costs.js"),
     include_str!("assets/figures.js"),
-    include_str!("assets/state.js"),
     include_str!("assets/scene.js"),
     include_str!("assets/names.js"),
     include_str!("assets/functions.js"),
@@ -69,7 +68,7 @@ fn headlines(report: &Report) -> Vec<(&'static str, String)> {
         ("Calls", summary::all_calls(profile).map(grouped)),
         ("Functions", profile.view.by.is_none().then(|| grouped(profile.functions.len() as u64))),
         ("Samples", profile.measure.is_time().then(|| grouped(profile.samples))),
-        ("Spent counting", (recorder > 0.0).then(|| figures::run_time(profile, recorder))),
+        ("Profiler overhead", (recorder > 0.0).then(|| figures::run_time(profile, recorder))),
         ("Total times", summary::estimate(profile).map(|_| "estimated".to_owned())),
         ("Made with", Some(shell_command(profile.view.flags())).filter(|flags| !flags.is_empty())),
     ];

@@ -34,7 +34,11 @@ impl Page {
             ),
             title,
             styles: vec![include_str!("assets/page.css")],
-            scripts: vec![include_str!("assets/page.js"), include_str!("assets/tables.js")],
+            scripts: vec![
+                include_str!("assets/page.js"),
+                include_str!("assets/state.js"),
+                include_str!("assets/tables.js"),
+            ],
         }
     }
 

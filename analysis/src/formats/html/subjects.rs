@@ -53,6 +53,9 @@ pub(super) struct Subject {
     is_group: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     wait: Option<String>,
+    /// The crate or the file that it is from, unless it is the user's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    library: Option<String>,
     colour: String,
     excerpts: Vec<Excerpt>,
 }
@@ -105,6 +108,9 @@ impl Subjects {
                         inlined: function.inlined,
                         is_recounted: function.is_recounted,
                         calls_partial: function.calls_partial,
+                        library: Some(&function.owning_crate)
+                            .filter(|it| !it.is_own())
+                            .map(|it| printable(&it.krate).into_owned()),
                         colour: palette::hex(palette::flame(profile, function)),
                         excerpts: library.excerpts(function.location, lines),
                         ..Subject::default()

@@ -89,9 +89,17 @@ export class Costs {
   /**
    * What was spent in and beneath some functions. One that lies beneath another counts once.
    * @param {Set<Func>} some
+   * @param {string} [waitKind] With it, only those of their own waits.
    */
-  amountBeneath(some) {
+  amountBeneath(some, waitKind) {
     const ids = new Set([...some].map((func) => func.id));
+    if (waitKind) {
+      const { frames, stacks } = this.measure;
+      const isMatch = (/** @type {Stack} */ [end, , spender]) =>
+        run.subjects[frames[end][1]].wait === waitKind && ids.has(frames[spender][1]);
+      const ends = new Set(stacks.filter(isMatch).map(([end]) => end));
+      return [...ends].reduce((sum, end) => sum + this.beneath[end], 0);
+    }
     const isCounted = new Uint8Array(this.beneath.length);
     let amount = 0;
     this.measure.frames.forEach(([parent, id], frame) => {

@@ -15,6 +15,7 @@ import { byId } from "./page.js";
  * @property {boolean} [callsPartial] Whether its count is only a part of its calls.
  * @property {boolean} [isGroup] Whether it is not a function.
  * @property {string} [wait] The kind of wait that the group stands for.
+ * @property {string} [library] The crate or the file that it is from, unless it is the user's own.
  * @property {string} colour
  * @property {Excerpt[]} excerpts
  *

@@ -1,9 +1,9 @@
 // The chosen function: its figures, its callers and its callees.
 
-import { run } from "./data.js";
 import { amountText, callsText, fitCounts, grouped, percent } from "./figures.js";
 import { nameLink, textWidth } from "./names.js";
 import { byId, element, rove } from "./page.js";
+import { absence } from "./scene.js";
 import { showSource, titledTable } from "./source.js";
 
 /**
@@ -22,24 +22,31 @@ rove(byId("callees"));
 export function showDetails({ costs, chosen, wanted }) {
   for (const id of ["facts", "neighbours", "source"]) byId(id).hidden = !chosen;
   if (!chosen) {
-    const isElsewhere = run.subjects.some(({ name }) => name === wanted);
-    const where = costs.part ? "this part of the run" : `this ${isElsewhere ? "measure" : "profile"}`;
-    const absence = wanted ? `“${wanted}” is not in ${where}` : `No function is in ${where}`;
-    byId("chosen").replaceChildren(element("span", "warm", absence));
+    byId("chosen").replaceChildren(element("span", "warm", absence(costs, wanted)));
     return;
   }
-  const { subject, self, total } = chosen;
-  byId("chosen").replaceChildren(
-    nameLink(subject, 2 * byId("chosen").clientWidth),
-    element("span", "place", subject.place),
-  );
+  const { self, total } = chosen;
   const [own, all] = [self, total].map(
     (amount) => `${percent(costs, amount)} (${amountText(costs, amount)})`,
   );
   byId("facts").textContent = `${own} self · ${all} total · ${callsText(costs, chosen)}`;
-  showLinks(costs, byId("callers"), "Called from", chosen.callers);
-  showLinks(costs, byId("callees"), "Calls", chosen.callees);
+  fitNames(costs, chosen);
+  for (const id of ["callers", "callees"]) byId(id).scrollTop = 0;
   showSource(costs, chosen);
+}
+
+/**
+ * Shows the parts that depend on the width of the window. What is scrolled stays so.
+ * @param {Costs} costs
+ * @param {Func} func
+ */
+export function fitNames(costs, { subject, callers, callees }) {
+  byId("chosen").replaceChildren(
+    nameLink(subject, 2 * byId("chosen").clientWidth),
+    element("span", "place", subject.place),
+  );
+  showLinks(costs, byId("callers"), "Called from", callers);
+  showLinks(costs, byId("callees"), "Calls", callees);
 }
 
 /**
@@ -50,7 +57,7 @@ export function showDetails({ costs, chosen, wanted }) {
  */
 function showLinks(costs, panel, title, links) {
   const hasKeyboard = panel.matches(":focus-visible, :has(:focus-visible)");
-  const { noun } = costs.measure;
+  const [{ noun }, { scrollTop }] = [costs.measure, panel];
   const table = titledTable(
     ["", "figure counts calls", "figure"],
     [title, "Count", noun === "allocations" ? "Allocs" : noun[0].toUpperCase() + noun.slice(1)],
@@ -72,7 +79,7 @@ function showLinks(costs, panel, title, links) {
     rows.push(element("tr", "", element("td", "faint", rest > 0 ? `and ${grouped(rest)} more` : "none")));
   }
   table.tBodies[0].append(...rows);
-  panel.scrollTop = 0;
+  panel.scrollTop = scrollTop;
 
   const first = panel.querySelector("a");
   if (first) first.tabIndex = 0;

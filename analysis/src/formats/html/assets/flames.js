@@ -1,11 +1,11 @@
 // The flame graph, with callers above their callees. Frames too narrow to see are not drawn.
 
 import { run } from "./data.js";
-import { amountText, callsText, counted, percent } from "./figures.js";
-import { childrenOf, flameAt, flamesOf, pathTo } from "./flame-tree.js";
+import { amountText, callsText, counted, grouped, percent } from "./figures.js";
+import { childrenOf, flameAt, flamesOf, idsOf, pathTo, withFolds } from "./flame-tree.js";
 import { choice, fitted } from "./names.js";
 import { bindKeys, byId, element } from "./page.js";
-import { go } from "./state.js";
+import { endGesture, go } from "./state.js";
 
 /**
  * @typedef {import("./costs.js").Costs} Costs
@@ -20,24 +20,30 @@ const NARROWEST_NAMED = 1 / 70;
 export class FlameGraph {
   #window = byId("flame-window");
   #scene;
-  #all;
+  /** @type {Flame[]} */
+  #all = [];
   #zoomed;
   #cursor;
+  /** Whether it has the keys only because a function was located. */
+  #hasBorrowedKeys = false;
   /** @type {Map<EventTarget | null, Flame>} */
   #drawn = new Map();
 
   /** @param {Scene} scene */
   constructor(scene) {
     this.#scene = scene;
-    this.#all = flamesOf(scene.costs);
-    this.#zoomed = this.#cursor = flameAt(this.#all[0], scene.zoom);
+    this.#grow();
+    this.#zoomed = this.#cursor = flameAt(this.#all, scene.zoom);
     this.#window.addEventListener("click", (event) => enter(this.#drawn.get(event.target)));
     this.#window.addEventListener("mousemove", ({ target, clientX, clientY }) => {
       const flame = this.#drawn.get(target);
       showTooltip(flame && describe(this.#scene.costs, flame), clientX, clientY);
     });
     this.#window.addEventListener("mouseleave", () => showTooltip());
-    this.#window.addEventListener("blur", () => showTooltip());
+    this.#window.addEventListener("blur", () => {
+      this.#hasBorrowedKeys = false;
+      showTooltip();
+    });
     bindKeys(this.#window, {
       Enter: () => enter(this.#cursor),
       ArrowUp: () => this.#moveTo(this.#cursor.parent),
@@ -49,15 +55,17 @@ export class FlameGraph {
       go({ zoom: "" });
       this.#window.focus();
     });
+    byId("fold").addEventListener("click", () => go({ unfolded: this.#scene.isUnfolded ? "" : "yes" }));
     this.#draw();
   }
 
   /** @param {Scene} scene */
   show(scene) {
-    const { costs, matches, zoom } = scene;
-    if (costs !== this.#scene.costs) this.#all = flamesOf(costs);
+    const [{ costs, matches, waitKind, zoom }, before] = [scene, this.#scene];
     this.#scene = scene;
-    const zoomed = flameAt(this.#all[0], zoom);
+    const isRegrown = costs !== before.costs || scene.isUnfolded !== before.isUnfolded;
+    if (isRegrown) this.#grow();
+    const zoomed = isRegrown || zoom !== before.zoom ? flameAt(this.#all, zoom) : this.#zoomed;
     if (zoomed !== this.#zoomed) {
       this.#zoomed = this.#cursor = zoomed;
       this.#draw();
@@ -66,22 +74,38 @@ export class FlameGraph {
     const kind = stacksAreEstimated ? "Estimated from the call graph." : "Click a frame to zoom.";
     byId("flame-note").textContent = this.#all[0].amount > 0 ? kind : "There is nothing to draw.";
     byId("flame-matches").textContent = matches
-      ? `Matches: ${percent(costs, costs.amountBeneath(matches))} of the ${noun}`
+      ? `Matches: ${percent(costs, costs.amountBeneath(matches, waitKind))} of the ${noun}`
       : "";
     byId("locate").toggleAttribute("disabled", !this.#widest());
     this.#paint();
   }
 
-  /** Zooms to where the chosen function is widest. */
+  /** Zooms to where the chosen function is widest, and takes the keys. */
   locate() {
     const widest = this.#widest();
     if (!widest) return;
-    go({ zoom: pathTo(widest) });
+    if (widest.folded) go({ unfolded: "yes" }, "locate");
+    go({ zoom: pathTo(this.#widest() ?? widest) }, "locate");
+    endGesture();
     byId("flame-panel").scrollIntoView({ block: "nearest" });
+    this.#hasBorrowedKeys ||= document.activeElement !== this.#window;
+    this.#window.focus({ preventScroll: true });
+  }
+
+  handBackKeys() {
+    if (this.#hasBorrowedKeys) this.#window.blur();
+  }
+
+  #grow() {
+    const all = flamesOf(this.#scene.costs);
+    const fewer = withFolds(all);
+    this.#all = this.#scene.isUnfolded ? all : fewer;
+    Object.assign(byId("fold"), { hidden: fewer === all, ariaPressed: String(!this.#scene.isUnfolded) });
   }
 
   #widest() {
-    const own = this.#all.filter((flame) => flame.id === this.#scene.chosen?.id);
+    const id = this.#scene.chosen?.id ?? -1;
+    const own = this.#all.filter((flame) => flame.id === id || flame.folded?.has(id));
     return own.sort((a, b) => b.amount - a.amount).at(0);
   }
 
@@ -133,7 +157,12 @@ export class FlameGraph {
    */
   #frame(flame, left, width, pixels) {
     const subject = run.subjects[flame.id];
-    const frame = element("div", "flame", width >= NARROWEST_NAMED ? fitted(subject, width * pixels) : "");
+    const name = () => (flame.folded ? foldName(flame) : fitted(subject, width * pixels));
+    const frame = element(
+      "div",
+      flame.folded ? "flame fold" : "flame",
+      width >= NARROWEST_NAMED ? name() : "",
+    );
     frame.classList.toggle("above", flame.depth < this.#zoomed.depth);
     Object.assign(frame.style, {
       left: `${100 * left}%`,
@@ -149,12 +178,16 @@ export class FlameGraph {
   }
 
   #paint() {
-    const { costs, chosen, matches } = this.#scene;
+    const { costs, chosen, matches, waitKind } = this.#scene;
     for (const [frame, flame] of this.#drawn) {
       if (!(frame instanceof Element)) continue;
-      const func = costs.byId.get(flame.id);
-      frame.classList.toggle("chosen", flame.id === chosen?.id);
-      frame.classList.toggle("match", Boolean(func && matches?.has(func)));
+      const functions = idsOf(flame).flatMap((id) => costs.byId.get(id) ?? []);
+      const isSoughtWait = waitKind !== undefined && run.subjects[flame.id].wait === waitKind;
+      frame.classList.toggle(
+        "chosen",
+        functions.some((func) => func === chosen),
+      );
+      frame.classList.toggle("match", isSoughtWait || functions.some((func) => matches?.has(func)));
       frame.classList.toggle("cursor", flame === this.#cursor);
     }
   }
@@ -164,28 +197,37 @@ export class FlameGraph {
 function enter(flame) {
   if (!flame) return;
   const subject = run.subjects[flame.id];
-  go({ zoom: pathTo(flame), ...(subject.isGroup ? {} : choice(subject)) });
+  if (flame.folded) go({ zoom: pathTo(flame), unfolded: "yes" });
+  else go({ zoom: pathTo(flame), ...(subject.isGroup ? {} : choice(subject)) });
+}
+
+/** @param {Flame} flame */
+function foldName(flame) {
+  const libraries = new Set(idsOf(flame).map((id) => run.subjects[id].library));
+  return `⋯ ${counted(idsOf(flame).length, "function")} of ${[...libraries].join(", ")}`;
 }
 
 /**
  * @param {Costs} costs
  * @param {Flame} flame
  */
-function describe(costs, { id, parent, amount }) {
+function describe(costs, flame) {
+  const { id, parent, amount, folded } = flame;
   const { noun, stacksAreEstimated } = costs.measure;
   const share = `${percent(costs, amount)} of the ${noun} (${amountText(costs, amount)})`;
-  const lines = [run.subjects[id].name, stacksAreEstimated ? `${share}, estimated` : share];
-  const [func, caller] = [id, parent?.id ?? -1].map((it) => costs.byId.get(it));
+  const lines = [
+    folded ? foldName(flame) : run.subjects[id].name,
+    stacksAreEstimated ? `${share}, estimated` : share,
+  ];
+  if (folded) return [...lines, "Click to unfold"];
+  const [func, caller] = [id, parent && !parent.folded ? parent.id : -1].map((it) => costs.byId.get(it));
   if (!func || costs.part) return lines;
+  if (func.calls === null) return [...lines, callsText(costs, func)];
+  // Calls are counted by caller, and not by stack.
+  lines.push(`${callsText(costs, func)} in all stacks`);
   const calls = caller && func.callers.get(caller)?.calls;
-  if (calls && calls !== func.calls) {
-    return [
-      ...lines,
-      `${counted(calls, "call")} from ${caller.subject.name}`,
-      `${callsText(costs, func)} in all`,
-    ];
-  }
-  return [...lines, callsText(costs, func)];
+  if (calls && calls !== func.calls) lines.push(`${grouped(calls)} of them from ${caller.subject.name}`);
+  return lines;
 }
 
 /** @param {string[]} [lines] Without them, the tooltip is hidden. */

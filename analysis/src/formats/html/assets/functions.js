@@ -13,8 +13,8 @@ import {
 } from "./figures.js";
 import { choice, nameLink, textWidth } from "./names.js";
 import { bindKeys, byId, clamped, element } from "./page.js";
-import { go } from "./state.js";
-import { markSorted } from "./tables.js";
+import { go, remember } from "./state.js";
+import { markSorted, nextDirection } from "./tables.js";
 
 /**
  * @typedef {import("./costs.js").Costs} Costs
@@ -50,15 +50,13 @@ export class FunctionTable {
   constructor() {
     for (const label of byId("functions").querySelectorAll(".row-noun")) label.textContent = run.rowNoun;
     for (const heading of this.#headings) {
-      if (heading.dataset.key === run.order) markSorted(heading);
-      heading.addEventListener("click", () => {
-        markSorted(heading);
-        this.#arrange();
-        this.#isRearranged = true;
-      });
+      heading.addEventListener("click", () =>
+        go({ sort: `${heading.dataset.key}.${nextDirection(heading)}` }),
+      );
     }
     this.#window.addEventListener("scroll", () => {
       if (this.#firstToDraw() !== this.#firstDrawn) this.#draw();
+      this.#rememberPosition();
     });
     const rowsInSight = () => Math.floor(this.#window.clientHeight / this.#rowHeight()) - 2;
     bindKeys(this.#window, {
@@ -70,17 +68,25 @@ export class FunctionTable {
     addEventListener("resize", () => this.#draw());
   }
 
-  /** @param {Scene} scene */
-  show(scene) {
+  /**
+   * @param {Scene} scene
+   * @param {string | undefined} row The one to put at the top. Empty is what the address implies.
+   */
+  show(scene, row) {
     const before = this.#scene;
     this.#scene = scene;
-    const isSearched = before?.costs === scene.costs && before.matches !== scene.matches;
-    if (before?.costs !== scene.costs || isSearched) this.#arrange();
-    if (before?.chosen === scene.chosen && isSearched && scene.matches) {
+    const isCleared = before?.costs === scene.costs && before.search.trim() !== "" && !scene.matches;
+    if (before?.costs !== scene.costs || before.matches !== scene.matches || before.sort !== scene.sort) {
+      this.#arrange();
       this.#isRearranged = true;
-    } else if (before?.chosen !== scene.chosen || isSearched) {
-      this.#scrollToChosen();
     }
+    if (row !== undefined) {
+      this.#window.scrollTop = Number(row) * this.#rowHeight();
+      this.#draw();
+    }
+    const isNewChoice = before?.costs === scene.costs && before.chosen !== scene.chosen;
+    if (row === undefined ? isNewChoice || isCleared : row === "" && scene.wanted) this.#scrollToChosen();
+    this.#rememberPosition();
   }
 
   /**
@@ -90,17 +96,34 @@ export class FunctionTable {
    * @param {string} gesture
    */
   step(steps, gesture = "step") {
-    const { scrollTop, clientHeight } = this.#window;
-    const top = Math.round(scrollTop / this.#rowHeight());
-    const at = this.#scene?.chosen ? this.#shown.indexOf(this.#scene.chosen) : -1;
-    const isInSight = at >= top && (at + 1) * this.#rowHeight() < scrollTop + clientHeight;
-    const next = at === top || (isInSight && !this.#isRearranged) ? at + steps : top;
+    const [top, at] = [this.#topRow(), this.#chosenRow()];
+    const next = at === top || (this.#isChosenInSight() && !this.#isRearranged) ? at + steps : top;
     this.#choose(this.#shown[clamped(next, 0, this.#shown.length - 1)], gesture);
   }
 
-  /** Scrolls the page too, so that the chosen row is on screen. */
+  /** Scrolls the page too, if the table shows the chosen row. */
   reveal() {
-    document.getElementById("chosen-row")?.scrollIntoView({ block: "nearest" });
+    if (this.#isChosenInSight()) document.getElementById("chosen-row")?.scrollIntoView({ block: "nearest" });
+  }
+
+  /** The first that is whole, give or take a pixel. */
+  #topRow() {
+    return Math.max(0, Math.ceil((this.#window.scrollTop - 1) / this.#rowHeight()));
+  }
+
+  #chosenRow() {
+    return this.#scene?.chosen ? this.#shown.indexOf(this.#scene.chosen) : -1;
+  }
+
+  #isChosenInSight() {
+    const [{ scrollTop, clientHeight }, at] = [this.#window, this.#chosenRow()];
+    return at >= this.#topRow() && (at + 1) * this.#rowHeight() < scrollTop + clientHeight;
+  }
+
+  /** An address without a row shows the top of the table, or else the function that it names. */
+  #rememberPosition() {
+    const isImplied = !this.#scene?.wanted || this.#chosenRow() < 0 || this.#isChosenInSight();
+    remember({ row: this.#topRow() === 0 && isImplied ? "" : String(this.#topRow()) });
   }
 
   /**
@@ -116,13 +139,17 @@ export class FunctionTable {
 
   #arrange() {
     if (!this.#scene) return;
-    const { costs, matches, search } = this.#scene;
+    const { costs, matches, search, sort } = this.#scene;
     const listed = costs.functions.slice(0, run.top ?? undefined);
     // A part of the run has no calls to sort by.
-    const sorted = this.#headings.find((it) => it.ariaSort && !(costs.part && it.matches(".counts")));
-    if (!sorted) markSorted(this.#headings[1]);
-    const { ariaSort, dataset } = sorted ?? this.#headings[1];
-    const [order, direction] = [ORDERS[dataset.key ?? ""], ariaSort === "ascending" ? 1 : -1];
+    const offered = this.#headings.filter((it) => !(costs.part && it.matches(".counts")));
+    const [key, way] = (sort || run.order).split(".");
+    const asked = offered.find((it) => it.dataset.key === key);
+    const sorted = asked ?? this.#headings[1];
+    const [order, direction] = [
+      ORDERS[sorted.dataset.key ?? ""],
+      markSorted(this.#headings, sorted, asked && way),
+    ];
     this.#shown = listed.filter((func) => matches?.has(func) ?? true).sort((a, b) => direction * order(a, b));
 
     const found = `${grouped(this.#shown.length)} of ${counted(listed.length, run.rowNoun)}`;
@@ -139,7 +166,7 @@ export class FunctionTable {
   #scrollToChosen() {
     this.#isRearranged = false;
     const height = this.#rowHeight();
-    const top = (this.#scene?.chosen ? this.#shown.indexOf(this.#scene.chosen) : -1) * height;
+    const top = this.#chosenRow() * height;
     const lowest = top + height + this.#headings[0].offsetHeight - this.#window.clientHeight;
     if (top >= 0) this.#window.scrollTop = clamped(this.#window.scrollTop, Math.ceil(lowest), top);
     this.#draw();

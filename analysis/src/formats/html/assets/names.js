@@ -49,7 +49,7 @@ export function nameLink(subject, width, waits = []) {
   const link = element("a", "", element("span", "", text), ...tags);
   Object.assign(link, { title: `${subject.name}\n${subject.place}`, tabIndex: -1 });
   // The address holds the rest of the state too, which changes while the link stands.
-  const aim = () => link.setAttribute("href", address(choice(subject)));
+  const aim = () => link.setAttribute("href", address({ ...choice(subject), row: "" }));
   aim();
   link.addEventListener("pointerenter", aim);
   link.addEventListener("focus", aim);

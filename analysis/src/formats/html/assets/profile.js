@@ -1,8 +1,8 @@
 // Joins the views: each change of state becomes a scene, which all of them show.
 
 import { run } from "./data.js";
-import { showDetails } from "./details.js";
-import { seconds } from "./figures.js";
+import { fitNames, showDetails } from "./details.js";
+import { amountText, seconds } from "./figures.js";
 import { FlameGraph } from "./flames.js";
 import { FunctionTable } from "./functions.js";
 import { bindKeys, byId, element } from "./page.js";
@@ -11,8 +11,8 @@ import { endGesture, followState, go } from "./state.js";
 import { Strips, WHOLE_RUN } from "./timeline.js";
 
 const searchField = /** @type {HTMLInputElement} */ (byId("search"));
-const measureButtons = run.measures.map(([key, title, whole]) => {
-  const button = element("button", "", element("span", "", title), " ", element("b", "", whole));
+const measureButtons = run.measures.map(([key]) => {
+  const button = element("button", "", element("span", ""), " ", element("b", ""));
   button.addEventListener("click", () => switchMeasure(key));
   return button;
 });
@@ -23,14 +23,17 @@ let flameGraph;
 /** @type {import("./scene.js").Scene | undefined} */
 let shownScene;
 
-/** @param {import("./state.js").State} state */
-function show(state) {
+/**
+ * @param {import("./state.js").State} state
+ * @param {boolean} isRestored
+ */
+function show(state, isRestored) {
   const [before, scene] = [shownScene, sceneOf(state, shownScene)];
   shownScene = scene;
   showHeadlines(scene);
   if (searchField.value !== scene.search) searchField.value = scene.search;
   strips?.show(scene);
-  functionTable.show(scene);
+  functionTable.show(scene, isRestored ? (state.row ?? "") : undefined);
   if (!scene.chosen || scene.chosen !== before?.chosen) showDetails(scene);
   flameGraph ??= new FlameGraph(scene);
   flameGraph.show(scene);
@@ -39,8 +42,13 @@ function show(state) {
 /** @param {import("./scene.js").Scene} scene */
 function showHeadlines({ measure, costs, refusals }) {
   document.body.classList.toggle("narrowed", Boolean(costs.part));
-  run.measures.forEach(([key], index) => {
-    measureButtons[index].ariaPressed = String(key === measure);
+  run.measures.forEach(([key, title, whole], index) => {
+    const [button, isShown] = [measureButtons[index], key === measure];
+    const [name, figure] = button.children;
+    button.ariaPressed = String(isShown);
+    // The pressed one has what the shares are of.
+    name.textContent = costs.part ? `${title}, ${isShown ? "this part" : "whole run"}` : title;
+    figure.textContent = isShown ? amountText(costs, costs.amount) : whole;
   });
   for (const part of document.querySelectorAll("[data-measure]")) {
     part.toggleAttribute("hidden", part.getAttribute("data-measure") !== measure);
@@ -88,14 +96,16 @@ bindKeys(document, {
   M: () => stepMeasure(-1),
   Escape: () => {
     searchField.blur();
+    flameGraph?.handBackKeys();
     const { search, zoom } = shownScene ?? {};
     go(search || zoom ? { search: "", zoom: "" } : WHOLE_RUN);
   },
 });
 byId("parked").addEventListener("click", () => go({ parked: shownScene?.costs.withParked ? "" : "yes" }));
 byId("locate").addEventListener("click", () => flameGraph?.locate());
-addEventListener("resize", () => shownScene && showDetails(shownScene));
+addEventListener("resize", () => shownScene?.chosen && fitNames(shownScene.costs, shownScene.chosen));
 
 if (measureButtons.length > 1) byId("measures").replaceChildren(...measureButtons);
 followState(show);
-if (shownScene?.wanted) functionTable.reveal();
+if (shownScene?.refusals.length) byId("refusals").scrollIntoView({ block: "nearest" });
+else if (shownScene?.wanted) functionTable.reveal();

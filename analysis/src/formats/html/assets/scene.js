@@ -14,9 +14,12 @@ import { clamped } from "./page.js";
  * @property {Costs} costs
  * @property {string} search
  * @property {Set<Func> | undefined} matches Without a search there are none.
+ * @property {string | undefined} waitKind The kind of wait that the search names.
+ * @property {string} sort As `column.direction`, or empty.
  * @property {string | undefined} wanted The name of the function that was asked for.
  * @property {Func | undefined} chosen
  * @property {string} zoom
+ * @property {boolean} isUnfolded Whether every frame of a library has a flame of its own.
  * @property {string[]} refusals What was asked for and is not shown.
  */
 
@@ -40,10 +43,24 @@ export function sceneOf(state, before) {
     JSON.stringify(before.costs.part) === JSON.stringify(part);
   const costs = isSame ? before.costs : new Costs(measureData(measure), part, withParked);
   const search = state.search ?? "";
-  const matches = isSame && before.search === search ? before.matches : matching(costs, search);
+  const { matches, waitKind } = isSame && before.search === search ? before : matching(costs, search);
   const wanted = state.function || state.inlined || undefined;
   const chosen = wanted ? named(costs, wanted, !state.function) : costs.functions[0];
-  return { measure, costs, search, matches, wanted, chosen, zoom: state.zoom ?? "", refusals };
+  if (wanted && !chosen) refusals.push(`${absence(costs, wanted)}.`);
+  const [{ sort = "", zoom = "" }, isUnfolded] = [state, Boolean(state.unfolded)];
+  return { measure, costs, search, matches, waitKind, sort, wanted, chosen, zoom, isUnfolded, refusals };
+}
+
+/**
+ * Why no function is chosen.
+ * @param {Costs} costs
+ * @param {string | undefined} wanted
+ */
+export function absence(costs, wanted) {
+  const isElsewhere = run.subjects.some(({ name }) => name === wanted);
+  const part = costs.part ? "part of the run" : "measure";
+  if (!wanted) return `No function is in this ${costs.part ? part : "profile"}`;
+  return `“${wanted}” is not in this ${isElsewhere ? part : "profile"}`;
 }
 
 /**
@@ -68,16 +85,18 @@ function partOf({ from, to, strip: number }, whyWhole, refusals) {
 }
 
 /**
+ * Among waits, `lock` means that kind of wait, and not `block_on` or `clock_nanosleep`.
  * @param {Costs} costs
  * @param {string} search
  */
 function matching(costs, search) {
-  const words = search.toLowerCase().split(" ").filter(Boolean);
-  const matches = (/** @type {Func} */ { subject }) => {
+  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+  const waitKind = words.find((word) => costs.hasWaits && run.subjects.some(({ wait }) => wait === word));
+  const matches = (/** @type {Func} */ { subject, waits }) => {
     const text = `${subject.name} ${subject.place}`.toLowerCase();
-    return words.every((word) => text.includes(word));
+    return words.every((word) => (word === waitKind ? waits : text).includes(word));
   };
-  return words.length > 0 ? new Set(costs.functions.filter(matches)) : undefined;
+  return { matches: words.length > 0 ? new Set(costs.functions.filter(matches)) : undefined, waitKind };
 }
 
 /**

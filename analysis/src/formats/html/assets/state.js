@@ -10,13 +10,17 @@ const STATE_KEYS = /** @type {const} */ ([
   "zoom",
   "function",
   "inlined",
+  "unfolded",
+  "sort",
+  "row",
 ]);
 /** Browsers refuse to rewrite the address as often as a key repeats. */
 const REWRITE_MILLISECONDS = 120;
 
 /** @typedef {Partial<Record<typeof STATE_KEYS[number], string>>} State */
+/** @typedef {(state: State, isRestored: boolean) => void} Viewer A restored state came from the address. */
 
-/** @type {(state: State) => void} */
+/** @type {Viewer} */
 let showState = () => {};
 let state = addressedState();
 /** @type {string | undefined} */
@@ -67,7 +71,17 @@ export function go(change, gesture) {
   if (isNew) lastGesture = gesture;
   state = { ...state, ...change };
   if (isNew && isContinued) rewriteAddressSoon();
-  showState(state);
+  showState(state, false);
+}
+
+/**
+ * Keeps a change that is on screen already, and is no step in the history.
+ * @param {State} change
+ */
+export function remember(change) {
+  if (address(change) === address()) return;
+  state = { ...state, ...change };
+  rewriteAddressSoon();
 }
 
 /** The next change is a step of its own, whatever its gesture. */
@@ -76,12 +90,12 @@ export function endGesture() {
   rewriteAddress();
 }
 
-/** @param {(state: State) => void} show Called now, and after every change. */
+/** @param {Viewer} show Called now, and after every change. */
 export function followState(show) {
   showState = show;
   addEventListener("popstate", () => {
     [state, lastGesture] = [addressedState(), undefined];
-    show(state);
+    show(state, true);
   });
-  show(state);
+  show(state, true);
 }

@@ -1,22 +1,40 @@
 // Sorting and searching, for the tables that come written out.
 
 import { bindKeys, byId, element } from "./page.js";
+import { followState, go } from "./state.js";
+
+/**
+ * @typedef {object} Sortable
+ * @property {HTMLTableCellElement[]} headings
+ * @property {HTMLTableSectionElement} body
+ * @property {HTMLTableRowElement[]} rows As they were written.
+ * @property {string} order As `column.direction`, or empty.
+ */
 
 const ROWS_WORTH_SEARCHING = 8;
 /** @type {Record<string, number>} */
 const UNIT_SIZES = { ns: 1e-9, µs: 1e-6, ms: 1e-3, KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30 };
 
 /**
- * Marks a column as the sorted one, reversing it if it was already.
+ * The direction that a click on a heading asks for.
  * @param {Element} heading
+ */
+export function nextDirection(heading) {
+  const isDescending = heading.ariaSort ? heading.ariaSort === "ascending" : heading.matches(".figure");
+  return isDescending ? "descending" : "ascending";
+}
+
+/**
+ * @param {Element[]} headings
+ * @param {Element | undefined} sorted
+ * @param {string | undefined} direction
  * @returns {number} 1 for ascending, -1 for descending
  */
-export function markSorted(heading) {
-  const before = heading.getAttribute("aria-sort");
-  const descending = before ? before === "ascending" : heading.classList.contains("figure");
-  for (const other of heading.parentElement?.children ?? []) other.removeAttribute("aria-sort");
-  heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
-  return descending ? -1 : 1;
+export function markSorted(headings, sorted, direction) {
+  const isAscending = direction === "ascending";
+  for (const heading of headings) heading.removeAttribute("aria-sort");
+  sorted?.setAttribute("aria-sort", isAscending ? "ascending" : "descending");
+  return isAscending ? 1 : -1;
 }
 
 /**
@@ -30,15 +48,14 @@ function valuesOf(text) {
   );
 }
 
-/**
- * @param {HTMLTableSectionElement} body
- * @param {HTMLTableCellElement} heading
- */
-function sortRows(body, heading) {
-  const direction = markSorted(heading);
-  const isFigure = heading.classList.contains("figure");
-  const keyed = [...body.rows].map((row) => {
-    const text = row.cells[heading.cellIndex]?.textContent ?? "";
+/** @param {Sortable} table */
+function sortRows({ headings, body, rows, order }) {
+  const [column, way] = order.split(".");
+  const heading = headings[Number.parseInt(column, 10)];
+  const direction = markSorted(headings, heading, way);
+  const isFigure = heading?.matches(".figure");
+  const keyed = rows.map((row) => {
+    const text = row.cells[heading?.cellIndex ?? -1]?.textContent ?? "";
     return { row, text, values: valuesOf(text) };
   });
   keyed.sort((a, b) => {
@@ -74,42 +91,58 @@ function filterRows(body, wanted) {
 /**
  * One field for all of a page's tables. While it has text, the page shows only what matches.
  * @param {HTMLTableSectionElement[]} bodies
+ * @returns {(text: string) => void} Shows a search.
  */
-function searchBar(bodies) {
+function addSearchBar(bodies) {
   const [field, outcome] = [element("input", ""), element("span", "faint")];
   Object.assign(field, { type: "search", placeholder: "Search", ariaLabel: "Search" });
   outcome.role = "status";
+  field.addEventListener("input", () => go({ search: field.value }, "search"));
+  bindKeys(field, {
+    Escape: () => {
+      field.blur();
+      go({ search: "" });
+    },
+  });
+  byId("theme").before(element("div", "table-search", outcome, field));
   const all = bodies.reduce((sum, body) => sum + body.rows.length, 0).toLocaleString("en");
-  const search = () => {
-    const wanted = field.value.trim();
+  return (text) => {
+    if (field.value !== text) field.value = text;
+    const wanted = text.trim();
     const found = bodies.reduce((sum, body) => sum + filterRows(body, wanted.toLowerCase()), 0);
     const some = found.toLocaleString("en");
     const sentence = found > 0 ? `${some} of ${all} rows` : `No row matches “${wanted}”.`;
     outcome.textContent = wanted ? sentence : "";
     document.body.classList.toggle("filtered", wanted !== "");
   };
-  field.addEventListener("input", search);
-  bindKeys(field, {
-    Escape: () => {
-      field.value = "";
-      field.blur();
-      search();
-    },
-  });
-  return element("div", "table-search", outcome, field);
 }
 
-/** @type {HTMLTableSectionElement[]} */
-const sortableBodies = [];
-for (const table of document.getElementsByTagName("table")) {
-  if (!table.classList.contains("static") || !table.rows[0].querySelector("button")) continue;
-  // Any body before the last is a summary, which stays where it is.
-  const body = table.tBodies[table.tBodies.length - 1];
-  for (const heading of table.rows[0].cells) {
-    if (heading.querySelector("button")) heading.addEventListener("click", () => sortRows(body, heading));
+/** @param {Sortable[]} tables The address has their orders, one after another. */
+function followTables(tables) {
+  for (const table of tables) {
+    for (const heading of table.headings.filter((it) => it.querySelector("button"))) {
+      heading.addEventListener("click", () => {
+        const order = `${heading.cellIndex}.${nextDirection(heading)}`;
+        go({ sort: tables.map((it) => (it === table ? order : it.order)).join("_") });
+      });
+    }
   }
-  sortableBodies.push(body);
+  const isLong = tables.flatMap(({ rows }) => rows).length >= ROWS_WORTH_SEARCHING;
+  const showSearch = isLong ? addSearchBar(tables.map(({ body }) => body)) : undefined;
+  followState(({ sort = "", search = "" }) => {
+    tables.forEach((table, at) => {
+      const order = sort.split("_")[at] ?? "";
+      if (order !== table.order) sortRows(Object.assign(table, { order }));
+    });
+    showSearch?.(search);
+  });
 }
-if (sortableBodies.flatMap((body) => [...body.rows]).length >= ROWS_WORTH_SEARCHING) {
-  byId("theme").before(searchBar(sortableBodies));
-}
+
+const sortableTables = [...document.getElementsByTagName("table")]
+  .filter((table) => table.matches(".static") && table.rows[0].querySelector("button"))
+  .map((table) => {
+    // Any body before the last is a summary, which stays where it is.
+    const body = table.tBodies[table.tBodies.length - 1];
+    return { headings: [...table.rows[0].cells], body, rows: [...body.rows], order: "" };
+  });
+if (sortableTables.length > 0) followTables(sortableTables);

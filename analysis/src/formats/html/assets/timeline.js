@@ -31,7 +31,9 @@ export class Strips {
   constructor(timeline) {
     this.#timeline = this.#range = timeline;
     this.#labels = timeline.strips.map(({ label }, strip) => {
-      const button = element("button", "", label);
+      // The threads of a pool differ only in their numbers, so those are never cut.
+      const [name, number = ""] = label.split(/ \(thread (\d+)\)$/);
+      const button = element("button", "", element("span", "", name), element("span", "number", number));
       Object.assign(button, { title: `Show only ${label}`, tabIndex: strip === 0 ? 0 : -1 });
       button.addEventListener("click", () =>
         go({ strip: button.ariaPressed === "true" ? "" : `${strip + 1}` }),
