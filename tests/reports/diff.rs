@@ -39,7 +39,7 @@ fn functions_are_matched_across_a_rebuild_that_moves_them() {
     scratch.sh("cargo-gprof exec --out old -- ./work 1");
     let edited = scratch.read("work.c").replace("descend", "climb");
     scratch.write("src/moved.c", format!("void padding(void) {{}}\n\n{edited}"));
-    scratch.sh("rm work; gcc -O0 -g -pg src/moved.c -o renamed && cargo-gprof exec --out new -- ./renamed 1");
+    scratch.sh("rm work; gcc -O0 -g -pg -I. src/moved.c -o renamed && cargo-gprof exec --out new -- ./renamed 1");
     let diff = Report::parse(&scratch.sh("cargo-gprof diff old new --format json").stdout);
     let changes =
         diff.list("functions").iter().filter(|it| it["old"]["calls"] != it["new"]["calls"]);
