@@ -62,7 +62,7 @@ fn hostile_text_stays_text_in_a_terminal() {
     let commands =
         formats.map(|format| format!("report run --source-dir sources --format {format}"));
     for command in commands.into_iter().chain(["diff run more".to_owned()]) {
-        let piped = scratch.sh(&format!("cargo-gprof {command}")).stdout;
+        let piped = scratch.sh(&format!("COLUMNS=400 cargo-gprof {command}")).stdout;
         assert!(piped.contains(SHOWN), "{piped}");
         assert_plain(&piped);
         let styled = on_terminal(&scratch, 200, &format!("cargo-gprof {command}"));

@@ -46,7 +46,10 @@ pub fn present(
         findings.retain(|finding| bears_on(finding, profile.measure));
     }
     let mut old_notes = options.unsilenced(&findings);
-    old_notes.retain(|finding| options.notes_were_said && finding.level == Level::Note);
+    // That a run is partial tells what its figures are of, so it is said every time.
+    old_notes.retain(|finding| {
+        options.notes_were_said && finding.level == Level::Note && finding.code != Code::PartialRun
+    });
     let is_explained = findings.iter().any(|finding| finding.code == Code::NoSymbols);
     if matches!(format, Format::Lines | Format::Annotate) && !is_explained {
         findings.extend(missing_lines(profile));
