@@ -16,8 +16,10 @@ pub(crate) enum Cause {
     Order,
     /// What an allocator has in its caches.
     Allocator,
-    /// Library calls that follow from one of the others.
-    Detail,
+    /// Which thread's buffers grow, and which thread drops a value.
+    Upkeep,
+    /// Any of the others may be behind a call from prebuilt code.
+    Untraced,
 }
 
 /// Those of a function's calls that are nondeterministic.

@@ -37,17 +37,22 @@ pub(crate) struct Tolerance {
 pub(crate) fn find(changes: &mut [Change]) {
     changes.iter_mut().for_each(|change| change.tolerance = by_cause(change));
     // Prebuilt code hides who asked for a call, so it varies only as far as the rest was seen to.
-    let seen = changes.iter().filter_map(|change| change.tolerance);
-    let seen = seen.filter(|it| it.reason == Reason::ThreadTiming);
-    let seen = seen.fold(0, |sum, it| it.calls.saturating_add(sum));
+    let traced = changes.iter().filter(|change| !is_untraced(change));
+    let seen = traced.filter_map(|it| it.tolerance).fold(0, |sum, it| it.calls.saturating_add(sum));
     for change in changes {
-        let most = seen.saturating_add(scatter(change.calls().1.unwrap_or(0)) as u64);
-        if let Some(Tolerance { reason: Reason::LibraryDetail, calls }) = &mut change.tolerance {
-            *calls = most.min(*calls);
+        if is_untraced(change) {
+            let (old, new) = change.calls();
+            let most = seen.saturating_add(scatter(old.max(new).unwrap_or(0)) as u64);
+            change.tolerance.iter_mut().for_each(|it| it.calls = it.calls.min(most));
         }
         let found = [by_spread(change), change.tolerance].into_iter().flatten();
         change.tolerance = found.filter(|it| it.calls > 0).max_by_key(|it| it.calls);
     }
+}
+
+fn is_untraced(change: &Change) -> bool {
+    let cost = change.new.as_ref().or(change.old.as_ref());
+    cost.and_then(|cost| cost.variable).is_some_and(|it| it.cause == Cause::Untraced)
 }
 
 fn size(change: &Change) -> Option<u64> {
@@ -78,7 +83,7 @@ fn by_cause(change: &Change) -> Option<Tolerance> {
         Cause::Hashing => Reason::HashSeed,
         Cause::Order => Reason::OrderOfItems,
         Cause::Allocator => Reason::AllocatorState,
-        Cause::Detail => Reason::LibraryDetail,
+        Cause::Upkeep | Cause::Untraced => Reason::LibraryDetail,
     };
     Some(Tolerance { reason, calls: size(change)?.min(gained).min(bound) })
 }

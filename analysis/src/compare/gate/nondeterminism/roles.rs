@@ -19,6 +19,8 @@ pub(super) enum Role {
     Coroutine,
     /// Passes on whatever its caller's calls depend on.
     Neutral,
+    /// Formatting and printing. It is mostly prebuilt, but only a workload asks for it.
+    Output,
     /// A channel, lock or executor. A call into it is a request; what it then does depends on timing.
     Concurrent,
     /// A hash table or a hasher. A call into it is a request.
@@ -171,6 +173,8 @@ const ROLES: &[(Role, &[&str])] = &[
             "tokio*",
             "pthread_*",
             "sem_*",
+            "write",
+            "send",
         ],
     ),
     (Role::Is(Source::Probing), &["hashbrown::raw::..::reserve_rehash*"]),
@@ -208,6 +212,7 @@ const ROLES: &[(Role, &[&str])] = &[
             "realloc",
         ],
     ),
+    (Role::Output, &["core::fmt", "alloc::fmt", "std::io::stdio", "std::io::buffered"]),
     (Role::Neutral, &["smallvec", "scopeguard", "once_cell"]),
 ];
 

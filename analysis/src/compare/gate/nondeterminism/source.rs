@@ -72,7 +72,8 @@ impl Source {
             Self::Scheduling | Self::Retry | Self::Repetition | Self::Splitting | Self::Merging => {
                 Cause::Timing
             }
-            Self::Upkeep | Self::Untraced => Cause::Detail,
+            Self::Upkeep => Cause::Upkeep,
+            Self::Untraced => Cause::Untraced,
             Self::Probing => Cause::Hashing,
             Self::Ordering => Cause::Order,
             Self::Allocator => Cause::Allocator,
@@ -91,6 +92,7 @@ impl Source {
     pub fn outranks(self, other: Self) -> bool {
         match self {
             Self::Allocator => true,
+            Self::Scheduling | Self::Retry => matches!(other, Self::Upkeep | Self::Untraced),
             Self::Repetition | Self::Splitting => !other.reaches_own_code(),
             _ => other == Self::Upkeep,
         }
@@ -100,7 +102,9 @@ impl Source {
     pub fn is_possible(self, evidence: &Evidence) -> bool {
         let (has_timing, has_seed) = (evidence.threads > 0, evidence.has_seeded_table);
         match self {
-            Self::Probing | Self::Ordering | Self::Upkeep => has_timing || has_seed,
+            Self::Probing | Self::Ordering | Self::Upkeep | Self::Untraced => {
+                has_timing || has_seed
+            }
             Self::Allocator => true,
             _ => has_timing,
         }
@@ -112,10 +116,9 @@ impl Source {
         let requests = evidence.concurrent_requests as f64;
         let threads = SCHEDULING_PER_THREAD * evidence.threads as f64;
         let bound = match self {
-            Self::Scheduling | Self::Splitting => {
+            Self::Scheduling | Self::Splitting | Self::Untraced => {
                 share + SCHEDULING_PER_REQUEST * requests + threads
             }
-            Self::Untraced => SCHEDULING_PER_REQUEST * requests + threads,
             Self::Retry | Self::Repetition => share.max(requests),
             Self::Probing => share.max(evidence.hash_requests as f64),
             Self::Merging | Self::Ordering => share,

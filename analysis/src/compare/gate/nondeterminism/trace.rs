@@ -129,7 +129,7 @@ impl Tracer<'_> {
             mix = self.mixes[caller].passed_on(calls.count);
             match self.roles[caller] {
                 Role::Concurrent => self.vary(&mut mix, Source::Scheduling),
-                Role::Neutral if self.counts[caller] == 0 => self.vary(&mut mix, Source::Untraced),
+                _ if self.counts[caller] == 0 => self.vary(&mut mix, Source::Untraced),
                 _ => {}
             }
         }
@@ -142,6 +142,13 @@ impl Tracer<'_> {
             }
         }
         self.enter(&mut mix, calls.callee);
+        if path.iter().chain([&calls.callee]).all(|&it| self.is_within_library(it))
+            && path.first().is_some_and(|&caller| self.roles[caller] == Role::Concurrent)
+        {
+            // What a library does within a poll varies more than the polls do.
+            mix.keep(|source| !matches!(source, Source::Retry | Source::Repetition));
+            self.vary(&mut mix, Source::Scheduling);
+        }
         if path.iter().any(|&frame| self.is_own(frame)) {
             mix.requested = mix.steady_calls() + mix.of(Source::Merging);
         } else if self.run.functions[calls.callee].calls_partial
@@ -151,6 +158,10 @@ impl Tracer<'_> {
             self.vary(&mut mix, Source::Upkeep);
         }
         mix
+    }
+
+    fn is_within_library(&self, function: FunctionId) -> bool {
+        matches!(self.roles[function], Role::Concurrent | Role::Neutral)
     }
 
     fn is_own(&self, function: FunctionId) -> bool {
@@ -168,6 +179,11 @@ impl Tracer<'_> {
             Role::Coroutine => {
                 mix.keep(|source| !is_own && source == Source::Scheduling);
                 self.vary(mix, Source::Retry);
+            }
+            Role::Output => mix.keep(|source| source != Source::Untraced),
+            Role::Is(Source::Scheduling) if Source::Scheduling.is_possible(&self.evidence) => {
+                mix.keep(|_| false);
+                self.vary(mix, Source::Scheduling);
             }
             Role::Is(source) => self.vary(mix, source),
             _ => {}
@@ -188,7 +204,7 @@ impl Tracer<'_> {
         let function = &self.run.functions[id];
         let is_helper = function.owning_crate.owner == Owner::Toolchain
             && matches!(self.roles[id], Role::Neutral | Role::Hashing);
-        if function.is_recounted && is_helper && Source::Untraced.is_possible(&self.evidence) {
+        if function.is_recounted && is_helper && self.evidence.threads > 0 {
             let mut mix = Mix { requested: 0, ..self.mixes[id] };
             self.vary(&mut mix, Source::Untraced);
             self.mixes[id] = mix;
@@ -203,7 +219,8 @@ impl Tracer<'_> {
             !caller.is_some_and(is_library)
                 && path.iter().chain([&calls.callee]).map(role).any(is_library)
         };
-        let asked = mix.steady_calls() + mix.of(Source::Merging) + mix.of(Source::Upkeep);
+        let asked = [Source::Merging, Source::Upkeep, Source::Untraced].map(|it| mix.of(it));
+        let asked = mix.steady_calls() + asked.iter().sum::<u64>();
         let Evidence { concurrent_requests, hash_requests, allocator_requests, .. } =
             &mut self.evidence;
         let count = |requests: &mut u64, calls| *requests = requests.saturating_add(calls);
