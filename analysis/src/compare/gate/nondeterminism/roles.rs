@@ -23,6 +23,8 @@ pub(super) enum Role {
     Output,
     /// A channel, lock or executor. A call into it is a request; what it then does depends on timing.
     Concurrent,
+    /// It may fill a pipe or a socket that the program reads.
+    Writing,
     /// A hash table or a hasher. A call into it is a request.
     Hashing,
     /// It is called as often as it is asked for, but the calls that it makes vary.
@@ -73,10 +75,10 @@ const ROLES: &[(Role, &[&str])] = &[
             "select",
             "epoll_wait",
             "epoll_pwait",
-            "read",
-            "recv",
         ],
     ),
+    (Role::Is(Source::ShortRead), &["read", "readv", "recv"]),
+    (Role::Writing, &["write", "writev", "send"]),
     (
         Role::Makes(Source::Repetition),
         &[
@@ -173,8 +175,6 @@ const ROLES: &[(Role, &[&str])] = &[
             "tokio*",
             "pthread_*",
             "sem_*",
-            "write",
-            "send",
         ],
     ),
     (Role::Is(Source::Probing), &["hashbrown::raw::..::reserve_rehash*"]),

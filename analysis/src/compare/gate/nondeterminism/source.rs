@@ -21,6 +21,8 @@ pub(super) enum Source {
     Scheduling,
     /// A poll or a wait that is made again until it succeeds.
     Retry,
+    /// A read gets as much as has arrived.
+    ShortRead,
     /// Code that runs anew with each retry: a hand-written `poll`, or a wait's predicate.
     Repetition,
     /// Code that runs once for each piece that a thread pool happens to split its work into.
@@ -51,12 +53,14 @@ pub(super) struct Evidence {
     pub hash_requests: u64,
     /// The steady calls into an allocator.
     pub allocator_requests: u64,
+    pub writes: u64,
 }
 
 impl Source {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Scheduling,
         Self::Retry,
+        Self::ShortRead,
         Self::Repetition,
         Self::Splitting,
         Self::Merging,
@@ -69,9 +73,12 @@ impl Source {
 
     pub fn cause(self) -> Cause {
         match self {
-            Self::Scheduling | Self::Retry | Self::Repetition | Self::Splitting | Self::Merging => {
-                Cause::Timing
-            }
+            Self::Scheduling
+            | Self::Retry
+            | Self::ShortRead
+            | Self::Repetition
+            | Self::Splitting
+            | Self::Merging => Cause::Timing,
             Self::Upkeep => Cause::Upkeep,
             Self::Untraced => Cause::Untraced,
             Self::Probing => Cause::Hashing,
@@ -92,7 +99,9 @@ impl Source {
     pub fn outranks(self, other: Self) -> bool {
         match self {
             Self::Allocator => true,
-            Self::Scheduling | Self::Retry => matches!(other, Self::Upkeep | Self::Untraced),
+            Self::Scheduling | Self::Retry | Self::ShortRead => {
+                matches!(other, Self::Upkeep | Self::Untraced)
+            }
             Self::Repetition | Self::Splitting => !other.reaches_own_code(),
             _ => other == Self::Upkeep,
         }
@@ -120,6 +129,7 @@ impl Source {
                 share + SCHEDULING_PER_REQUEST * requests + threads
             }
             Self::Retry | Self::Repetition => share.max(requests),
+            Self::ShortRead => share.max(evidence.writes as f64),
             Self::Probing => share.max(evidence.hash_requests as f64),
             Self::Merging | Self::Ordering => share,
             Self::Allocator => share.max(evidence.allocator_requests as f64) + threads,

@@ -219,9 +219,8 @@ impl Tracer<'_> {
             !caller.is_some_and(is_library)
                 && path.iter().chain([&calls.callee]).map(role).any(is_library)
         };
-        let asked = [Source::Merging, Source::Upkeep, Source::Untraced].map(|it| mix.of(it));
-        let asked = mix.steady_calls() + asked.iter().sum::<u64>();
-        let Evidence { concurrent_requests, hash_requests, allocator_requests, .. } =
+        let asked = mix.steady_calls() + mix.of(Source::Merging) + mix.of(Source::Upkeep);
+        let Evidence { concurrent_requests, hash_requests, allocator_requests, writes, .. } =
             &mut self.evidence;
         let count = |requests: &mut u64, calls| *requests = requests.saturating_add(calls);
         if is_entry(|it| matches!(it, Role::Concurrent | Role::Makes(Source::Scheduling))) {
@@ -232,6 +231,9 @@ impl Tracer<'_> {
         }
         if is_entry(|it| it == Role::Makes(Source::Allocator)) {
             count(allocator_requests, calls.count);
+        }
+        if is_entry(|it| it == Role::Writing) {
+            count(writes, calls.count);
         }
     }
 }
