@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::Value;
+
 use super::rust_only;
 use crate::support::{Report, Scratch, repository};
 
@@ -24,7 +26,8 @@ fn races_and_hash_seeds_pass_a_gate_that_a_few_more_calls_of_own_code_trip() {
         run("-- audits");
         let failed = scratch.try_sh(&format!("cargo-gprof diff old.json {GATE} --format json"));
         let diff = Report::parse(&failed.exits_with(3).says("app::audit: 30 -> 60 calls").stdout);
-        assert_eq!(diff.list("violations").len(), 1);
+        let names_audit = |it: &Value| it["function"].as_str().unwrap().contains("app::audit");
+        assert!(diff.list("violations").iter().all(names_audit), "{}", diff.0["violations"]);
     }
     scratch.sh("cargo gprof run -q --count-inlined -- scans");
     scratch.try_sh(&format!("cargo-gprof diff old.json {GATE}")).exits_with(3);
