@@ -16,6 +16,8 @@ mod heap;
 mod help;
 mod imports;
 mod install;
+#[cfg(target_arch = "x86_64")]
+mod latency;
 mod live;
 mod owners;
 mod recorder;

@@ -75,6 +75,8 @@ pub enum Code {
     PartialRun,
     /// The program may have needed its tail calls to stay within its stack.
     StackOverflow,
+    /// `--latency` could not time all that it was asked to.
+    Untimed,
 }
 
 impl Finding {

@@ -36,6 +36,10 @@
 #define HOOK_CHECKING_MODULES 2
 #define HOOK_OFF 3
 
+/* The thunks that timed calls return through. */
+#define RETURN_THUNK_BYTES 32
+#define MOST_RETURN_THUNKS 4096
+
 #ifndef __ASSEMBLER__
 #include <stddef.h>
 #include <stdint.h>
@@ -124,6 +128,8 @@ struct control {
     /* Module records without a number, whose `has_plan` is answered with one of CALLS_*. */
     u64 new_guard_requests;
     u64 new_import_requests;
+    /* The reference of the `timing_plan`, or 0. */
+    u64 timing_plan;
     u64 modules_numbered;
     u64 processes;
     u64 pauses;
@@ -307,10 +313,10 @@ struct import_plan {
     struct planned_import imports[];
 };
 
-enum { DETOUR_ALLOCATOR };
+enum { DETOUR_ALLOCATOR, DETOUR_TIMED };
 
 enum {
-    DETOUR_PURPOSES = 1,
+    DETOUR_PURPOSES = 2,
     MOST_REPLACED_CODE = 24,
     MOST_MOVED_CODE = 64,
 };
@@ -339,6 +345,82 @@ struct detour_plan {
     struct planned_detour detours[];
 };
 
+enum {
+    MOST_TIMED_FUNCTIONS = 1024,
+    MOST_RETURN_SITES = 4096,
+    /* A histogram has two to the power of this many buckets for each doubling. */
+    BUCKET_BITS = 5,
+    DURATION_BUCKETS = 1408,
+    SLOWEST_CALLS = 10,
+    LOGGED_CALLS = 1024,
+    TICK_SCALE_BITS = 32,
+};
+
+/* The call that the return thunk with the same number stands for. */
+struct return_site {
+    u64 device, inode;
+    /* A link-time return address. The module is 0 for generated code. */
+    u64 address;
+    u32 module, is_ready;
+};
+
+struct timing_plan {
+    /* The nanoseconds in a tick, shifted left by TICK_SCALE_BITS. */
+    u64 tick_scale;
+    /* Whether ticks are the time-stamp counter's. Else they are CLOCK_MONOTONIC's. */
+    u32 has_counter;
+    /* When the command raises it, each table starts its slowest calls anew. */
+    u32 epoch;
+    /* Its place in the recorder's file. */
+    u64 first_thunk;
+    u64 new_logs, new_tables;
+    u64 dropped_calls;
+    u32 site_count, spare;
+    struct return_site sites[MOST_RETURN_SITES];
+};
+
+struct slow_call {
+    u64 start, nanoseconds;
+    u32 thunk, tid;
+    char thread_name[16];
+};
+
+/* The calls of one timed function, in one thread at a time. */
+struct call_table {
+    u64 next;
+    u64 pid_namespace;
+    u32 pid, program_module;
+    /* The `argument` of its detours. */
+    u32 function, epoch;
+    /* Those that have ended include the abandoned ones, which are in no bucket. */
+    u64 entered, ended, abandoned;
+    /* How many are open on the thread's own stack. Only the outermost adds to the sum. */
+    u64 nesting, nanoseconds;
+    /* What the fastest of the slowest took. */
+    u64 floor;
+    struct slow_call slowest[SLOWEST_CALLS];
+    u64 buckets[DURATION_BUCKETS];
+};
+
+struct logged_call {
+    u64 start, nanoseconds;
+    u32 function;
+};
+
+/* The outermost timed calls of one thread at a time. Each is known by its start, in ticks. */
+struct call_log {
+    u64 next;
+    u64 pid_namespace;
+    u32 pid, tid;
+    /* The start is 0 while none is open. */
+    u64 open_start;
+    u32 open_function;
+    /* Whoever samples the thread copies `open_start` here, and that call is logged when it ends. */
+    u64 watched_start;
+    u64 count;
+    struct logged_call calls[LOGGED_CALLS];
+};
+
 /* A frame record that lies beyond the copied part of a stack. */
 struct link {
     u64 address, caller_frame, return_address;
@@ -355,6 +437,8 @@ struct sample {
     u64 user_nanoseconds, kernel_nanoseconds, recorder_nanoseconds;
     /* What samples the thread's user code. */
     u32 clock;
+    /* The start of the timed call that it falls in, or 0, and the reference of that call's log. */
+    u64 call_start, call_log;
     u64 pc, sp, fp, lr;
     /* Where signal handlers return to. */
     u64 signal_return;
@@ -428,6 +512,7 @@ struct heap_ledger {
     u64 spare[2];
 };
 
+_Static_assert(MOST_RETURN_SITES == MOST_RETURN_THUNKS, "one for each");
 _Static_assert(sizeof(struct heap_ledger) == 4096, "a page");
 _Static_assert(offsetof(struct arc_table, mask) == TABLE_MASK, "the hooks rely on it");
 _Static_assert(offsetof(struct arc_table, arcs) == TABLE_ARCS, "the hooks rely on it");

@@ -4,6 +4,7 @@
 #include "core/next.h"
 #include "count/count.h"
 #include "interpose/interpose.h"
+#include "latency/latency.h"
 #include "sample/sample.h"
 #include "threads.h"
 
@@ -91,6 +92,7 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
     refresh_modules();
     start_guards(stop_precise_clocks);
     if (guards.have_started) take_signal(TIMER_SIGNAL);
+    start_timing();
     adopt_main_thread((u64)arguments);
     announce_process();
     count_library_calls(program_record());

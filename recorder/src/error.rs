@@ -3,6 +3,8 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use gprof_analysis::symbols::timed::Mismatch;
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, thiserror::Error)]
@@ -17,6 +19,12 @@ pub enum Error {
     Unwritable { path: PathBuf, cause: io::Error },
     #[error("--delay needs the recorder: the program's own runtime counts from the start")]
     DelayWithoutRecorder,
+    #[error("--latency needs the recorder, which this program would run without")]
+    LatencyWithoutRecorder,
+    #[error("--latency cannot time calls on AArch64")]
+    LatencyOnAarch64,
+    #[error("{}", .0.message)]
+    Mismatch(Mismatch),
     #[error(transparent)]
     Analysis(#[from] gprof_analysis::Error),
 }
@@ -32,6 +40,13 @@ impl Error {
                  or have it call `moncontrol`"
                     .to_owned(),
             ),
+            Self::LatencyWithoutRecorder => {
+                Some("link it dynamically with glibc, and leave out `--runtime glibc`".to_owned())
+            }
+            Self::LatencyOnAarch64 => {
+                Some("profile an x86-64 build, or leave out the flag".to_owned())
+            }
+            Self::Mismatch(mismatch) => Some(mismatch.help.clone()),
             Self::Analysis(error) => Some(error.fault.help().to_string()),
         }
     }

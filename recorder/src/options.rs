@@ -6,6 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use gprof_analysis::events::facts::Runtime;
+use gprof_analysis::symbols::timed::Matcher;
 
 use crate::error::{Error, Result};
 
@@ -22,6 +23,10 @@ pub struct Options {
     pub duration: Option<Duration>,
     pub repeats: u32,
     pub heap: bool,
+    /// The functions whose calls are timed.
+    pub latency: Matcher,
+    /// Whether other programs get the same options, so that this one need not have those functions.
+    pub is_one_of_several: bool,
     /// Whether to sample off-CPU time.
     pub waits: bool,
     /// Whether stubs may count the hot calls.

@@ -13,6 +13,7 @@ use crate::launch::{Launch, command_of};
 use crate::options::Notify;
 use crate::options::{Options, Streams};
 use crate::preload::delay::Delay;
+use crate::preload::latency;
 use crate::process::progress::Progress;
 use crate::process::signals;
 use crate::runtime::glibc;
@@ -31,10 +32,14 @@ pub fn record(
     notify: Notify,
 ) -> Result<(Recording, Facts)> {
     let profiled = Program::of(launch);
+    latency::check(&profiled.path, profiled.target().ok().map(|it| it.machine), launch, options)?;
     let mut supervisor = Supervisor::new(&profiled.path, options, notify);
     let mut offer = Offer::to(&profiled, launch, options);
     if options.delay.is_some() && offer.recorder().is_none() {
         return Err(Error::DelayWithoutRecorder);
+    }
+    if options.latency.patterns().len() > 0 && offer.recorder().is_none() {
+        return Err(Error::LatencyWithoutRecorder);
     }
     // Under the recorder too, for the programs that it turns out not to reach.
     let mut environment = glibc::environment(folder);

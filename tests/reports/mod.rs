@@ -6,6 +6,8 @@ mod driver;
 mod exports;
 mod files;
 mod hostile;
+#[cfg(target_arch = "x86_64")]
+mod latency;
 mod page;
 mod page_state;
 mod pictures;

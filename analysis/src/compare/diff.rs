@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use super::change::{Change, Figure};
+use super::gate::percentiles::TimedPair;
 use super::gate::tolerance;
 use super::matching;
 use super::noise;
@@ -34,6 +35,7 @@ pub struct Diff<'a> {
     /// Every function of either side, changed or not.
     pub(super) changes: Vec<Change>,
     pub(super) whole: Change,
+    pub(super) timed: Vec<TimedPair<'a>>,
 }
 
 #[derive(Debug)]
@@ -106,7 +108,9 @@ impl<'a> Diff<'a> {
             changes.extend(kept);
         }
         let whole = Change::whole("all programs", programs.iter().map(|program| &program.whole));
-        let mut diff = Self { programs, unpaired: Default::default(), changes, whole };
+        let timed = programs.iter().flat_map(|program| TimedPair::all(program.old, program.new));
+        let timed = timed.filter(|pair| keep(&pair.new.function.name)).collect();
+        let mut diff = Self { programs, unpaired: Default::default(), changes, whole, timed };
         for measure in diff.measures().into_iter().filter(|measure| measure.is_time()) {
             diff.find_noise(measure);
         }
@@ -137,6 +141,11 @@ impl<'a> Diff<'a> {
     /// Whether neither side has a function to compare.
     pub fn is_empty(&self) -> bool {
         self.changes.is_empty()
+    }
+
+    /// Whether both sides have timed some function.
+    pub fn has_timed_calls(&self) -> bool {
+        !self.timed.is_empty()
     }
 
     /// The new side's profile of the measure that is shown, for its unit and its view.

@@ -3,6 +3,7 @@
 pub(crate) mod allocators;
 mod call_graph;
 mod grouping;
+mod latency;
 mod off_cpu;
 mod order;
 mod profile;
@@ -13,6 +14,7 @@ mod view;
 pub(crate) mod wrappers;
 
 pub use crate::symbols::symbolized::{Frame, FunctionId};
+pub use latency::{Caller, Latency};
 pub(crate) use off_cpu::Waits;
 pub use profile::{CallArc, Function, Line, LineCall, Profile, Stack};
 pub(crate) use variable_calls::{Cause, VariableCalls};

@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::latency::Latency;
 use super::variable_calls::VariableCalls;
 use super::view::{Order, View};
 use crate::events::heap::LiveHeap;
+use crate::events::latency::EnclosingCall;
 use crate::events::off_cpu::WaitKind;
 use crate::events::{Sampling, Slices, Thread};
 use crate::measure::{Measure, Unit};
@@ -47,6 +49,8 @@ pub struct Profile {
     pub(crate) resident_peak: Option<u64>,
     /// The names of the functions that have nearly all of its amount, but only pass a size on.
     pub(crate) wrappers: Vec<String>,
+    /// The timed functions, the most time first. They are the same for every measure.
+    pub latencies: Vec<Latency>,
     /// What has no row, because `--own` or `--hide` left none of its callers.
     pub(crate) unbilled: f64,
     /// What it was [sorted](Self::sort) by. Without that, each format has an order of its own.
@@ -163,6 +167,8 @@ pub struct Stack {
     /// What the thread waited for, if it did.
     pub wait: Option<WaitKind>,
     pub(crate) weights: Slices,
+    /// The parts of the amount that were spent in timed calls.
+    pub(crate) calls: Vec<(EnclosingCall, f64)>,
 }
 
 impl Stack {

@@ -10,6 +10,7 @@ use super::call_graph::{CallGraph, Edge, Estimate};
 use super::grouping::Groups;
 use super::off_cpu::Waits;
 use super::{Frame, FunctionId, Inlined, Stack, View};
+use crate::events::latency::EnclosingCall;
 use crate::events::off_cpu::WaitKind;
 use crate::events::{Slices, TotalTimes};
 use crate::measure::Measure;
@@ -51,6 +52,7 @@ struct Sampled {
     amount: f64,
     wait: Option<WaitKind>,
     weights: Slices,
+    call: Option<EnclosingCall>,
 }
 
 struct Selector<'a> {
@@ -78,6 +80,7 @@ pub(super) fn select<'a>(run: &'a Symbolized, measure: Measure, view: &View) -> 
         amount: sum.amount,
         wait: waits.kind(key),
         weights: sum.slices.clone(),
+        call: key.call,
     });
     let mut stacks: Vec<Sampled> = stacks.collect();
     let mut is_shown = vec![true; run.functions.len()];
@@ -193,8 +196,17 @@ impl<'a> Selector<'a> {
         let frames: Vec<Frame> =
             frames.filter(|frame| self.has_row(frame.function)).copied().collect();
         let Sampled { thread, samples, amount, wait, .. } = *stack;
-        let weights = stack.weights.clone();
-        (!frames.is_empty()).then_some(Stack { thread, frames, samples, amount, wait, weights })
+        let (weights, calls) =
+            (stack.weights.clone(), Vec::from_iter(stack.call.map(|it| (it, amount))));
+        (!frames.is_empty()).then_some(Stack {
+            thread,
+            frames,
+            samples,
+            amount,
+            wait,
+            weights,
+            calls,
+        })
     }
 
     /// Cuts the stacks down to the time in and beneath the chosen functions, and gives the
@@ -280,6 +292,7 @@ impl<'a> Selector<'a> {
                 amount,
                 wait: None,
                 weights,
+                call: None,
             });
         }
         self.graph.estimate(by_host(&mut stacks.iter()))

@@ -65,6 +65,7 @@ impl Profile {
             wall_seconds: None,
             repeats: None,
             heap: None,
+            latencies: Vec::new(),
             live_heap: None,
             resident_peak: None,
             wrappers: Vec::new(),
@@ -240,6 +241,11 @@ fn ready_seconds(run: &Symbolized, view: &View) -> f64 {
     sums.map(|(_, sum)| sum.amount).sum()
 }
 
+/// A row without figures.
+pub(super) fn bare_row(id_in_run: FunctionId, identity: &Identity) -> Function {
+    row(id_in_run, identity, Figures::default())
+}
+
 fn row(id_in_run: FunctionId, identity: &Identity, figures: Figures) -> Function {
     let Identity { name, module, location, inlined, alias, owning_crate, is_recounted, .. } =
         identity.clone();
@@ -274,6 +280,7 @@ fn merged(mut stacks: Vec<Stack>) -> Vec<Stack> {
             kept.samples = kept.samples.saturating_add(next.samples);
             kept.amount += next.amount;
             kept.weights.append(&next.weights);
+            kept.calls.append(&mut next.calls);
         }
         is_same
     });

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use regex::Regex;
 
+use crate::events::latency::DurationClass;
 use crate::measure::Measure;
 
 /// The default shows the whole run.
@@ -29,6 +30,8 @@ pub struct View {
     pub from: Option<Duration>,
     /// Leaves out what came after, and all call counts.
     pub to: Option<Duration>,
+    /// Keeps only what ran inside timed calls that took at least this long, and no call counts.
+    pub slower_than: Option<Duration>,
 }
 
 /// Which inlined functions get rows of their own. The others are folded into their callers.
@@ -104,6 +107,7 @@ impl View {
             ("--pid", self.pid.map(|pid| pid.to_string())),
             ("--from", self.from.map(seconds)),
             ("--to", self.to.map(seconds)),
+            ("--slower-than", self.slower_than.map(seconds)),
             ("--inlined", inlined),
             ("--by", self.by.map(|by| by.name().to_owned())),
         ];
@@ -132,6 +136,7 @@ impl View {
                 ("--pid", pid) => view.pid = Some(pid.parse().ok()?),
                 ("--from", from) => view.from = Some(time(from)?),
                 ("--to", to) => view.to = Some(time(to)?),
+                ("--slower-than", least) => view.slower_than = Some(time(least)?),
                 ("--inlined", "all") => view.inlined = Inlined::All,
                 ("--inlined", "none") => view.inlined = Inlined::None,
                 _ => return None,
@@ -147,7 +152,15 @@ impl View {
 
     /// Whether it leaves no part of the run out.
     pub(crate) fn is_whole(&self) -> bool {
-        self.focus.is_none() && self.pid.is_none() && !self.is_time_range()
+        self.focus.is_none()
+            && self.pid.is_none()
+            && !self.is_time_range()
+            && self.slower_than.is_none()
+    }
+
+    /// The shortest calls that it keeps: its threshold, rounded down to one that runs tell apart.
+    pub(crate) fn slow_calls(&self) -> Option<DurationClass> {
+        self.slower_than.map(|least| DurationClass::of(least.as_secs_f64()))
     }
 
     /// Whether it keeps only a time range of the run.

@@ -5,6 +5,7 @@
 pub mod counting;
 pub mod facts;
 pub mod heap;
+pub mod latency;
 mod member;
 pub mod off_cpu;
 pub(crate) mod ordered;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::latency::TimedCalls;
 use super::stack_table::StackTable;
 use super::sums::Sums;
 use crate::events::Member;
@@ -25,6 +26,8 @@ pub struct Recording {
     pub stacks: StackTable<Address>,
     /// The events.
     pub sums: Sums,
+    /// How long the calls of chosen functions took.
+    pub timed_calls: TimedCalls,
     /// What was recorded besides CPU time, even where it came to nothing.
     pub more_measures: Vec<Measure>,
     /// How time was measured.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::latency::EnclosingCall;
 use super::off_cpu::WaitKind;
 use super::ordered::OrderedMap;
 use super::slices::{MOST_SLICES, Slices};
@@ -31,6 +32,9 @@ pub struct Key {
     /// What [`Measure::Wait`] was spent on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wait: Option<WaitKind>,
+    /// The timed call that it was spent in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<EnclosingCall>,
 }
 
 /// Something that a thread spent with one stack.
@@ -80,7 +84,12 @@ impl PartialEq for Spans {
 impl Event {
     /// One observation, at no known moment.
     pub fn new(thread: usize, stack: StackId, measure: Measure, amount: f64) -> Self {
-        Self { key: Key { thread, stack, measure, wait: None }, moment: None, amount, samples: 1 }
+        Self {
+            key: Key { thread, stack, measure, wait: None, call: None },
+            moment: None,
+            amount,
+            samples: 1,
+        }
     }
 
     /// The same at `moment`.
@@ -175,6 +184,13 @@ impl Sums {
             Some((key, Sum { samples, amount, slices }))
         });
         Self { doublings: self.doublings, sums: narrowed.collect(), ..Self::default() }
+    }
+
+    /// Only the events whose keys are wanted.
+    pub(crate) fn filtered(&self, is_wanted: impl Fn(&Key) -> bool) -> Self {
+        let sums = self.sums.iter().filter(|(key, _)| is_wanted(key));
+        let sums = sums.map(|(&key, sum)| (key, sum.clone())).collect();
+        Self { doublings: self.doublings, sums, ..Self::default() }
     }
 
     /// Each key with its whole amount.

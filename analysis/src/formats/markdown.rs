@@ -4,7 +4,7 @@ use super::flat;
 use crate::finding::Finding;
 use crate::render::table::{Cell, Kind, Table};
 use crate::render::text::printable;
-use crate::render::{Report, findings as finding_text, heap, summary};
+use crate::render::{Report, findings as finding_text, heap, latency, summary};
 
 /// The rows that are shown without `--top`: a comment on GitHub holds only 64 KiB.
 pub(crate) const ROWS: usize = 50;
@@ -23,6 +23,8 @@ pub fn render(report: &Report) -> String {
     ];
     blocks.extend(report.threads.then(|| table(&super::threads::table(report))));
     blocks.extend(remarks.iter().map(|remark| paragraph(remark)));
+    blocks.extend([latency::table(report), latency::slowest(report)].iter().map(table));
+    blocks.extend(latency::remarks(report).iter().map(|remark| with_commands(remark) + "\n"));
     blocks.extend(summary::caveats(profile).map(|caveat| paragraph(&caveat)));
     let past_wrappers = heap::past_wrappers(profile);
     blocks.extend(

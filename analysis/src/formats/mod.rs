@@ -12,6 +12,7 @@ pub mod folded;
 pub mod graph;
 pub mod html;
 pub mod json;
+pub mod latency;
 pub mod lines;
 pub mod markdown;
 mod off_cpu;

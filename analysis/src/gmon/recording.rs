@@ -65,6 +65,7 @@ impl Gmon {
             imports: Vec::new(),
             stacks,
             sums,
+            timed_calls: Default::default(),
             more_measures: Vec::new(),
             sampling,
         }

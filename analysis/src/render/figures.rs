@@ -48,6 +48,11 @@ pub fn seconds(amount: f64) -> String {
     format!("{:.3}s", amount + 0.0)
 }
 
+/// A time in the unit that suits it: `30.5ns`.
+pub fn duration(seconds: f64) -> String {
+    scaled(seconds, [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")])
+}
+
 /// An amount for a sentence: `0.612s` or `1,200 cycles`.
 pub fn amount_with_unit(profile: &Profile, figure: f64) -> String {
     match profile.unit() {
@@ -69,7 +74,7 @@ pub fn amount_per_call(profile: &Profile, amount: f64, calls: Option<u64>) -> St
     let Some(calls @ 1..) = calls.filter(|_| amount > 0.0) else { return UNKNOWN.to_owned() };
     let each = amount / calls as f64;
     match profile.unit() {
-        Unit::Seconds => scaled(each, [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")]),
+        Unit::Seconds => duration(each),
         Unit::Bytes => bytes(each),
         Unit::Count if each.fract() == 0.0 => grouped(each as u64),
         Unit::Count | Unit::Other(_) => plain(each),

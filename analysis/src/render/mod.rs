@@ -9,6 +9,7 @@ pub(crate) mod figures;
 pub mod findings;
 pub(crate) mod heap;
 pub(crate) mod labels;
+pub(crate) mod latency;
 pub(crate) mod links;
 pub(crate) mod margins;
 pub(crate) mod names;

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use super::figures::{amount_with_unit, calls_of, known_sum, percent, run_time, seconds};
-use super::heap;
 use super::report::Report;
 use super::style::{FAINT, STRONG};
 use super::table::wrapped;
 use super::text::{counted, printable, shell_command};
+use super::{heap, latency};
 use crate::costs::{Function, Profile};
 use crate::events::TotalTimes;
 use crate::measure::Unit;
@@ -67,11 +67,12 @@ fn samples(profile: &Profile) -> String {
 pub(crate) fn view(profile: &Profile) -> Option<String> {
     let flags = shell_command(profile.view.flags().iter().map(|word| printable(word)));
     let made = (!flags.is_empty()).then(|| format!("Made with {flags}."))?;
-    Some(
-        time_range(profile)
-            .into_iter()
-            .fold(made, |made, time_range| format!("{made} {time_range}")),
-    )
+    Some(narrowings(profile).fold(made, |made, narrowing| format!("{made} {narrowing}")))
+}
+
+/// The caveats for the parts of a view that may not be as they were asked for.
+pub fn narrowings(profile: &Profile) -> impl Iterator<Item = String> {
+    time_range(profile).into_iter().chain(latency::narrowing(profile))
 }
 
 /// The caveat for a time range, whose ends may not be those that were asked for.

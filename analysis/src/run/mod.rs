@@ -5,6 +5,7 @@ pub mod checks;
 pub mod folder;
 mod format_1;
 mod program_copy;
+mod slow_calls;
 mod stored;
 mod time_range;
 

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::format_1;
 use super::time_range::TimeRange;
+use super::{format_1, slow_calls};
 use crate::compare::gate;
-use crate::costs::{Profile, View, wrappers};
+use crate::costs::{Latency, Profile, View, wrappers};
 use crate::events::facts::Ending;
 use crate::events::heap::LiveHeap;
 use crate::events::{Thread, TotalTimes};
@@ -112,6 +112,11 @@ impl Run {
             && measure.parts().iter().all(|&part| self.recording.sums.has_moments(part))
     }
 
+    /// Whether `--latency` timed any call in it.
+    pub fn has_timed_calls(&self) -> bool {
+        !self.recording.timed.is_empty()
+    }
+
     fn heap(&self, view: &View) -> Option<[f64; Measure::HEAP.len()]> {
         let sum =
             |measure| self.recording.sums_of(measure).fold(0.0, |all, (_, it)| all + it.amount);
@@ -125,6 +130,8 @@ impl Run {
         let time_range = TimeRange::of(&self.recording, self.wall_seconds.unwrap_or(0.0), view);
         let recording =
             time_range.as_ref().map_or(&self.recording, |time_range| &time_range.recording);
+        let slow_calls = slow_calls::narrowed(recording, view);
+        let recording = slow_calls.as_ref().unwrap_or(recording);
         let mut profile = Profile::new(recording, measure, view);
         if measure.includes_kernel() && recording.sums_of(Measure::Kernel).next().is_some() {
             profile.mark_kernel_time(&Profile::new(recording, Measure::Kernel, view));
@@ -134,6 +141,7 @@ impl Run {
         Profile {
             command: self.command.clone(),
             heap: self.heap(view),
+            latencies: Latency::all(&self.recording, &profile),
             live_heap: self.live_heap.clone().filter(|_| view.pid.is_none()),
             resident_peak: self
                 .live_heap

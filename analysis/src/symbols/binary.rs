@@ -59,6 +59,11 @@ impl Binary {
         &self.path
     }
 
+    /// Whether it needs no loader.
+    pub fn is_static(&self) -> bool {
+        self.is_static
+    }
+
     /// Which steps of its build had `-pg`.
     pub fn instrumentation(&self) -> Instrumentation {
         self.instrumentation

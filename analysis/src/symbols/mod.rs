@@ -16,6 +16,7 @@ pub mod source;
 pub(crate) mod symbolized;
 mod table;
 mod tail_calls;
+pub mod timed;
 
 pub use binary::Binary;
 pub(crate) use calls::Call;

@@ -68,6 +68,7 @@ fn of_json(file: &Path, options: &ReportOptions) -> Result<u8> {
         return Err(Failure::usage("a JSON report has no timeline, which --from and --to need")
             .help("give the run folder instead"));
     }
+    options.slow_calls.refuse("a JSON report")?;
     let has_view = options.focus.is_some() || options.hide.is_some() || options.pid.is_some();
     if has_view || options.inlined.is_some_and(|inlined| inlined != Inlined::Own) {
         return Err(Failure::usage(

@@ -141,6 +141,7 @@ impl Options {
             let (mut record, mut report) = (self.record.clone(), self.report.clone());
             record.is_verbose = self.cargo.verbose > 0;
             if launches.len() > 1 {
+                record.is_one_of_several = true;
                 report.format = Some(report.format()?);
                 report.output = report.output.map(|file| with_suffix(&file, &name));
                 record.out = record.out.map(|folder| folder.join(&name));

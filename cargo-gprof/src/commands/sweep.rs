@@ -93,6 +93,7 @@ impl Sweep {
             )
             .help("leave out the start-up with `--delay`"));
         }
+        self.report.slow_calls.refuse("a sweep")?;
         let scratch = tempfile::tempdir().or_cannot("create a temporary folder")?;
         let sweepable = self.sweepable(scratch.path())?;
         let experiment = Experiment {

@@ -6,6 +6,7 @@ pub mod gnu_gprof;
 mod gprof_flags;
 pub mod graphviz;
 mod options;
+mod slow_calls;
 mod sources;
 mod time_range;
 mod viewer;
@@ -15,7 +16,7 @@ use std::io::Write;
 use gprof_analysis::costs::Profile;
 use gprof_analysis::finding::{Code, Finding, Level};
 use gprof_analysis::formats::{
-    annotate, callgrind, dot, firefox, flamegraph, flat, folded, graph, html, json, lines,
+    annotate, callgrind, dot, firefox, flamegraph, flat, folded, graph, html, json, latency, lines,
     markdown, pprof, threads,
 };
 use gprof_analysis::measure::Measure;
@@ -65,7 +66,7 @@ pub fn present(
     if destination.leaves_user_uninformed() {
         print_findings(&news);
         caveat(profile, format, options).into_iter().for_each(console::note);
-        summary::time_range(profile).into_iter().for_each(console::note);
+        summary::narrowings(profile).for_each(console::note);
     }
     let mut contents = render(&report, format, options, gnu_input)?;
     if format.is_styled() {
@@ -75,6 +76,7 @@ pub fn present(
         {
             parts.push(render(&report, more, options, gnu_input)?);
         }
+        parts.extend(latency::render(&report).map(String::into_bytes));
         parts.extend(report.threads.then(|| threads::render(&report).into_bytes()));
         // A file may have another reader.
         let is_file = destination.stream().is_none();

@@ -14,6 +14,7 @@ use super::format::Format;
 use super::gnu_gprof;
 use super::gprof_flags::GprofFlags;
 use super::graphviz;
+use super::slow_calls::SlowCallOptions;
 use super::time_range::TimeRangeOptions;
 use crate::console;
 use crate::failure::{Failure, GATE_TRIPPED, Result};
@@ -62,6 +63,8 @@ pub struct ReportOptions {
     pub pid: Option<u32>,
     #[command(flatten)]
     pub time_range: TimeRangeOptions,
+    #[command(flatten)]
+    pub slow_calls: SlowCallOptions,
     /// Look in DIR for the sources of a program that was built elsewhere
     #[arg(long, value_name = "DIR")]
     pub source_dir: Vec<PathBuf>,
@@ -120,7 +123,19 @@ impl ReportOptions {
             pid: self.pid,
             from: self.time_range.from,
             to: self.time_range.to,
+            slower_than: self.slow_calls.slower_than,
         }
+    }
+
+    /// Whether `measure` of `run` can be narrowed as asked.
+    pub fn suits(&self, run: &Run, measure: Measure) -> bool {
+        self.time_range.suits(run, measure) && self.slow_calls.suits(measure)
+    }
+
+    /// Finds what keeps it from that.
+    pub fn check_in(&self, run: &Run, measure: Measure) -> Result<()> {
+        self.time_range.check_in(run, measure)?;
+        self.slow_calls.check_in(run, measure)
     }
 
     /// The measure that is asked for, if it is among those of a run with these `findings`.
@@ -149,7 +164,7 @@ impl ReportOptions {
     /// The profile of `run` that is asked for.
     pub fn profile(&self, run: &Run) -> Result<Profile> {
         let measure = self.measure_among(&run.measures(), &run.findings)?;
-        self.time_range.check_in(run, measure)?;
+        self.check_in(run, measure)?;
         Ok(self.sorted(run.profile(measure, &self.view())))
     }
 
@@ -167,7 +182,7 @@ impl ReportOptions {
         }
         let (asked, holds_all) = (profiles[0].measure, self.format()?.holds_every_measure());
         let others = run.measures().into_iter().filter(|&measure| holds_all && measure != asked);
-        let others = others.filter(|&measure| self.time_range.suits(run, measure));
+        let others = others.filter(|&measure| self.suits(run, measure));
         profiles.extend(others.map(|measure| run.profile(measure, &self.view())));
         Ok(profiles)
     }
@@ -201,7 +216,7 @@ impl ReportOptions {
         self.time_range.check(self.format()?)?;
         match self.format()? {
             Format::Svg | Format::Pdf => graphviz::find().map(drop),
-            Format::Gprof => gnu_gprof::check(),
+            Format::Gprof => self.slow_calls.refuse("GNU gprof's output").and(gnu_gprof::check()),
             _ => Ok(()),
         }
     }

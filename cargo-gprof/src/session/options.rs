@@ -6,7 +6,9 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use gprof_analysis::events::facts::Runtime;
+use gprof_analysis::symbols::timed::Matcher;
 use gprof_recorder::Options;
+use regex::Regex;
 
 use crate::times;
 
@@ -42,6 +44,10 @@ pub struct RecordOptions {
     #[arg(long)]
     pub heap: bool,
 
+    /// Time every call of the functions that match, for percentiles and --slower-than; may be repeated
+    #[arg(long, value_name = "REGEX")]
+    pub latency: Vec<Regex>,
+
     /// Do not record where threads wait, which --measure wait and wall need
     #[arg(long)]
     pub no_waits: bool,
@@ -57,6 +63,10 @@ pub struct RecordOptions {
     /// Whether to say how the calls were counted.
     #[arg(skip)]
     pub is_verbose: bool,
+
+    /// Whether other programs are run with the same flags.
+    #[arg(skip)]
+    pub is_one_of_several: bool,
 }
 
 impl RecordOptions {
@@ -68,6 +78,8 @@ impl RecordOptions {
             duration: self.duration,
             repeats: self.repeat.unwrap_or(1),
             heap: self.heap,
+            latency: Matcher::new(self.latency.clone()),
+            is_one_of_several: self.is_one_of_several,
             waits: !self.no_waits,
             fast_path: !self.no_fast_path,
         }

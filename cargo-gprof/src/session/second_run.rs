@@ -65,7 +65,12 @@ impl SecondRun {
         let folder = tempfile::tempdir_in(&self.scratch).or_cannot("create a temporary folder")?;
         let unseen = Some(PathBuf::from("/dev/null"));
         let streams = Streams { stdout: unseen.clone(), stderr: unseen, ..self.first_streams() };
-        let options = RecordOptions { heap: false, is_verbose: false, ..options.clone() };
+        let options = RecordOptions {
+            heap: false,
+            latency: Vec::new(),
+            is_verbose: false,
+            ..options.clone()
+        };
         let recorded = super::record(launch, &options, &streams, route, folder.path())?;
         go_on().map(|()| recorded)
     }

@@ -188,9 +188,10 @@ struct thread {
     struct thread *next;
     /* 0 until its owner has started. */
     int tid;
-    /* The shares of count/ and sample/. */
+    /* The shares of count/, sample/ and latency/. */
     struct counting *counting;
     struct sampling *sampling;
+    struct timing *timing;
     /* Both 0 if unknown. */
     u64 stack_bottom, stack_top;
     stack_t signal_stack;

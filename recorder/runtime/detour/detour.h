@@ -55,6 +55,8 @@ struct detour_user {
     const bool *bypass;
     /* NULL, or what to do when an exception or a cancellation leaves any call of `proceed`. */
     void (*unwinding)(void);
+    /* NULL, or assembly that takes the place of both `detour_entry` and the handler. */
+    const void *entry;
 };
 
 #pragma GCC visibility push(hidden)

@@ -75,6 +75,18 @@ static void make_visible(u64 address) {
     (void)address;
 }
 
+/* Where a jump leads that has taken the place of the first instruction already, as the guard of a
+ * system call does. Else 0. */
+static u64 diversion(const struct planned_detour *planned, u64 address) {
+    i32 distance;
+    copy_bytes(&distance, (const u8 *)address + 1, sizeof distance);
+    return *(const u8 *)address == 0xe9 && planned->replaced[0] != 0xe9 ? address + JUMP_BYTES + distance : 0;
+}
+
+static void lead_on(struct trampoline *it, u64 target) {
+    copy_bytes(put_towards(it->moved, "\xff\x25", it->moved + 6), &target, sizeof target); /* jmp *(%rip) */
+}
+
 #else
 
 #define REACH (120ull << 20)
@@ -103,14 +115,26 @@ static void make_visible(u64 address) {
     __asm__ volatile("dc cvau, %0; dsb ish; ic ivau, %0; dsb ish; isb" : : "r"(address) : "memory");
 }
 
+/* A guard takes the place of the system call alone. */
+static u64 diversion(const struct planned_detour *planned, u64 address) {
+    (void)planned, (void)address;
+    return 0;
+}
+
+static void lead_on(struct trampoline *it, u64 target) {
+    (void)it, (void)target;
+}
+
 #endif
 
 /* The plan has the moved code as it would be at the function's own link-time address. */
 static void fill(struct trampoline *it, const struct planned_detour *planned, u64 bias) {
     const struct detour_user *user = &detour_users[planned->purpose];
     it->detour = (struct detour){user->handler, it->moved, planned->argument};
-    it->entry = detour_entry;
+    it->entry = user->entry ?: detour_entry;
     write_way_to_entry(it, user->bypass);
+    u64 diverted_to = diversion(planned, bias + planned->address);
+    if (diverted_to) return lead_on(it, diverted_to);
     copy_bytes(it->moved, planned->moved, sizeof it->moved);
     for (u32 i = 0; i + sizeof(u32) <= sizeof it->moved; i++) {
         u32 distance;
@@ -129,12 +153,13 @@ static void fill(struct trampoline *it, const struct planned_detour *planned, u6
 /* A debugger or another tool may have changed the live code. */
 static bool is_as_planned(const struct module_record *record, const struct planned_detour *planned) {
     u64 address = record->bias + planned->address;
-    if (planned->purpose >= DETOUR_PURPOSES || !detour_users[planned->purpose].handler ||
+    if (planned->purpose >= DETOUR_PURPOSES ||
+        !(detour_users[planned->purpose].handler || detour_users[planned->purpose].entry) ||
         planned->room < JUMP_BYTES || planned->room > sizeof planned->replaced ||
         address < record->start || address + planned->room > record->end)
         return false;
     for (u32 i = 0; i < planned->room; i++)
-        if (((const u8 *)address)[i] != planned->replaced[i]) return false;
+        if (((const u8 *)address)[i] != planned->replaced[i]) return diversion(planned, address);
     return true;
 }
 

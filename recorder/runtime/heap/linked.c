@@ -49,7 +49,7 @@ static void place(void *unused) {
 }
 
 void watch_linked_allocators(void) {
-    detour_users[DETOUR_ALLOCATOR] = (struct detour_user){record_call, &is_allocating, abandon_call};
+    detour_users[DETOUR_ALLOCATOR] = (struct detour_user){record_call, &is_allocating, abandon_call, NULL};
     events.opened = place_detours;
     run_locked(place, NULL);
 }

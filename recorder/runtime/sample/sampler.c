@@ -3,6 +3,7 @@
 #include <time.h>
 #include <ucontext.h>
 
+#include "../latency/latency.h"
 #include "sample.h"
 
 /* A thread runs for at least this many times as long as its last sample took before the next. */
@@ -41,6 +42,7 @@ static int take_sample(struct thread *thread, struct position at, struct weight 
     thread->sampling->overhead = 0;
     sample->signal_return = signal_return;
     sample->pc = at.pc, sample->sp = at.sp, sample->fp = at.fp, sample->lr = at.lr;
+    watch_timed_call(sample);
     copy_stack(sample, thread);
     lock();
     refresh_modules();

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 pub use super::code_file::CodeFile;
 use super::code_file::{Hold, open_if};
 use super::identity::FileIdentity;
+use super::return_sites::ReturnSites;
 use super::search::Place;
 use crate::shared_memory::layout::{
     self, MODULE_NOT_LOADABLE, MODULE_PROGRAM, MODULE_RECORDER, MODULE_STUBS, MODULE_VDSO,
@@ -90,6 +91,7 @@ pub struct Files {
     pub list: Vec<CodeFile>,
     /// Programs that were started but could not load the recorder.
     pub not_loadable: Vec<PathBuf>,
+    pub return_sites: ReturnSites,
     /// The latest file with each identity, and its time of change when it was last seen.
     by_identity: FxHashMap<FileIdentity, (usize, u64)>,
     never_found: FxHashMap<PathBuf, usize>,
@@ -113,6 +115,7 @@ impl Files {
             .map(CodeFile::labelled)
             .into(),
             not_loadable: Vec::new(),
+            return_sites: ReturnSites::default(),
             by_identity: FxHashMap::default(),
             never_found: FxHashMap::default(),
             held_open: 0,

@@ -11,5 +11,6 @@ pub(crate) mod identity;
 pub mod image;
 pub(crate) mod imports;
 pub(crate) mod machine;
+mod return_sites;
 pub(crate) mod search;
 pub(crate) mod system_calls;

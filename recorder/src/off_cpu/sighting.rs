@@ -12,7 +12,9 @@ use super::process::Process;
 use super::stack::{self, BlockedStack, Pages};
 use super::task::{Blocked, Counters, Task};
 use crate::code::files::{Files, GENERATED, LEFT_OUT, RECORDER};
+use crate::shared_memory::Memory;
 use crate::tally::Tally;
+use crate::tally::open_calls::OpenCall;
 use crate::unwind::{self, GUARDED_NUMBER, Unwinder};
 
 const MOST_REMEMBERED: usize = 256;
@@ -29,6 +31,8 @@ pub struct StackReader<'a> {
     pub unwinder: &'a mut Unwinder,
     pub frame_records: &'a mut FrameRecords,
     pub tally: &'a mut Tally,
+    /// The recorder's, where there is one.
+    pub memory: Option<&'a Memory>,
 }
 
 /// A thread that was just found blocked.
@@ -105,6 +109,11 @@ impl StackReader<'_> {
         }
         known.0.insert(place, wait);
         Reading::Wait(wait)
+    }
+
+    /// The timed call that a thread is in.
+    pub fn open_call(&self, Task { pid, tid }: Task) -> Option<OpenCall> {
+        self.tally.open_calls.watch(pid, tid, self.memory?)
     }
 
     /// The stack that is only the label of a file, such as [`READY`](crate::code::files::READY).

@@ -10,6 +10,7 @@ use super::sighting::{StackReader, Wait};
 use super::task::{Counters, Task};
 use crate::code::files::READY;
 use crate::tally::Tally;
+use crate::tally::open_calls::OpenCall;
 
 /// The kernel gives a thread's age in hundredths of a second.
 const AGE_IS_WORTH_ASKING_SECONDS: f64 = 0.02;
@@ -23,6 +24,8 @@ pub struct WatchedThread {
     unknown_until: f64,
     /// `None` before the first poll.
     accounts: Option<(Ledger, Seen)>,
+    /// The timed call that the last poll found it in.
+    call: Option<OpenCall>,
     /// The last poll that found that it had run, or was about to.
     last_active: f64,
     /// Set if it has slept for so long that rounds pass it over until then.
@@ -38,6 +41,7 @@ impl WatchedThread {
             index: None,
             unknown_until,
             accounts: None,
+            call: None,
             last_active,
             dormant_until: None,
         }
@@ -59,6 +63,7 @@ impl WatchedThread {
         let (last, places) = (self.accounts.as_ref().map(|&(_, seen)| seen), self.poller.places());
         let is_still = self.accounts.as_ref().is_some_and(|it| it.0.last.moment >= still_since);
         let has_not_run = |last: Seen| is_still || self.poller.still_has(last.counters);
+        let call = reader.open_call(self.poller.task);
         let seen = match last {
             Some(last) if self.dormant_until.is_some() && has_not_run(last) => {
                 Seen { effort: Effort::Glance, ..last }
@@ -78,14 +83,20 @@ impl WatchedThread {
         let seconds = ledger.settle(poll);
         self.accounts = Some((ledger, seen));
 
-        let ended = last.and_then(|last| last.wait).filter(|&wait| Some(wait) != seen.wait);
+        let has_ended = |&wait: &Wait| Some(wait) != seen.wait || call != self.call;
+        let ended = last.and_then(|last| last.wait).filter(has_ended);
         let of_ended = ended.map_or(0.0, |_| if poll.is_blocked { seconds / 2.0 } else { seconds });
         self.bill(ended, of_ended, moment.min(previous.moment + of_ended), 0, reader.tally);
+        let earlier_call = std::mem::replace(&mut self.call, call);
         self.bill(seen.wait, seconds - of_ended, moment, 1, reader.tally);
         let ready = seen.counters.ready_seconds - previous.counters.ready_seconds;
         if ready > 0.0 {
             let (stack, thread) = (reader.label(READY), self.index(reader.tally));
-            reader.tally.add(Event::new(thread, stack, Measure::Ready, ready).at(moment));
+            // A stay in the queue shows once it is over, so a long one spanned the poll before.
+            reader.tally.add_within(
+                earlier_call,
+                Event::new(thread, stack, Measure::Ready, ready).at(moment),
+            );
         }
         Some(seen.effort)
     }
@@ -119,7 +130,7 @@ impl WatchedThread {
         let Some(Wait { stack, kind }) = wait.filter(|_| seconds > 0.0) else { return };
         let mut event = Event::new(self.index(tally), stack, Measure::Wait, seconds).at(end);
         (event.key.wait, event.samples) = (Some(kind), samples);
-        tally.add(event);
+        tally.add_within(self.call, event);
     }
 
     fn index(&mut self, tally: &mut Tally) -> usize {

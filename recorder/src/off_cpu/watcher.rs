@@ -149,7 +149,7 @@ impl Watcher {
         let threads = self.processes.values().map(WatchedProcess::threads).sum();
         let mut round = Round::new(self.last_round, now, threads, all);
         let mut reader =
-            StackReader { files, unwinder, frame_records: &mut self.frame_records, tally };
+            StackReader { files, unwinder, frame_records: &mut self.frame_records, tally, memory };
         self.processes.retain(|_, watched| {
             let record = watched.process.reference().and_then(|reference| memory?.block(reference));
             let lives = watched.poll(record, &mut round, self.started, &mut reader);

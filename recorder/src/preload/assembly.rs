@@ -76,6 +76,11 @@ impl Reading {
             arc.callee = modules.address(arc.callee);
         }
 
+        for function in recording.timed_calls.functions.values_mut() {
+            function.address = modules.address(function.address);
+            function.timings = function.timings.with_sites(|&call| Some(modules.address(call)));
+        }
+
         // On the way to the hook, in the PLT.
         let is_counting =
             |stack| self.stacks.frames(stack).nth(1).is_some_and(|call| hook_calls.contains(&call));

@@ -4,17 +4,26 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use gprof_analysis::events::heap::LinkedAllocator;
+use gprof_analysis::events::latency::TimedCalls;
+use gprof_analysis::symbols::timed::Matcher;
 
+use super::latency::Choice;
 use crate::code::allocator_entries::{self, Entry};
 use crate::code::detour::{Detour, Functions};
 use crate::code::files::{Files, THUNKS};
 use crate::shared_memory::Memory;
-use crate::shared_memory::layout::{DETOUR_ALLOCATOR, DetourPlan, ModuleRecord, PlannedDetour};
+use crate::shared_memory::layout::{
+    DETOUR_ALLOCATOR, DETOUR_TIMED, DetourPlan, ModuleRecord, PlannedDetour,
+};
+use crate::tally::totals::Totals;
 
-/// The chosen functions of one file, each with its detour unless it cannot have one.
+/// The chosen functions of one file.
 #[derive(Default)]
 struct Plan {
+    /// An allocator's, each with its detour unless it cannot have one.
     functions: Vec<(Entry, Option<Detour>)>,
+    /// Each with the number of its function.
+    timed: Vec<(u64, Detour)>,
     /// Where it is in the shared heap, once a process has loaded the file.
     reference: Option<u64>,
 }
@@ -22,13 +31,14 @@ struct Plan {
 /// The plans of all files.
 pub struct Detours {
     wants_allocators: bool,
+    choice: Choice,
     /// By index into [`Files::list`].
     plans: BTreeMap<usize, Plan>,
 }
 
 impl Detours {
-    pub fn new(wants_allocators: bool) -> Self {
-        Self { wants_allocators, plans: BTreeMap::new() }
+    pub fn new(wants_allocators: bool, timed: Matcher) -> Self {
+        Self { wants_allocators, choice: Choice::new(timed), plans: BTreeMap::new() }
     }
 
     fn plan(&mut self, file: usize, files: &Files) -> &mut Plan {
@@ -41,14 +51,17 @@ impl Detours {
                 let detour = code.detour(&entry.span);
                 (entry, detour)
             });
-            Some(Plan { functions: functions.collect(), reference: None })
+            Some(Plan { functions: functions.collect(), ..Plan::default() })
         };
-        self.plans.entry(file).or_insert_with(|| read().unwrap_or_default())
+        self.plans.entry(file).or_insert_with(|| {
+            let plan: Plan = read().unwrap_or_default();
+            Plan { timed: self.choice.detours(file, &files.list[file], &plan.jumps()), ..plan }
+        })
     }
 
     /// The link-time addresses of the file's jumps, in order. Reads its code, unless that is done.
     pub fn jumps(&mut self, file: usize, files: &Files) -> Vec<u64> {
-        self.plan(file, files).detours().map(|(_, detour)| detour.address).collect()
+        self.plan(file, files).jumps()
     }
 
     /// Answers a record that `files` has taken.
@@ -58,6 +71,14 @@ impl Detours {
         let plan = self.plan(file, files);
         plan.reference = plan.reference.or_else(|| plan.write(memory));
         record.detour_plan.store(plan.reference.unwrap_or(0), Relaxed);
+    }
+
+    /// What the timed functions have in `totals`, with moments from `start` on.
+    pub fn timed_calls(&self, totals: &Totals, start: f64, memory: &Memory) -> TimedCalls {
+        self.choice.describe(totals, start, |file| {
+            let answers = self.plans[&file].reference.and_then(|it| memory.block::<DetourPlan>(it));
+            answers.is_some_and(|it| it.uses.load(Relaxed) == 0 || it.refusals.load(Relaxed) > 0)
+        })
     }
 
     /// The files that hold an allocator, and how much of each the recorder has seen.
@@ -79,22 +100,33 @@ impl Detours {
 }
 
 impl Plan {
-    fn detours(&self) -> impl Iterator<Item = (&Entry, &Detour)> {
-        self.functions.iter().filter_map(|(entry, detour)| Some((entry, detour.as_ref()?)))
+    /// In the order of their addresses, each after its purpose and its argument.
+    fn detours(&self) -> Vec<(u32, u64, &Detour)> {
+        let of_allocators = (self.functions.iter()).filter_map(|(entry, detour)| {
+            Some((DETOUR_ALLOCATOR, entry.argument, detour.as_ref()?))
+        });
+        let timed = self.timed.iter().map(|(number, detour)| (DETOUR_TIMED, *number, detour));
+        let mut all = Vec::from_iter(of_allocators.chain(timed));
+        all.sort_by_key(|(.., detour)| detour.address);
+        all
+    }
+
+    fn jumps(&self) -> Vec<u64> {
+        self.detours().iter().map(|(.., detour)| detour.address).collect()
     }
 
     /// Gives its reference, unless it is empty or there is no room.
     fn write(&self, memory: &Memory) -> Option<u64> {
-        let count = Some(self.detours().count()).filter(|&count| count > 0)?;
+        let count = Some(self.detours().len()).filter(|&count| count > 0)?;
         let reference =
             memory.allocate(size_of::<DetourPlan>() + count * size_of::<PlannedDetour>())?;
         memory.block::<DetourPlan>(reference)?.count.store(count as u32, Relaxed);
         let places = memory.tail::<DetourPlan, PlannedDetour>(reference, count as u64);
-        for (place, (entry, detour)) in places.iter().zip(self.detours()) {
+        for (place, (purpose, argument, detour)) in places.iter().zip(self.detours()) {
             place.address.store(detour.address, Relaxed);
             place.room.store(detour.replaced.len() as u32, Relaxed);
-            place.purpose.store(DETOUR_ALLOCATOR, Relaxed);
-            place.argument.store(entry.argument, Relaxed);
+            place.purpose.store(purpose, Relaxed);
+            place.argument.store(argument, Relaxed);
             place.distances.store(detour.distances, Relaxed);
             place.addresses.store(detour.addresses, Relaxed);
             copy(&detour.replaced, &place.replaced);

@@ -8,6 +8,7 @@ pub mod delay;
 mod detours;
 mod guards;
 mod heap;
+pub mod latency;
 mod library;
 mod library_calls;
 mod recorder;

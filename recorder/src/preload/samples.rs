@@ -11,6 +11,7 @@ use crate::code::files::Files;
 use crate::code::machine::Machine;
 use crate::shared_memory::layout::{self, SAMPLED_BY_TICK, SAMPLED_BY_TIMER, Sample};
 use crate::tally::Tally;
+use crate::tally::open_calls::OpenCall;
 use crate::unwind::Unwinder;
 
 /// A clock with less of the time in user code than this goes unmentioned.
@@ -53,11 +54,13 @@ impl SampleReader {
         };
         let samples = ((kernel / step).round() as u64).max(1);
         let moment = now - age(sample).filter(|age| (0.0..now).contains(age)).unwrap_or(0.0);
+        let (log, start) = (sample.call_log.load(Relaxed), sample.call_start.load(Relaxed));
+        let call = (start != 0).then_some(OpenCall { log, start });
         for (measure, seconds) in [(Measure::Cpu, user + kernel), (Measure::Kernel, kernel)] {
             let mut event = Event::new(thread, stack, measure, seconds).at(moment);
             event.samples = samples;
             if seconds > 0.0 {
-                tally.add(event);
+                tally.add_within(call, event);
             }
         }
     }

@@ -1,5 +1,7 @@
 //! Adds up the events and counts of all processes.
 
+pub mod open_calls;
+pub mod timed;
 pub mod timeline;
 pub mod totals;
 
@@ -12,6 +14,7 @@ use rustc_hash::FxHashSet;
 
 use crate::code::files::{Files, RECORDER};
 use crate::shared_memory::layout::{Arc, ArcTable};
+use open_calls::{OpenCall, OpenCalls};
 use timeline::Timeline;
 use totals::{Totals, counted_arcs};
 
@@ -47,6 +50,7 @@ pub struct Tally {
     pub stacks: StackTable<Address>,
     pub timeline: Timeline,
     pub totals: Totals,
+    pub open_calls: OpenCalls,
 }
 
 impl Tally {
@@ -87,6 +91,14 @@ impl Tally {
         match event.moment {
             Some(_) => self.timeline.add(event),
             None => self.totals.add(event),
+        }
+    }
+
+    /// The same for one that may fall in a timed call. It is then added once that has ended.
+    pub fn add_within(&mut self, call: Option<OpenCall>, event: Event) {
+        match call {
+            Some(call) => self.open_calls.hold(call, event),
+            None => self.add(event),
         }
     }
 

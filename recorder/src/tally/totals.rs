@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use gprof_analysis::events::{Address, Event, Key};
 use rustc_hash::FxHashMap;
 
+use super::timed::TimedTotals;
 use crate::code::files::{Files, GENERATED, THUNKS};
 use crate::shared_memory::layout::{ARC_RETIRED, Arc};
 
@@ -21,6 +22,8 @@ pub struct Totals {
 #[derive(Clone, Default)]
 pub struct ProgramTotals {
     pub arcs: FxHashMap<ArcKey, u64>,
+    /// By the numbers of the timed functions.
+    pub timed: BTreeMap<u32, TimedTotals>,
     /// All its CPU time, the recorder's included.
     pub seconds: f64,
     pub recorder_seconds: f64,
@@ -55,6 +58,9 @@ impl Totals {
             let now = self.programs.entry(*program).or_default();
             now.seconds = (now.seconds - then.seconds).max(0.0);
             now.recorder_seconds = (now.recorder_seconds - then.recorder_seconds).max(0.0);
+            for (function, calls) in &then.timed {
+                now.timed.entry(*function).and_modify(|now| now.subtract(calls));
+            }
             for (arc, &calls) in &then.arcs {
                 now.arcs.entry(*arc).and_modify(|now| *now = now.saturating_sub(calls));
             }
@@ -94,6 +100,10 @@ pub fn counted_arcs(arcs: &[Arc], files: &Files) -> impl Iterator<Item = (Addres
         let callee = Some(arc.callee.load(Acquire)).filter(|&callee| callee != 0)?;
         let calls = Some(arc.calls.load(Relaxed)).filter(|&calls| calls > 0)?;
         let caller = place(arc.caller_module.load(Relaxed), arc.caller.load(Relaxed));
-        Some((caller, place(arc.callee_module.load(Relaxed), callee), calls))
+        Some((
+            files.return_sites.restored(caller),
+            place(arc.callee_module.load(Relaxed), callee),
+            calls,
+        ))
     })
 }

@@ -186,6 +186,9 @@ impl Unwinder {
         let mut frames = Vec::new();
         while let Some(now) = next.filter(|now| now.pc != 0 && frames.len() < MOST_FRAMES) {
             let here = place(mappings, now.pc - u64::from(!now.was_interrupted));
+            // A return thunk takes no stack, so its caller's rules hold as they are.
+            let behind = files.return_sites.behind(here).filter(|_| !now.was_interrupted);
+            let here = behind.unwrap_or(here);
             frames.push(here);
             if now.pc.wrapping_sub(signal_return) < SIGNAL_RETURN_BYTES {
                 next = stack.interrupted(self.machine, now.sp);
@@ -212,6 +215,7 @@ impl Unwinder {
             });
             if next.is_none() {
                 for frame in outer_frames(stack.beyond(now.fp), mappings) {
+                    let frame = files.return_sites.restored(frame);
                     self.tables.load(frame.module, || files.list[frame.module].open());
                     frames.push(frame);
                 }

@@ -4,6 +4,7 @@
 //! from the [nondeterminism] that a run shows, or from the [spread] between a baseline's repeats.
 
 pub(crate) mod nondeterminism;
+pub(super) mod percentiles;
 mod spread;
 pub(super) mod tolerance;
 mod violations;
@@ -39,9 +40,30 @@ pub enum Gauge {
     /// Self time: of the measure that is shown if that is a time, and else CPU time.
     #[serde(rename = "time")]
     Amount,
+    /// The median duration of each timed function's calls.
+    P50,
+    /// Their 90th percentile.
+    P90,
+    /// Their 99th percentile.
+    P99,
+    /// Their 99.9th percentile.
+    P999,
     /// The self amount of one measure, whichever is shown.
     #[serde(untagged)]
     Of(Measure),
+}
+
+impl Gauge {
+    /// For a percentile, the part of the calls that stay within it.
+    pub fn percentile(self) -> Option<f64> {
+        match self {
+            Self::P50 => Some(0.5),
+            Self::P90 => Some(0.9),
+            Self::P99 => Some(0.99),
+            Self::P999 => Some(0.999),
+            _ => None,
+        }
+    }
 }
 
 impl FromStr for Gate {
@@ -49,13 +71,17 @@ impl FromStr for Gate {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let expected = || {
-            "expected `calls`, `time` or a measure with a percentage, as in `calls=5%,time=20%`"
+            "expected `calls`, `time`, `p50`, `p90`, `p99`, `p999` or a measure with a percentage, as in `calls=5%,time=20%`"
                 .to_owned()
         };
         let (gauge, limit) = text.split_once('=').ok_or_else(expected)?;
         let gauge = match gauge.trim() {
             "calls" => Gauge::Calls,
             "time" => Gauge::Amount,
+            "p50" => Gauge::P50,
+            "p90" => Gauge::P90,
+            "p99" => Gauge::P99,
+            "p999" => Gauge::P999,
             measure => Gauge::Of(measure.parse().map_err(|_| expected())?),
         };
         // Without its sign, `calls=5` could mean five calls.

@@ -30,6 +30,10 @@ impl Diff<'_> {
     pub fn violations(&self, gates: &[Gate]) -> Vec<Violation> {
         let mut violations = Vec::new();
         for &gate in gates {
+            if let Some(part) = gate.gauge.percentile() {
+                violations.extend(self.percentile_violations(gate, part));
+                continue;
+            }
             for change in self.ranked(self.quantity(gate.gauge)) {
                 let tolerated = change.tolerated_calls();
                 violations.extend(self.violation(gate, change, tolerated, Some(&change.name)));
@@ -62,6 +66,8 @@ impl Diff<'_> {
             Gauge::Calls => Quantity::Calls,
             Gauge::Amount => Quantity::Amount(Figure::Own(time)),
             Gauge::Of(measure) => Quantity::Amount(Figure::Own(measure)),
+            // Percentiles have a table of their own, and need no other.
+            Gauge::P50 | Gauge::P90 | Gauge::P99 | Gauge::P999 => Quantity::Calls,
         }
     }
 

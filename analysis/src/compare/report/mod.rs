@@ -2,6 +2,7 @@
 
 mod findings;
 mod json;
+mod latency;
 mod page;
 mod summary;
 mod tables;
@@ -102,6 +103,9 @@ impl<'a> DiffReport<'a> {
     /// `most` and `is_brief` are the format's own choices, which `top` overrules.
     fn sections(&self, most: usize, is_brief: bool) -> Vec<Section> {
         let is_brief = is_brief && self.top != Some(usize::MAX);
-        self.diff.sections(self.gates, Rows { most: self.top.unwrap_or(most), is_brief })
+        let most = self.top.unwrap_or(most);
+        let mut sections = self.diff.sections(self.gates, Rows { most, is_brief });
+        sections.extend(self.diff.latency_section(most));
+        sections
     }
 }

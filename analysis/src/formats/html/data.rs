@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::excerpts::{Library, SourceData};
+use super::latency::Timed;
 use super::measure::MeasureData;
 use super::subjects::{ROOMS, Subject, Subjects};
 use super::timeline::Timeline;
@@ -31,6 +32,7 @@ struct RunData {
     /// The column that the table starts sorted by.
     order: &'static str,
     timeline: Option<Timeline>,
+    timed: Vec<Timed>,
 }
 
 /// One element for the run, and one for each of its measures.
@@ -63,6 +65,7 @@ pub(super) fn elements(report: &Report, texts: &SourceTexts) -> String {
             Some(Order::Calls) => "calls",
         },
         timeline,
+        timed: Timed::all(report),
     };
     elements + &element("data", &run)
 }

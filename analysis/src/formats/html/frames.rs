@@ -32,9 +32,17 @@ impl Serialize for Node {
     }
 }
 
-/// Its innermost frame, its amount, the frame that spent it, its strip, and its amount by slice.
+/// Its innermost frame, its amount, the frame that spent it, its strip, and its amount by slice and
+/// by the function and the duration of a timed call.
 #[derive(Serialize)]
-struct StackData(FrameId, Amount, FrameId, Option<usize>, Vec<(u32, Amount)>);
+struct StackData(
+    FrameId,
+    Amount,
+    FrameId,
+    Option<usize>,
+    Vec<(u32, Amount)>,
+    Vec<(u32, usize, Amount)>,
+);
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -53,6 +61,13 @@ struct Grower<'a> {
     ids: &'a mut FxHashMap<FunctionId, SubjectId>,
     /// What was spent in and beneath each.
     nodes: OrderedMap<Node, f64>,
+}
+
+impl StackData {
+    /// One that cannot be narrowed.
+    fn bare(end: FrameId, amount: f64) -> Self {
+        Self(end, Amount(amount), end, None, Vec::new(), Vec::new())
+    }
 }
 
 impl Tree {
@@ -81,12 +96,22 @@ impl Tree {
                 let slices = stack.slices().filter(|_| timeline.is_some());
                 let slices = slices.map(|(slice, amount)| (slice, Amount(amount))).collect();
                 let spender = path[waiters.place(stack)];
-                all.push(StackData(end, Amount(stack.amount), spender, strip, slices));
+                let calls = stack.calls.iter();
+                let calls =
+                    calls.map(|&(call, it)| (call.function, call.class.place(), Amount(it)));
+                all.push(StackData(
+                    end,
+                    Amount(stack.amount),
+                    spender,
+                    strip,
+                    slices,
+                    calls.collect(),
+                ));
             }
         } else {
             stacks::for_each(&Report { top: None, ..*report }, |stack| {
                 let end = grower.add(stack.thread, stack.frames, stack.amount, false)[0];
-                all.push(StackData(end, Amount(stack.amount), end, None, Vec::new()));
+                all.push(StackData::bare(end, stack.amount));
             });
         }
         match grower.nodes.len() {
@@ -114,8 +139,7 @@ impl Tree {
         let mut amounts = vec![0.0; frames.len()];
         stacks.iter().for_each(|stack| amounts[heirs[stack.0]] += stack.1.0);
         let amounts = amounts.into_iter().enumerate().filter(|&(_, amount)| amount > 0.0);
-        let stacks =
-            amounts.map(|(at, amount)| StackData(at, Amount(amount), at, None, Vec::new()));
+        let stacks = amounts.map(|(at, amount)| StackData::bare(at, amount));
         Self { frames, stacks: stacks.collect(), is_exact: false }
     }
 }
@@ -172,7 +196,7 @@ mod tests {
         let nodes =
             frames.map(|((parent, all), subject)| (Node { parent, subject, location: None }, all));
         let stacks = [(1, 1.0), (2, 1.0), (3, 2.0), (4, 6.0)]
-            .map(|(end, amount)| StackData(end, Amount(amount), end, None, Vec::new()));
+            .map(|(end, amount)| StackData::bare(end, amount));
         let tree = Tree::widest(2, &nodes.collect(), &stacks);
         let frames = Vec::from_iter(tree.frames.iter().map(|it| (it.parent, it.subject)));
         let stacks = Vec::from_iter(tree.stacks.iter().map(|it| (it.0, it.1.0)));

@@ -3,6 +3,7 @@
 mod data;
 mod excerpts;
 mod frames;
+mod latency;
 mod measure;
 mod numbers;
 mod page;
@@ -13,12 +14,16 @@ use crate::measure::Unit;
 use crate::render::figures::{self, amount_with_unit};
 use crate::render::source_text::SourceTexts;
 use crate::render::text::{grouped, shell_command};
-use crate::render::{Report, stacks, summary};
+use crate::render::{self, Report, stacks, summary};
 
 pub use page::Page;
 pub(crate) use page::escaped;
 
-const STYLES: &[&str] = &[include_str!("assets/profile.css"), include_str!("assets/timeline.css")];
+const STYLES: &[&str] = &[
+    include_str!("assets/profile.css"),
+    include_str!("assets/timeline.css"),
+    include_str!("assets/latency.css"),
+];
 const SCRIPTS: &[&str] = &[
     include_str!("assets/data.js"),
     include_str!("assets/costs.js"),
@@ -31,6 +36,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("assets/flame-tree.js"),
     include_str!("assets/flames.js"),
     include_str!("assets/timeline.js"),
+    include_str!("assets/latency.js"),
     include_str!("assets/profile.js"),
 ];
 
@@ -77,6 +83,11 @@ fn headlines(report: &Report) -> Vec<(&'static str, String)> {
 
 fn footer(mut page: Page, report: &Report) -> Page {
     let profile = report.profile;
+    let (timed, remarks) = (render::latency::slowest(report), render::latency::remarks(report));
+    if !timed.is_empty() {
+        page = page.heading("Slowest calls").outline(&timed);
+    }
+    page = remarks.iter().fold(page, |page, remark| page.small_print(remark));
     if report.threads {
         page = page.heading("Threads").outline(&super::threads::table(report));
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::latency::LatencyRow;
 use crate::costs::VariableCalls;
 use crate::events::{Clock, TotalTimes};
 use crate::finding::Finding;
@@ -29,6 +30,9 @@ pub struct Document {
     pub(super) repeats: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) stretch_seconds: Option<[f64; 2]>,
+    /// The threshold that `--slower-than` came to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) slower_than_seconds: Option<f64>,
     #[serde(default)]
     pub(super) recorder_seconds: f64,
     pub(super) samples: u64,
@@ -114,6 +118,8 @@ pub(super) struct FunctionRow {
     pub samples: Option<u64>,
     pub inlined: bool,
     pub cycle: Option<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub latency: Option<LatencyRow>,
     #[serde(default, skip_serializing_if = "Measures::is_empty")]
     pub measures: Measures<Amounts>,
 }

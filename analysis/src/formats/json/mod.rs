@@ -1,6 +1,7 @@
 //! The JSON report. It holds every measure of a run, and CPU time in fields of its own.
 
 mod document;
+mod latency;
 mod layout;
 mod read;
 mod rows_of;

@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 
 use super::document::{Document, FunctionRow, LineRow, SCHEMA, SourceRow};
 use super::rows_of::RowsOf;
-use crate::costs::{CallArc, Function, FunctionId, Line, LineCall, Profile, View};
+use crate::costs::{CallArc, Function, FunctionId, Latency, Line, LineCall, Profile, View};
 use crate::events::Sampling;
 use crate::file::error::{Error, Fault};
 use crate::file::{self, Limit};
@@ -108,6 +108,11 @@ impl Document {
         let counted_only = self.counted_only.iter().map(|row| row.function(measure, &mut sources));
         let counted_only = counted_only.collect::<Result<_, _>>()?;
 
+        let timed = self.functions.iter().filter_map(|row| Some((row, row.latency.as_ref()?)));
+        let timed = timed.map(|(row, it)| Ok(it.latency(row.function(measure, &mut sources)?)));
+        let mut latencies: Vec<Latency> = timed.collect::<Result<_, Fault>>()?;
+        latencies.sort_by(|a, b| b.seconds().total_cmp(&a.seconds()));
+
         let arcs = self.arcs.iter().filter(|row| rows.has_arc(row)).map(|row| {
             let amount = sane(row.measures.get(row.seconds, measure))?;
             Ok(CallArc {
@@ -148,6 +153,7 @@ impl Document {
             time_range: self.stretch_seconds.map(|[from, to]| from..to),
             functions,
             counted_only,
+            latencies,
             arcs,
             lines,
             sources: sources.list,

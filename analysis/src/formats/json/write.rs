@@ -6,6 +6,7 @@ use super::document::{
     Amount, ArcRow, CalleeRow, Document, FunctionRow, LineRow, MeasureRow, Measures, SCHEMA,
     SourceRow, ThreadFunctionRow, ThreadRow,
 };
+use super::latency::LatencyRow;
 use super::layout::to_text;
 use crate::costs::{Function, Profile};
 use crate::events::ordered::OrderedMap;
@@ -37,6 +38,10 @@ impl Document {
         for other in report.other_measures.iter().filter(|_| omitted == 0) {
             rows.list(other, &other.functions);
         }
+        for latency in &profile.latencies {
+            rows.list(profile, std::slice::from_ref(&latency.function));
+            rows.functions[&latency.function.id_in_run].latency = Some(LatencyRow::of(latency));
+        }
         for profile in [profile].into_iter().chain(report.other_measures) {
             rows.add(profile, report.threads);
         }
@@ -63,6 +68,7 @@ impl Document {
             wall_seconds: profile.wall_seconds,
             repeats: profile.repeats,
             stretch_seconds: profile.time_range.as_ref().map(|it| [it.start, it.end]),
+            slower_than_seconds: profile.view.slow_calls().map(|class| class.least_seconds()),
             recorder_seconds: profile.sampling.recorder_seconds,
             samples: cpu.first().map_or(0, |cpu| cpu.samples),
             sample_rate: profile.sampling.rate,

@@ -24,6 +24,7 @@ mod sampling;
 mod stack_overflow;
 mod staleness;
 mod symbols;
+mod untimed;
 
 pub(crate) use evidence::{Evidence, Origin};
 pub(crate) use repetition::unrepeatable;
@@ -68,6 +69,7 @@ pub(crate) fn all(evidence: &Evidence) -> Vec<Finding> {
                 .or_else(|| sampling::few_samples(evidence).filter(|_| is_for_times)),
         );
     }
+    findings.extend(untimed::untimed(evidence));
     findings.extend(off_cpu::waits_unseen(evidence));
     findings.extend(runtime::basic_runtime(evidence));
     findings.sort_by_key(|finding| finding.level);

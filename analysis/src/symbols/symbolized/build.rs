@@ -9,6 +9,8 @@ use super::build_info::{BuildInfo, Detail, ModuleBuild};
 use super::imports::ImportRows;
 use super::named::{Calls, Frame, FunctionId, SiteId, Symbolized};
 use super::resolver::{Catalogue, Kind, Place, Resolver};
+use super::timed;
+use crate::events::latency::EnclosingCall;
 use crate::events::ordered::{OrderedMap, OrderedSet};
 use crate::events::{Address, CountedArc, Key, Recording, StackTable, Sums};
 use crate::symbols::tail_calls::{self, Restored};
@@ -40,10 +42,14 @@ pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, B
 
     builder.imports =
         ImportRows::new(recording, uncertain, &builder.places, &mut builder.catalogue);
+    builder.timed =
+        timed::functions(&recording.timed_calls, &builder.places, &mut builder.catalogue);
     let mut sites = Sites::default();
     let calls = builder.calls(&recording.arcs, &mut sites);
     let (stack_table, sums) = builder.sums(recording, &mut sites);
     let via_tail_calls = builder.via_tail_calls(uncertain, &mut sites);
+    let site = |caller: &Address| sites.id(&builder.places[caller].frames);
+    let timed = timed::timings(&recording.timed_calls, &builder.timed, site);
     let counted_in_part = builder.counted_in_part(&recording.arcs);
     let Catalogue { functions, builds, sources, .. } = builder.catalogue;
     let mut symbolized = Symbolized {
@@ -57,6 +63,7 @@ pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, B
         stack_table,
         sums,
         more_measures: recording.more_measures.clone(),
+        timed,
     };
     counted_in_part.into_iter().for_each(|id| symbolized.functions[id].calls_partial = true);
     builder.imports.mark(&mut symbolized.functions, recording, &builder.places);
@@ -81,9 +88,12 @@ fn open_modules(recording: &Recording) -> Vec<ModuleBuild> {
 
 fn addresses_by_module(recording: &Recording) -> Vec<Vec<u64>> {
     let in_arcs = recording.arcs.iter().flat_map(|arc| arc.caller.iter().chain([&arc.callee]));
-
+    let timed = recording.timed_calls.functions.values().flat_map(|function| {
+        let callers = function.timings.slowest.iter().filter_map(|call| call.caller);
+        callers.chain([function.address])
+    });
     let distinct: OrderedSet<Address> =
-        in_arcs.copied().chain(recording.stacks.all_frames()).collect();
+        in_arcs.copied().chain(recording.stacks.all_frames()).chain(timed).collect();
     let mut by_module = vec![Vec::new(); recording.modules.len()];
     distinct.into_iter().for_each(|address| by_module[address.module].push(address.in_module));
     by_module.iter_mut().for_each(|addresses| addresses.sort_unstable());
@@ -95,6 +105,8 @@ struct Builder<'a> {
     imports: ImportRows<'a>,
     catalogue: Catalogue,
     places: OrderedMap<Address, Place>,
+    /// By the recording's numbers.
+    timed: BTreeMap<u32, FunctionId>,
 }
 
 #[derive(Default)]
@@ -180,7 +192,10 @@ impl Builder<'_> {
             let stack = named.entry(key.stack).or_insert_with(|| {
                 table.intern(&self.sites_of(recording.stacks.frames(key.stack), sites))
             });
-            Some(Key { stack: (*stack)?, ..key })
+            let call = key.call.and_then(|call| {
+                Some(EnclosingCall { function: *self.timed.get(&call.function)? as u32, ..call })
+            });
+            Some(Key { stack: (*stack)?, call, ..key })
         });
         (table, sums)
     }

@@ -12,6 +12,7 @@ mod named;
 mod recount;
 mod resolver;
 mod sources;
+mod timed;
 
 pub(crate) use build::symbolize;
 pub use build_info::Detail;

@@ -1,9 +1,10 @@
 //! What a run folder stores of a recording.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::events::latency::Timings;
 use crate::events::{Key, Sampling, StackTable, Sum, Sums, Thread};
 use crate::measure::Measure;
 use crate::symbols::owner::OwningCrate;
@@ -36,6 +37,9 @@ pub(crate) struct Symbolized {
     /// What was recorded besides CPU time.
     #[serde(default)]
     pub more_measures: Vec<Measure>,
+    /// The functions whose calls were timed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub timed: BTreeMap<FunctionId, Timings<SiteId>>,
 }
 
 /// A function, without its figures.
@@ -131,6 +135,11 @@ impl Symbolized {
             || !self.via_tail_calls.iter().all(|(site, to)| is_site(site) && is_function(*to))
         {
             Some("a call has an unknown caller or callee")
+        } else if !self.timed.iter().all(|(&function, timings)| {
+            let mut slowest = timings.slowest.iter();
+            is_function(function) && slowest.all(|call| call.caller.iter().all(is_site))
+        }) {
+            Some("a timed call has an unknown caller or callee")
         } else if !has_sound_stacks
             || !self.sums.iter().all(is_sum)
             || !is_time(self.sampling.recorder_seconds)

@@ -45,7 +45,7 @@ pub struct Compare {
     old: Option<PathBuf>,
     /// A run folder, a folder of them or a JSON report [default: the latest run]
     new: Option<PathBuf>,
-    /// Exit with 3 if a function or the whole program grows by more, as in calls=5%,time=20%,bytes=10%
+    /// Exit with 3 if a function or the whole program grows by more, as in calls=5%,time=20%,bytes=10%,p99=50%
     #[arg(long, value_name = "LIMITS", value_delimiter = ',')]
     fail_on: Vec<Gate>,
     #[command(flatten)]
@@ -86,6 +86,11 @@ impl Compare {
         if diff.is_empty() && (options.focus.is_some() || options.hide.is_some()) {
             return Err(Failure::new("--focus and --hide leave no function to compare")
                 .help("see the names with `cargo gprof report --top 0`"));
+        }
+        if self.fail_on.iter().any(|it| it.gauge.percentile().is_some()) && !diff.has_timed_calls()
+        {
+            return Err(Failure::new("the two runs share no timed function for --fail-on")
+                .help("profile both with the same `--latency REGEX`"));
         }
         let stem = format!("{}-diff", summary::program(&new[0].profile));
         let destination = Destination::choose(options, format, &stem, Stream::Stdout);
@@ -140,7 +145,7 @@ impl Compare {
         let read = |view: &View| Ok::<_, Failure>([each(old, view)?, each(new, view)?]);
         let mut whole = View::default();
         (whole.inlined, whole.from, whole.to) = (asked.inlined, asked.from, asked.to);
-        (whole.own, whole.by) = (asked.own, asked.by);
+        (whole.own, whole.by, whole.slower_than) = (asked.own, asked.by, asked.slower_than);
         let whole = read(&whole)?;
         let [one, other] = [0, 1].map(|side| &whole[side][0].profile.view);
         if one.is_like(other) { Ok(whole) } else { read(&asked) }
@@ -151,12 +156,12 @@ impl Compare {
         let (mut profiles, findings) = if path.is_dir() {
             let run = folder::open(path)?;
             let measure = self.options.measure_among(&run.measures(), &run.findings)?;
-            self.options.time_range.check_in(&run, measure)?;
+            self.options.check_in(&run, measure)?;
             let is_json = self.options.format()? == Format::Json;
             let others = run.measures().into_iter().filter(|&other| {
                 let is_summarized = other == Measure::Cpu || other.is_heap();
                 let is_needed = is_json || is_summarized || self.gated().any(|it| it == other);
-                other != measure && is_needed && self.options.time_range.suits(&run, other)
+                other != measure && is_needed && self.options.suits(&run, other)
             });
             let profiles = [measure].into_iter().chain(others).map(|it| run.profile(it, view));
             let mut profiles = Vec::from_iter(profiles.map(|it| self.options.sorted(it)));
@@ -188,6 +193,9 @@ impl Compare {
                 "{label} has no timeline, which --from and --to need"
             ))
             .help("give the run folder instead"));
+        }
+        if profile.view.slower_than != view.slower_than {
+            self.options.slow_calls.refuse(&label)?;
         }
         if json::is_cut(&profile) {
             return Err(Failure::new(format_args!(

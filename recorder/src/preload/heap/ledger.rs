@@ -169,6 +169,7 @@ impl Ledger {
                 Some(mapping) => mapping.address(site.address.load(Relaxed).wrapping_sub(1)),
                 None => Address { module: GENERATED, in_module: 0 },
             };
+            let frame = files.return_sites.restored(frame);
             self.tree.insert(site.number.load(Relaxed), (site.caller.load(Relaxed), frame));
             self.sites.push(Site::default());
         }

@@ -18,6 +18,7 @@ use super::clock::Clocks;
 use super::detours::Detours;
 use super::guards::Guards;
 use super::heap::Ledgers;
+use super::latency::{self, Ticks, Timer};
 use super::library::Library;
 use super::library_calls::LibraryCalls;
 use super::samples::SampleReader;
@@ -54,6 +55,8 @@ pub struct Recorder {
     tally: Tally,
     /// Under `--heap`.
     heaps: Option<Ledgers>,
+    /// Under `--latency`.
+    timer: Option<Timer>,
     /// Heap references of the tables that may still be counting.
     tables: Vec<u64>,
     last_harvest: Instant,
@@ -85,7 +88,7 @@ impl Recorder {
         files.find_recorder_at(library.path.as_ref());
         let launched = files.add_path(program);
         let mut stubs = Stubs::new(options.fast_path);
-        let mut detours = Detours::new(options.heap);
+        let mut detours = Detours::new(options.heap, options.latency.clone());
         let mut library_calls = LibraryCalls::default();
         // Now, so that the program need not wait for them.
         stubs.plan(launched, &files, &mut detours);
@@ -94,7 +97,12 @@ impl Recorder {
         if clocks.has_timers {
             guards.prepare(program, control);
         }
+        let ticks = (options.latency.patterns().len() > 0).then(|| {
+            detours.jumps(launched, &files);
+            Ticks::calibrated()
+        });
         let started = Instant::now();
+        let timer = ticks.and_then(|ticks| Timer::new(ticks, started, &memory));
         Ok(Self {
             target,
             library,
@@ -110,6 +118,7 @@ impl Recorder {
             started,
             tally: Tally::default(),
             heaps: options.heap.then(Ledgers::default),
+            timer,
             tables: Vec::new(),
             last_harvest: Instant::now(),
             pauses: Pauses::default(),
@@ -172,6 +181,7 @@ impl Recorder {
         let new_processes = &memory.control().new_processes;
         let new = memory.take_list(new_processes, |record: &ProcessRecord| &record.next);
         take_modules(memory, files, stubs, detours);
+        self.timer.iter().for_each(|timer| timer.follow(memory, tally));
         watcher.adopt(new, memory, files, tally);
         watcher.poll(all, memory, files, &mut samples.unwinder, tally);
     }
@@ -191,11 +201,18 @@ impl Recorder {
             self.samples.read(sample, moment, &self.files, &mut self.tally);
             shared_memory::free_slot(state);
         }
+        self.timer.iter().for_each(|timer| timer.follow(&self.memory, &mut self.tally));
     }
 
     /// `has_ended` gets a process's id and that of its namespace.
     fn harvest(&mut self, mut has_ended: impl FnMut(u32, u64) -> bool) {
         self.harvest_heaps(&mut has_ended);
+        if let Some(timer) = &mut self.timer {
+            // Taken before the modules, so that each finds its program.
+            timer.take_new(&self.memory);
+            take_modules(&self.memory, &mut self.files, &mut self.stubs, &mut self.detours);
+            timer.harvest(&mut has_ended, &self.memory, &self.files, &mut self.tally);
+        }
         let memory = &self.memory;
         let mut is_final =
             |it: &ArcTable| has_ended(it.pid.load(Relaxed), it.pid_namespace.load(Relaxed));
@@ -268,6 +285,7 @@ fn take_modules(memory: &Memory, files: &mut Files, stubs: &mut Stubs, detours: 
         detours.offer(record, files, memory);
         shared_memory::raise_flag(&record.taken);
     }
+    latency::take_return_sites(memory, files);
 }
 
 /// A table, and its arcs that may have calls. Reading the others would make them take memory.

@@ -13,6 +13,7 @@ use super::{Recorder, read_table};
 use crate::options::{Notice, Notify};
 use crate::preload::assembly::Reading;
 use crate::preload::heap::Heaps;
+use crate::preload::latency;
 use crate::tally::timeline::TimeRange;
 use crate::tally::totals::Totals;
 
@@ -79,6 +80,8 @@ impl Recorder {
         self.samples.describe(&mut outline.sampling);
         outline.sampling.total_times = TotalTimes::Measured;
         outline.sampling.counts_library_calls = true;
+        outline.timed_calls = self.detours.timed_calls(&totals, start, &self.memory);
+        outline.timed_calls.dropped = latency::dropped_calls(&self.memory);
         outline.more_measures.push(Measure::Kernel);
         if self.watcher.can_see() {
             outline.more_measures.extend([Measure::Wait, Measure::Ready]);
@@ -131,7 +134,9 @@ impl Recorder {
             self.harvest(|_, _| false);
         }
         let Self { memory, files, tally, .. } = self;
+        self.timer.iter().for_each(|timer| timer.end_epoch(memory, files, tally));
         let settled = tally.totals.clone();
+        self.timer.iter().for_each(|timer| timer.read(memory, files, tally));
         for (table, arcs) in self.tables.iter().filter_map(|&it| read_table(memory, it)) {
             tally.add_table(table, arcs, files);
         }

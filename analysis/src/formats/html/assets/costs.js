@@ -11,6 +11,7 @@ import { run } from "./data.js";
  * @property {number} first
  * @property {number} end
  * @property {number | undefined} strip
+ * @property {{id: number, first: number, last: number}} [calls] Bars of a timed function, in place of the range.
  *
  * @typedef {{self: number, total: number, calls: Count, viaTailCall?: boolean, lastStack?: Stack}} Figures
  *
@@ -71,8 +72,8 @@ export class Costs {
     /** What was spent in each of the measure's frames and beneath it. */
     this.beneath = new Float64Array(frames.length);
     for (const stack of stacks) {
-      const [end, whole, , strip, slices] = stack;
-      const amount = part ? amountIn(part, strip, slices) : whole;
+      const [end, whole] = stack;
+      const amount = part ? amountIn(part, stack) : whole;
       const isParked = this.hasWaits && waitAt(end) === "parked";
       if (isParked) this.parked += amount;
       if (amount === 0 || (isParked && !withParked)) continue;
@@ -170,11 +171,14 @@ export class Costs {
 
 /**
  * @param {Part} part
- * @param {number | null} strip
- * @param {import("./data.js").Slices} slices
+ * @param {Stack} stack
  */
-function amountIn({ first, end, strip: wanted }, strip, slices) {
+function amountIn({ first, end, strip: wanted, calls }, [, , , strip, slices, inCalls]) {
   if (wanted !== undefined && wanted !== strip) return 0;
+  if (calls) {
+    const chosen = inCalls.filter(([id, bar]) => id === calls.id && calls.first <= bar && bar <= calls.last);
+    return chosen.reduce((sum, [, , amount]) => sum + amount, 0);
+  }
   return slices.reduce((sum, [slice, amount]) => (slice >= first && slice < end ? sum + amount : sum), 0);
 }
 

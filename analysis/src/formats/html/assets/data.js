@@ -36,6 +36,16 @@ import { byId } from "./page.js";
  * @property {Strip[]} strips
  * @property {HeapStrip | null} heap
  *
+ * @typedef {object} Timed A function whose calls were timed.
+ * @property {number} id
+ * @property {string} name
+ * @property {string} summary
+ * @property {number} first The place of its first bar among all durations.
+ * @property {number[]} bars
+ * @property {string[]} edges
+ * @property {boolean} canNarrow
+ * @property {[start: number, seconds: number, label: string][]} slowest
+ *
  * @typedef {object} Run
  * @property {Subject[]} subjects
  * @property {number[]} rooms
@@ -46,11 +56,14 @@ import { byId } from "./page.js";
  * @property {string} rowNoun
  * @property {string} order
  * @property {Timeline | null} timeline
+ * @property {Timed[]} timed
  *
  * @typedef {[source: number, line: number, self: number, total: number, calls: Count]} LineRow
  * @typedef {[parent: number, subject: number, source?: number, line?: number]} Frame
  * @typedef {[slice: number, amount: number][]} Slices
- * @typedef {[end: number, amount: number, spender: number, strip: number | null, slices: Slices]} Stack
+ * @typedef {[id: number, bar: number, amount: number][]} InCalls
+ * @typedef {[end: number, amount: number, spender: number, strip: number | null, slices: Slices,
+ *   inCalls: InCalls]} Stack
  *
  * @typedef {object} Measure
  * @property {"seconds" | "bytes" | "count" | "other"} unit

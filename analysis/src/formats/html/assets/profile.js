@@ -5,6 +5,7 @@ import { fitNames, showDetails } from "./details.js";
 import { amountText, seconds } from "./figures.js";
 import { FlameGraph } from "./flames.js";
 import { FunctionTable } from "./functions.js";
+import { Histograms } from "./latency.js";
 import { bindKeys, byId, element } from "./page.js";
 import { sceneOf } from "./scene.js";
 import { endGesture, followState, go } from "./state.js";
@@ -17,6 +18,7 @@ const measureButtons = run.measures.map(([key]) => {
   return button;
 });
 const strips = run.timeline && new Strips(run.timeline);
+const histograms = new Histograms();
 const functionTable = new FunctionTable();
 /** @type {FlameGraph | undefined} */
 let flameGraph;
@@ -33,6 +35,7 @@ function show(state, isRestored) {
   showHeadlines(scene);
   if (searchField.value !== scene.search) searchField.value = scene.search;
   strips?.show(scene);
+  histograms.show(scene);
   functionTable.show(scene, isRestored ? (state.row ?? "") : undefined);
   if (!scene.chosen || scene.chosen !== before?.chosen) showDetails(scene);
   flameGraph ??= new FlameGraph(scene);

@@ -69,8 +69,8 @@ export function absence(costs, wanted) {
  * @param {string[]} refusals
  * @returns {Part | undefined}
  */
-function partOf({ from, to, strip: number }, whyWhole, refusals) {
-  if (!(from || to || number)) return undefined;
+function partOf({ from, to, strip: number, calls }, whyWhole, refusals) {
+  if (!(from || to || number || calls)) return undefined;
   const refuse = (/** @type {string | null} */ reason) =>
     void refusals.push(`${reason} The whole run is shown.`);
   if (!run.timeline || whyWhole) return refuse(whyWhole);
@@ -81,6 +81,14 @@ function partOf({ from, to, strip: number }, whyWhole, refusals) {
   const end = clamped(to ? slice(to) : whole.end, whole.first, whole.end);
   const strip = number ? Number(number) - 1 : undefined;
   if (strip !== undefined && !strips[strip]) return refuse(`The timeline has no strip “${number}”.`);
+  if (calls) {
+    const [id, firstBar, last] = calls.split(".").map(Number);
+    const timed = run.timed.find((it) => it.id === id);
+    const fits =
+      timed && timed.first <= firstBar && firstBar <= last && last < timed.first + timed.bars.length;
+    if (!fits) return refuse("Those timed calls are not in this profile.");
+    return { first: whole.first, end: whole.end, strip, calls: { id, first: firstBar, last } };
+  }
   return first < end ? { first, end, strip } : refuse("That time range is not in this profile.");
 }
 

@@ -5,6 +5,7 @@ const STATE_KEYS = /** @type {const} */ ([
   "from",
   "to",
   "strip",
+  "calls",
   "parked",
   "search",
   "zoom",

@@ -10,7 +10,7 @@ import { go } from "./state.js";
  * @typedef {{first: number, end: number}} TimeRange In slices.
  */
 
-export const WHOLE_RUN = { from: "", to: "", strip: "" };
+export const WHOLE_RUN = { from: "", to: "", strip: "", calls: "" };
 
 /** An arrow moves an edge by this part of the run. With Shift, it moves by one slice. */
 const ARROW_STEP = 1 / 50;
@@ -76,8 +76,9 @@ export class Strips {
     });
     byId("lanes").inert = measure.whyWhole !== null;
     byId("whole").toggleAttribute("disabled", !part);
-    byId("timeline-note").textContent = part
-      ? `${amountText(costs, costs.amount)} from ${this.#moment(part.first)} to ${this.#moment(part.end)}. ` +
+    const range = part?.calls ? undefined : part;
+    byId("timeline-note").textContent = range
+      ? `${amountText(costs, costs.amount)} from ${this.#moment(range.first)} to ${this.#moment(range.end)}. ` +
         "Calls are left out: they are counted for the whole run."
       : (measure.whyWhole ?? "Drag across a time range, or choose a thread, to narrow the rest.");
   }
@@ -128,7 +129,7 @@ export class Strips {
    */
   #narrow({ first, end }, gesture) {
     const from = first > this.#timeline.first ? this.#moment(first) : "";
-    go({ from, to: end < this.#timeline.end ? this.#moment(end) : "" }, gesture);
+    go({ calls: "", from, to: end < this.#timeline.end ? this.#moment(end) : "" }, gesture);
   }
 
   /**

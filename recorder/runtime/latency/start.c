@@ -1,0 +1,25 @@
+/* Sets the timing of calls up, if the command wants any. */
+#include "latency.h"
+
+#if defined(__x86_64__)
+
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+
+void start_timing(void) {
+    if (!control->timing_plan || !(timing_plan = (void *)shared_block(control->timing_plan))) return;
+    timing_plan->first_thunk = return_thunks - __ehdr_start;
+    detour_users[DETOUR_TIMED].entry = timed_entry;
+    events.opened = place_detours;
+}
+
+static void place(void *unused) {
+    (void)unused;
+    place_detours();
+}
+
+/* This file is linked after those of the other users of detours, which are ready by now. */
+__attribute__((constructor)) static void place_timed_detours(void) {
+    if (timing_plan) run_locked(place, NULL);
+}
+
+#endif
