@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import heap
+import latency
 import linked
 import live
 import pages
@@ -28,6 +29,7 @@ PARTS = {
     "snapshot": live.snapshot,
     "peers": recording.peers,
     "heap": heap.heap,
+    "latency": latency.latency,
     "report": reporting.report,
     "warm": reporting.warm,
     "scaling": reporting.scaling,
