@@ -144,7 +144,7 @@ fn self_times_add_up_to_the_total_in_any_call_graph_and_view() {
             let gmon = Gmon { samples: BTreeMap::from([(histogram, bins)]), arcs, ..real.clone() };
             fs::write(&file, gmon.to_bytes(layout)).unwrap();
             let run = analysed(&program, &file).unwrap();
-            let view = View { inlined, ..View::default() };
+            let mut view = View { inlined, ..View::default() };
             let whole = assert_sound(&run, &view);
             assert_eq!(whole.samples, samples);
             assert!((whole.amount - samples as f64 / 100.0).abs() < 1e-6);
