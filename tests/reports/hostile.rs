@@ -35,8 +35,9 @@ fn hostile() -> Scratch {
     .unwrap();
     // A run keeps paths as text, so this one is found only through `--source-dir`.
     std::os::unix::fs::symlink(file.parent().unwrap(), scratch.path("sources")).unwrap();
-    run(scratch.command("gcc").args(["-O1", "-g", "-pg", "-I.", "-o", "work"]).arg(&file))
-        .success();
+    // GCC would write such a path unescaped beside inline assembly.
+    let flags = ["-O1", "-g", "-pg", "-I.", "-DWITHOUT_ASSEMBLY", "-o", "work"];
+    run(scratch.command("gcc").args(flags).arg(&file)).success();
     // No compiler takes such a name, so it goes straight into the program's strings.
     scratch.write("work", replaced(&fs::read(scratch.path("work")).unwrap(), &stand_in, HOSTILE));
     for (out, rounds) in [("run", "2"), ("more", "3")] {

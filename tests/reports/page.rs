@@ -27,7 +27,7 @@ fn the_page_is_explored_with_the_mouse(engine: Engine) {
     assert_eq!(page.texts("#callers tbody td")[..2], ["light", "12,340"]);
     page.click("#callers a", "light");
     assert!(page.texts("#callees tbody tr").iter().any(|row| row.starts_with("leaf 12,340 ")));
-    assert_eq!(page.value("location.hash"), "#function=light");
+    assert_eq!(page.value("location.hash"), "#function=light&sort=calls.descending");
     page.back();
     assert_eq!(page.texts(CHOSEN), ["leaf"]);
 
