@@ -3,7 +3,8 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use gprof_analysis::symbols::timed::Mismatch;
+use gprof_analysis::render::text::printable;
+use gprof_analysis::symbols::timed::{KEEP_A_CALL, Mismatch};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -23,7 +24,7 @@ pub enum Error {
     LatencyWithoutRecorder,
     #[error("--latency cannot time calls on AArch64")]
     LatencyOnAarch64,
-    #[error("{}", .0.message)]
+    #[error("{}", mismatch(.0))]
     Mismatch(Mismatch),
     #[error(transparent)]
     Analysis(#[from] gprof_analysis::Error),
@@ -46,10 +47,34 @@ impl Error {
             Self::LatencyOnAarch64 => {
                 Some("profile an x86-64 build, or leave out the flag".to_owned())
             }
-            Self::Mismatch(mismatch) => Some(mismatch.help.clone()),
+            Self::Mismatch(Mismatch::OnlyInlined(..)) => Some(KEEP_A_CALL.to_owned()),
+            Self::Mismatch(Mismatch::Nothing(_, nearest)) => {
+                let names = Vec::from_iter(nearest.iter().map(|name| quoted(name)));
+                Some(format!("the nearest names are {}", names.join(", ")))
+            }
             Self::Analysis(error) => Some(error.fault.help().to_string()),
         }
     }
+}
+
+fn mismatch(found: &Mismatch) -> String {
+    match found {
+        Mismatch::OnlyInlined(pattern, name) => format!(
+            "--latency {} matches only inlined code, such as {}, which has no calls to time",
+            quoted(pattern),
+            quoted(name)
+        ),
+        Mismatch::Nothing(pattern, _) => {
+            format!(
+                "--latency {} matches no function that the program has or calls",
+                quoted(pattern)
+            )
+        }
+    }
+}
+
+fn quoted(text: &str) -> String {
+    format!("`{}`", printable(text))
 }
 
 fn help_to_start(program: &Path, cause: &io::Error) -> Option<String> {

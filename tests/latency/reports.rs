@@ -60,6 +60,26 @@ fn a_gate_holds_the_percentiles() {
 }
 
 #[test]
+fn a_snapshot_has_the_calls_of_its_time_range_and_tells_of_one_that_runs() {
+    let scratch = built(
+        "echo 'int puts(char *), getchar(void), fflush(void *); void early(void) { fflush(0); } \
+         void serve(void) { puts(\"ready\"); fflush(0); getchar(); } \
+         int main(void) { early(); serve(); }' | gcc -pg -xc - -o app && mkfifo in out",
+    );
+    scratch.sh(
+        "cargo-gprof exec --out run --latency '^(early|serve)$' -- ./app <in >out 2>log & \
+         exec 3>in 4<out && read line <&4 && cargo-gprof snapshot run --out all \
+         && cargo-gprof snapshot run --for 50ms --out part; status=$?; exec 3>&-; wait; exit $status",
+    );
+    let [all, part, whole] = ["all", "part", "run"].map(|run| scratch.report(run));
+    let serve = |report| ["calls", "running"].map(|field| figure(report, "serve", field));
+    assert_eq!([&all, &part, &whole].map(serve), [[0.0, 1.0], [0.0, 1.0], [1.0, 0.0]]);
+    assert_eq!(figure(&all, "early", "calls"), 1.0);
+    assert!(part.functions("early").iter().all(|it| it["latency"].is_null()));
+    assert_eq!(latency(&whole, "early")["slowest"].as_array().unwrap().len(), 1);
+}
+
+#[test]
 fn a_delay_leaves_the_early_calls_out() {
     let scratch = built(
         "echo 'int usleep(int); void early(void) { usleep(1); } void late(void) { usleep(1); } \

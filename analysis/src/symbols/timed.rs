@@ -11,7 +11,6 @@ use super::names::without_clone_suffix;
 use super::{Binary, Coroutine, DebugInfo, Storage, function_name, is_split_body};
 use crate::events::latency::Obstacle;
 use crate::events::ordered::OrderedMap;
-use crate::render::text::{elided, printable};
 
 /// These act on who called them, or are entered by other means than a call.
 const NEED_RETURN_ADDRESS: [&str; 13] = [
@@ -57,11 +56,11 @@ pub struct Match {
 
 /// Why a pattern is of no use.
 #[derive(Debug)]
-pub struct Mismatch {
-    /// What was found.
-    pub message: String,
-    /// The next step.
-    pub help: String,
+pub enum Mismatch {
+    /// The pattern, and a function that it names but that was only inlined.
+    OnlyInlined(String, String),
+    /// The pattern, and the names that are most like it.
+    Nothing(String, Vec<String>),
 }
 
 struct Candidate<'a> {
@@ -168,24 +167,12 @@ impl Matcher {
             file.uses_any(&["dlopen", "dlmopen", "exec", "posix_spawn", "system", "popen"])
         };
         for (pattern, _) in self.patterns.iter().zip(&self.is_met).filter(|&(_, &is_met)| !is_met) {
-            let shown = printable(pattern.as_str());
             if let Some(name) = files.iter().find_map(|file| inlined_match(file, pattern)) {
-                return Err(Mismatch {
-                    message: format!(
-                        "--latency `{shown}` matches only inlined code, such as {}, which has no calls to time",
-                        shown_name(&name)
-                    ),
-                    help: KEEP_A_CALL.to_owned(),
-                });
+                return Err(Mismatch::OnlyInlined(pattern.to_string(), name));
             }
             // Else it may be in a plugin, or in another program.
             if !files.iter().any(is_open) {
-                return Err(Mismatch {
-                    message: format!(
-                        "--latency `{shown}` matches no function that the program has or calls"
-                    ),
-                    help: suggestion(&files, pattern),
-                });
+                return Err(Mismatch::Nothing(pattern.to_string(), nearest_names(&files, pattern)));
             }
         }
         Ok(())
@@ -196,7 +183,8 @@ impl Matcher {
     }
 }
 
-pub(crate) const KEEP_A_CALL: &str = "keep the function a call with `#[inline(never)]` or \
+/// The advice for a function that was inlined.
+pub const KEEP_A_CALL: &str = "keep the function a call with `#[inline(never)]` or \
     `__attribute__((noinline))`, or build with `--no-inline`";
 
 fn is_ifunc(symbol: &object::Symbol) -> bool {
@@ -237,7 +225,7 @@ fn inlined_match(binary: &Binary, pattern: &Regex) -> Option<String> {
     names.min_by_key(String::len)
 }
 
-fn suggestion(files: &[&Binary], pattern: &Regex) -> String {
+fn nearest_names(files: &[&Binary], pattern: &Regex) -> Vec<String> {
     let word = pattern.as_str().trim_matches(['^', '$']).replace('\\', "");
     let mut names = BTreeSet::new();
     for file in files {
@@ -252,10 +240,5 @@ fn suggestion(files: &[&Binary], pattern: &Regex) -> String {
     };
     let mut ranked = Vec::from_iter(names.iter().map(|name| (likeness(name), name)));
     ranked.sort_by(|one, other| other.0.total_cmp(&one.0));
-    let nearest = ranked.iter().take(MOST_SUGGESTIONS).map(|(_, name)| shown_name(name));
-    format!("the nearest names are {}", Vec::from_iter(nearest).join(", "))
-}
-
-fn shown_name(name: &str) -> String {
-    format!("`{}`", elided(&printable(name), 100))
+    ranked.into_iter().take(MOST_SUGGESTIONS).map(|(_, name)| name.clone()).collect()
 }

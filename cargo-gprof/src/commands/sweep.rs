@@ -115,7 +115,11 @@ impl Sweep {
             },
             is_verbose: self.cargo.verbose > 0,
             stdin: stdin::replayable(scratch.path())?,
-            record: &RecordOptions { is_verbose: self.cargo.verbose > 0, ..self.record.clone() },
+            record: &RecordOptions {
+                is_verbose: self.cargo.verbose > 0,
+                is_one_of_several: true,
+                ..self.record.clone()
+            },
             report: &self.report,
         };
         let mut levels: Vec<String> = Vec::new();

@@ -104,7 +104,8 @@ pub fn store_and_present(
 /// Prints the table of a new run whose report could not be made or written, as on a full disk.
 pub fn show_instead(run: &Run, asked: &ReportOptions) {
     let (format, output, open, deny_warnings) = (Some(Format::Flat), None, false, false);
-    let table = ReportOptions { format, output, open, deny_warnings, ..asked.clone() };
+    let slow_calls = Default::default();
+    let table = ReportOptions { format, output, open, deny_warnings, slow_calls, ..asked.clone() };
     let _ = show(run, None, &table, Stream::Stderr);
 }
 

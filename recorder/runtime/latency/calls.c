@@ -116,7 +116,7 @@ u64 begin_call(const struct detour *detour, const u64 *slot) {
     BARRIER();
     *call = (struct open_call){(u64)slot, read_ticks(), table, thunk, is_tail_call, is_on_own_stack};
     if (!depth) show_outermost(timing);
-    return is_tail_call ? 0 : (u64)return_thunks + thunk * RETURN_THUNK_BYTES;
+    return is_tail_call ? 0 : first_return_thunk + thunk * RETURN_THUNK_BYTES;
 }
 
 void end_call(u64 slot) {

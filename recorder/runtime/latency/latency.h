@@ -43,7 +43,8 @@ extern const char timed_entry[], return_thunks[];
 enum { NO_THUNK = MOST_RETURN_THUNKS, THUNK_PLACES = 2 * MOST_RETURN_THUNKS };
 
 extern struct timing_plan *timing_plan;
-/* Where each thunk goes on to. */
+/* The address of the first thunk, and where each goes on to. */
+extern u64 first_return_thunk;
 extern u64 return_addresses[MOST_RETURN_THUNKS];
 /* A hash table of their numbers plus one. */
 extern u16 thunk_places[THUNK_PLACES];
@@ -64,7 +65,7 @@ static inline u32 find_thunk(u64 return_address) {
 
 /* NO_THUNK if the address is in none. */
 static inline u32 thunk_at(u64 address) {
-    u64 number = (address - (u64)return_thunks) / RETURN_THUNK_BYTES;
+    u64 number = (address - first_return_thunk) / RETURN_THUNK_BYTES;
     return number < MOST_RETURN_THUNKS ? number : NO_THUNK;
 }
 

@@ -5,7 +5,7 @@
 #if defined(__x86_64__)
 
 struct timing_plan *timing_plan;
-u64 return_addresses[MOST_RETURN_THUNKS];
+u64 first_return_thunk, return_addresses[MOST_RETURN_THUNKS];
 u16 thunk_places[THUNK_PLACES];
 
 static struct return_site describe(u64 address) {
