@@ -25,8 +25,6 @@ static struct area {
 } areas[MOST_DETOURED_MODULES];
 static u32 area_count;
 
-struct detour_user detour_users[DETOUR_PURPOSES];
-
 /* In the assembly. */
 extern const char detour_entry[] __attribute__((visibility("hidden")));
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));

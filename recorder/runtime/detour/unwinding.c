@@ -4,6 +4,8 @@
 /* From the Itanium C++ ABI. */
 enum { CLEANUP_PHASE = 2, CONTINUE_UNWINDING = 8 };
 
+struct detour_user detour_users[DETOUR_PURPOSES];
+
 /* The personality routine of `proceed`. */
 int leave_detour(int version, int actions) {
     (void)version;
