@@ -60,6 +60,9 @@ fn the_table_says_where_each_function_went_even_if_no_sample_hit_it() {
             scratch.sh(&command).prints("Recommended: -O0").prints("-O2 is informative").stdout;
         assert_eq!(row(&table, "verdict"), ["recommended", "inlined"]);
         assert!(row(&table, "grow")[0].starts_with("20,000,000"));
+        assert_eq!(row(&table, "functions counted"), ["4", "1"]);
+        let flat = scratch.sh("cargo-gprof report").prints("printf").stdout;
+        assert!(!flat.contains("gprof_runtime.c") && !flat.contains("getpid"), "{flat}");
         for function in ["grow", "mix", "halve"] {
             assert!(
                 row(&table, function).iter().any(|it| it.starts_with("inlined into main")),

@@ -126,7 +126,8 @@ fn cells(sweep: &Sweep, column: Column, rows: &[Row]) -> Vec<Cell> {
     };
     let Some(trial) = column.attempt.trial() else { return vec![verdict] };
     let profile = &trial.profile;
-    let with_counts = profile.functions.iter().filter(|function| function.calls > Some(0)).count();
+    let with_counts =
+        profile.functions.iter().filter(|it| it.calls > Some(0) && !it.is_library).count();
     // glibc's runtime does not tell its own time apart.
     let counting = Some(profile.sampling.recorder_seconds).filter(|&amount| amount > 0.0);
     let counting = counting.map_or(UNKNOWN.to_owned(), |time| amount(profile, time));

@@ -18,7 +18,8 @@ fn healthy() -> Trial {
 
 fn only_main() -> Trial {
     let mut trial = healthy();
-    trial.profile.functions = vec![function("main", 1, 1.0)];
+    let printf = Function { is_library: true, ..function("printf", 1, 0.0) };
+    trial.profile.functions = vec![function("main", 1, 1.0), printf];
     trial
 }
 

@@ -62,9 +62,9 @@ impl Sweep {
     }
 }
 
-/// The functions with calls, besides `main`.
+/// The program's functions with calls, besides `main`.
 fn counted(trial: &Trial) -> impl Iterator<Item = &str> {
-    let called = trial.profile.functions.iter().filter(|function| function.calls > Some(0));
+    let called = trial.profile.functions.iter().filter(|it| it.calls > Some(0) && !it.is_library);
     called.map(|function| function.name.as_str()).filter(|name| *name != "main")
 }
 

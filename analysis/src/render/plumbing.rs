@@ -20,11 +20,16 @@ pub(crate) fn of_runtime(report: &Report) -> Vec<bool> {
     let is_programs = |it: &Function| {
         it.owning_crate.owner != Owner::Toolchain && (it.calls.is_some() || it.location.is_some())
     };
-    let programs = (0..functions.len()).filter(|&id| is_programs(&functions[id]));
-    let is_reached = Links::of(profile).with_callees(programs.collect());
+    let is_counted = |it: &Function| is_programs(it) && it.calls.is_some() && !it.is_library;
+    // Beside counted code, what has neither calls nor time and is not called is a linked runtime.
+    let has_counts = functions.iter().any(is_counted);
+    let is_at_work = |it: &Function| !has_counts || it.calls.is_some() || it.total_amount > 0.0;
+    let roots = (0..functions.len())
+        .filter(|&id| is_programs(&functions[id]) && is_at_work(&functions[id]));
+    let is_reached = Links::of(profile).with_callees(roots.collect());
     let startup = Startup::of(profile);
     let marks = functions.iter().enumerate().map(|(id, it)| {
-        let is_asked_for = is_programs(it) || (is_reached[id] && it.calls.is_some());
+        let is_asked_for = is_reached[id] && (is_programs(it) || it.calls.is_some());
         let is_aside = !is_asked_for && profile.share(it.total_amount) < SLIGHT;
         startup.has(id) || (it.self_amount == 0.0 && (is_aside || is_allocator_shim(it)))
     });
