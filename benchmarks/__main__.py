@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import attach
 import heap
 import latency
 import linked
@@ -27,6 +28,7 @@ PARTS = {
     "idle": waiting.idle,
     "growth": recording.growth,
     "snapshot": live.snapshot,
+    "attach": attach.attach,
     "peers": recording.peers,
     "heap": heap.heap,
     "latency": latency.latency,

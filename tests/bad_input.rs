@@ -108,7 +108,7 @@ fn a_bad_run_folder_is_refused() {
         (whole[..whole.len() / 2].to_owned(), "cut off or corrupt"),
         ("[".repeat(1_000_000), "cut off or corrupt"),
         (whole.replace(r#""callee":"#, r#""callee":99"#), "unknown caller or callee"),
-        (whole.replace(r#""format_version":2"#, r#""format_version":3"#), "later cargo-gprof"),
+        (whole.replace(r#""format_version":3"#, r#""format_version":4"#), "later cargo-gprof"),
         (r#"{"format_version": 7, "anything": []}"#.to_owned(), "format version 7"),
     ] {
         fs::write(scratch.path("run/run.json"), text).unwrap();

@@ -232,7 +232,7 @@ fn few_samples_suggests_enough_repeats() {
 fn mostly_waiting_goes_when_the_program_is_kept_busy() {
     let scratch = Scratch::with_cases();
     let report = exec(&scratch, "gcc -O1 -g -pg sleeping.c", "");
-    assert_says(&report, "mostly-waiting", "spent waiting");
+    assert_says(&report, "mostly-waiting", "all its threads were waiting");
     let busy = "sed 's/SPIN(UNIT)/SPIN(12 * UNIT)/; s/i < 6/i < 2/' sleeping.c >busy.c && gcc -O1 -g -pg busy.c";
     assert_free_of(&exec(&scratch, busy, ""), "mostly-waiting");
 }

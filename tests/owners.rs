@@ -78,6 +78,12 @@ fn a_stripped_c_librarys_helpers_are_billed_to_the_function_that_was_called() {
     scratch.sh("cargo-gprof exec --out run -- env LD_LIBRARY_PATH=lib ./app");
     let report = scratch.report("run");
     assert!(report.functions("__vfprintf_internal").is_empty());
-    assert!(report.percent("snprintf", "self_seconds") > 50.0, "{:#?}", report.list("functions"));
+    assert!(report.samples("snprintf") > 0 && report.percent("snprintf", "total_seconds") > 80.0);
+    // Only the loader's start and what the program's calls jump to have no named caller.
+    assert!(
+        report.percent("libc.so.6+0x*", "self_seconds") < 5.0,
+        "{:#?}",
+        report.list("functions")
+    );
     assert_eq!(report.finding("no-symbols"), None);
 }

@@ -249,7 +249,10 @@ fn killed_commands_hide_no_run_and_leave_nothing_to_pile_up() {
 #[test]
 fn a_run_of_format_1_reads_as_the_first_release_showed_it() {
     let folder = repository("tests/fixtures/run-format-1");
-    let report = format!("cargo-gprof report '{}' --format", folder.join("run").display());
+    let report = format!(
+        "COLUMNS=300 cargo-gprof report '{}' --top 0 --format",
+        folder.join("run").display()
+    );
     let shown = Scratch::new().sh(&format!("{report} flat && {report} graph && {report} folded"));
     let printed = fs::read_to_string(folder.join("report.txt")).unwrap();
     assert_eq!(shown.stdout, printed.replace("more for counting", "profiler overhead"));

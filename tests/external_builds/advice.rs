@@ -11,7 +11,8 @@ fn an_earlier_build_is_named_and_never_cleaned() {
     let output = sh(&scratch, "rm main.o && cargo gprof build -- make").says("clean build");
     output.says("old objects").says(": libarchive.a(archive.o), liblibrary.so\n");
     scratch.sh("cargo gprof exec -- ./app");
-    assert_eq!(counts(&scratch), [70, 0, 0]);
+    // Calls into a shared library are counted even so.
+    assert_eq!(counts(&scratch), [70, 0, 210]);
 
     assert_builds(&scratch, "make clean && cargo gprof build -- make", "./app");
     assert_builds(&scratch, "rm main.o && cargo gprof build -- make", "./app");

@@ -14,7 +14,7 @@ fn project() -> Scratch {
     scratch
 }
 
-/// Keeps the stand-ins and ccache's files in the scratch folder.
+/// Keeps the compiler shims and ccache's files in the scratch folder.
 const APART: &str = "export XDG_DATA_HOME=$PWD/data CCACHE_DIR=$PWD/ccache;";
 
 #[track_caller]

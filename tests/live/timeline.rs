@@ -50,7 +50,7 @@ fn a_profile_without_moments_refuses_a_time_range() {
         "./service warm=100; cargo-gprof exec --heap --out run -o run.json -- ./service keep=1",
     );
     for (what, status) in
-        [("service", 1), ("run-format-1/run", 1), ("run --measure bytes", 1), ("run.json", 2)]
+        [("service", 1), ("run-format-1/run", 1), ("run --measure peak", 1), ("run.json", 2)]
     {
         let line = format!("cargo-gprof report {what} --to 1s");
         scratch.try_sh(&line).exits_with(status).says("no timeline");

@@ -27,7 +27,7 @@ fn on_disk(scratch: &Scratch, options: &str, line: &str) -> Output {
 }
 
 #[test]
-fn a_disk_that_fills_up_gives_an_error_and_spares_the_program() {
+fn a_disk_that_fills_up_spares_the_program_and_its_run() {
     let program = "sh -c \"cat /dev/zero >disk/filler; ./worker 5 50 && echo ended\"";
     let line = format!("cargo-gprof exec --out disk/run -- {program}");
     let output = on_disk(&built("worker"), "size=64k", &line).exits_with(1).prints("ended");
@@ -36,11 +36,12 @@ fn a_disk_that_fills_up_gives_an_error_and_spares_the_program() {
 }
 
 #[test]
-fn a_limit_on_file_size_gives_an_error_and_spares_the_program() {
+fn a_limit_on_file_size_spares_the_program_and_its_run() {
     let scratch = built("worker");
-    scratch.sh("truncate --size 1M worker");
-    let line = format!("ulimit -f 1000; {RECORD} -- sh -c './worker && echo ended'");
-    scratch.try_sh(&line).exits_with(1).prints("ended").says("File too large");
+    scratch.sh("truncate --size 4M worker");
+    let line = format!("ulimit -f 4000; {RECORD} -- sh -c './worker && echo ended'");
+    scratch.sh(&line).prints("ended").says("File too large").says("stored without the program");
+    assert!(whole_report(&scratch).calls("main") == 1);
 }
 
 #[test]

@@ -32,6 +32,16 @@ fn a_run_of_format_2_opens_whole_with_every_measure_and_its_timeline() {
     assert!(!end.prints("read_reply").stdout.contains("holder"));
 }
 
+#[test]
+fn a_run_of_format_3_opens_whole_with_its_library_calls_and_timed_calls() {
+    let (scratch, folder) = (Scratch::new(), repository("tests/fixtures/run-format-3"));
+    let saved = Report::parse(&std::fs::read_to_string(folder.join("report.json")).unwrap());
+    assert_eq!((saved.calls("usleep"), &saved.0["clock"]), (1, &"timer".into()));
+    assert_eq!(saved.functions("holder")[0]["latency"]["calls"], 1);
+    let run = format!("'{}'", folder.join("run").display());
+    assert_holds(&scratch.report(&run).0, &saved.0);
+}
+
 /// Later versions may add fields.
 #[track_caller]
 fn assert_holds(read: &Value, saved: &Value) {

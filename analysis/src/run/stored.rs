@@ -20,7 +20,7 @@ use crate::render::secrets::mask_stored;
 use crate::render::text::elided;
 use crate::symbols::symbolized::{BuildInfo, Symbolized};
 
-const FORMAT_VERSION: u64 = 2;
+const FORMAT_VERSION: u64 = 3;
 pub(super) const LIMIT: Limit = Limit(1 << 30, "1 GiB for a run.json");
 
 /// All that reports need of one run. It no longer depends on the program's files.

@@ -40,7 +40,9 @@ fn x86_64(before: &[u8; LONGEST], end: u64) -> Option<Call> {
 }
 
 fn x86(before: &[u8; LONGEST], end: u64) -> Option<Call> {
-    if before[3] == 0xe8 && matches!(before[7], 0xf0.. | ..0x10) {
+    // The call of `distance(%rax,%rbp,8)` ends as a direct one does.
+    let is_indexed = before[1..3] == [0xff, 0x94];
+    if before[3] == 0xe8 && !is_indexed && matches!(before[7], 0xf0.. | ..0x10) {
         return Some(Call::Direct(offset(end, last_word(before), 32)));
     }
     // `ff /2`, whose length follows from its addressing mode.

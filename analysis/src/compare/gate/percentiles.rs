@@ -46,7 +46,7 @@ impl<'a> TimedPair<'a> {
         shortened(&[self.new.function.title()], LONGEST).concat() + &of
     }
 
-    /// Whether the percentile has grown by more than `percent`, beyond doubt.
+    /// Whether the percentile has grown by more than `percent`, beyond the margin.
     fn has_grown(&self, part: f64, percent: f64) -> bool {
         let limit = plausible(self.old, part).end() * (1.0 + percent / 100.0) * ROUNDING;
         *plausible(self.new, part).start() > limit
@@ -78,9 +78,9 @@ impl Diff<'_> {
 /// slowest stands for that, so that a gate can still trip.
 fn plausible(latency: &Latency, part: f64) -> RangeInclusive<f64> {
     let calls = latency.durations.calls();
-    let (mean, doubt) = (calls as f64 * part, Z * (calls as f64 * part * (1.0 - part)).sqrt());
+    let (mean, margin) = (calls as f64 * part, Z * (calls as f64 * part * (1.0 - part)).sqrt());
     let (low, high) =
-        ((mean - doubt).floor() as u64, ((mean + doubt).ceil() as u64).saturating_add(1));
+        ((mean - margin).floor() as u64, ((mean + margin).ceil() as u64).saturating_add(1));
     let low = latency.durations.at_rank(low).filter(|_| low > 0);
     low.unwrap_or(0.0)..=latency.durations.at_rank(high.min(calls)).unwrap_or(f64::INFINITY)
 }

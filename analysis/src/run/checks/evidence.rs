@@ -57,7 +57,7 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    pub fn is_from_glibc(&self) -> bool {
+    pub fn is_from_gmon(&self) -> bool {
         self.facts().is_none_or(|facts| facts.runtime == Runtime::Glibc)
     }
 

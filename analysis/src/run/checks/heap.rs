@@ -31,7 +31,7 @@ const OTHER_ALLOCATOR: &str = "link it with the system's allocator for this run"
 pub(super) fn heap_unseen(evidence: &Evidence) -> Vec<Finding> {
     let Some(facts) = evidence.facts().filter(|facts| facts.wants_heap) else { return Vec::new() };
     let warning = |message: String, help: &str| Finding::warning(Code::HeapUnseen, message, help);
-    if evidence.is_from_glibc() {
+    if evidence.is_from_gmon() {
         let message =
             format!("no allocation was recorded, since {} cannot do that", evidence.gmon_runtime());
         return vec![warning(message, &evidence.use_recorder())];

@@ -25,7 +25,7 @@ pub(super) fn whole_program(evidence: &Evidence) -> Option<Finding> {
     if evidence.has_linked_runtime() && evidence.facts().is_none_or(is_whole) {
         instrumentation.compiled = evidence.run.has_own_calls();
     }
-    instrumentation.linked |= evidence.is_from_glibc()
+    instrumentation.linked |= evidence.is_from_gmon()
         && evidence.facts().is_none_or(|facts| facts.nothing_written.is_none());
     let finding = missing_step(&evidence.program_name(), evidence.program()?, instrumentation)?;
     match instrumentation {
@@ -38,7 +38,7 @@ pub(super) fn whole_program(evidence: &Evidence) -> Option<Finding> {
             "the program's own functions were not counted: it has no C, and Rust call counts are off",
             "leave out `--no-rust-counts`; `cargo gprof doctor` shows whether this toolchain can count",
         )),
-        Instrumentation { compiled: true, .. } if !evidence.is_from_glibc() => evidence.program()?.instrumentation.compiled.then(|| Finding {
+        Instrumentation { compiled: true, .. } if !evidence.is_from_gmon() => evidence.program()?.instrumentation.compiled.then(|| Finding {
             level: Level::Note,
             message: format!("{} was linked without -pg: this profile is whole, but on its own it writes no gmon.out", evidence.program_name()),
             ..finding

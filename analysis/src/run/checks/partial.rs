@@ -19,7 +19,7 @@ pub(super) fn all_delayed(evidence: &Evidence) -> Option<Finding> {
 
 pub(super) fn partial_run(evidence: &Evidence) -> Option<Finding> {
     let facts = evidence.facts().filter(|facts| facts.is_partial())?;
-    if evidence.is_from_glibc() {
+    if evidence.is_from_gmon() {
         let message =
             format!("--delay had no effect: {} counts from the start", evidence.gmon_runtime());
         return Some(Finding::warning(Code::PartialRun, message, evidence.use_recorder()));

@@ -26,7 +26,7 @@ impl Evidence<'_> {
 
 pub(super) fn no_profile(evidence: &Evidence) -> Option<Finding> {
     let why = &clauses::of_nothing_written(evidence.facts()?.nothing_written.as_ref()?);
-    let help = match evidence.is_from_glibc() {
+    let help = match evidence.is_from_gmon() {
         true => format!("our recorder keeps the profile however a program ends: {}", evidence.use_recorder()),
         false => "check that the command starts a dynamically linked program, and does not drop LD_PRELOAD".to_owned(),
     };
@@ -58,8 +58,7 @@ pub(super) fn lossy_counts(evidence: &Evidence) -> Vec<Finding> {
     let mut findings = Vec::from_iter(linked::lost_calls(evidence));
     match evidence.origin {
         Origin::Run(facts) => {
-            if evidence.is_from_glibc() && !evidence.has_linked_runtime() && facts.most_threads > 1
-            {
+            if evidence.is_from_gmon() && !evidence.has_linked_runtime() && facts.most_threads > 1 {
                 let message = format!(
                     "counts may be low: the program ran {} threads, and glibc's runtime drops calls that overlap",
                     facts.most_threads
@@ -69,7 +68,7 @@ pub(super) fn lossy_counts(evidence: &Evidence) -> Vec<Finding> {
             if !facts.losses.is_empty() {
                 let losses = facts.losses.iter().map(clauses::of_loss);
                 let losses: Vec<_> = losses.map(|loss| printable(&loss).into_owned()).collect();
-                let help = if evidence.is_from_glibc() {
+                let help = if evidence.is_from_gmon() {
                     exact()
                 } else {
                     "remove that cause and run again; if what was lost does not matter, `--allow lossy-counts` accepts it".to_owned()

@@ -52,7 +52,7 @@ pub(super) fn few_samples(evidence: &Evidence) -> Option<Finding> {
     };
     let is_dynamic = evidence.program().is_some_and(|program| !program.is_static);
     let is_blind = is_dynamic
-        && evidence.is_from_glibc()
+        && evidence.is_from_gmon()
         && !evidence.has_linked_runtime()
         && !evidence.is_from_other_runtime();
     let help = match evidence.facts() {
@@ -106,7 +106,7 @@ fn unseen_seconds(evidence: &Evidence) -> f64 {
     let seen = evidence.seconds + evidence.run.sampling.recorder_seconds;
     match (evidence.recording.linked, evidence.facts()) {
         (Some(linked), _) => linked.used.as_secs_f64() - seen,
-        (None, Some(facts)) if evidence.is_from_glibc() && !facts.paused => {
+        (None, Some(facts)) if evidence.is_from_gmon() && !facts.paused => {
             facts.cpu_seconds - seen - all_calls(evidence) * SECONDS_FOR_A_COUNT[1]
         }
         _ => 0.0,
@@ -114,7 +114,7 @@ fn unseen_seconds(evidence: &Evidence) -> f64 {
 }
 
 pub(super) fn unsampled_time(evidence: &Evidence) -> Option<Finding> {
-    let libraries = evidence.program().filter(|_| evidence.is_from_glibc())?.libraries();
+    let libraries = evidence.program().filter(|_| evidence.is_from_gmon())?.libraries();
     let libraries: Vec<_> = libraries.iter().filter(|name| !is_runtime_soname(name)).collect();
     let help = format!("to see all of it, {}", evidence.use_recorder());
     if evidence.recording.linked.is_some() {
@@ -147,7 +147,7 @@ pub(super) fn unsampled_time(evidence: &Evidence) -> Option<Finding> {
 
 pub(super) fn counting_overhead(evidence: &Evidence) -> Option<Finding> {
     let (calls, sampling) = (all_calls(evidence), &evidence.run.sampling);
-    let is_measured = !evidence.is_from_glibc()
+    let is_measured = !evidence.is_from_gmon()
         || evidence.is_from_other_runtime()
         || evidence.has_linked_runtime()
         || sampling.recorder_seconds > 0.0;
@@ -173,7 +173,7 @@ pub(super) fn counting_overhead(evidence: &Evidence) -> Option<Finding> {
     if !names.is_empty() {
         message += &format!("\nmost called: {}", listed(&names));
     }
-    let finding = match evidence.is_from_glibc() && !evidence.has_linked_runtime() {
+    let finding = match evidence.is_from_gmon() && !evidence.has_linked_runtime() {
         true => Finding::warning(
             Code::CountingOverhead,
             message,

@@ -36,7 +36,7 @@ pub(super) fn stack_overflow(evidence: &Evidence) -> Option<Finding> {
             format!(" after {} of {}", counted(calls, "recursive call"), listed(&names))
         }
         // glibc's runtime writes nothing after a crash.
-        _ if evidence.is_from_glibc() && evidence.recording.linked.is_none() => String::new(),
+        _ if evidence.is_from_gmon() && evidence.recording.linked.is_none() => String::new(),
         _ => return None,
     };
     let message = format!(

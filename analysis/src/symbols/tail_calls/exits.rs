@@ -4,7 +4,7 @@ use iced_x86::{Decoder, DecoderOptions, Mnemonic, OpKind, Register};
 
 use crate::symbols::Call;
 
-/// What one stretch of code does besides calling.
+/// What one span of code does besides calling.
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Exits {
     /// Each with its own address. Direct ones within the code are among them, switches are not.

@@ -78,7 +78,7 @@ pub(super) fn mostly_waiting(evidence: &Evidence) -> Option<Finding> {
             "`cargo gprof snapshot --measure wait` shows where".to_owned()
         }
         true => "`cargo gprof report --measure wait` shows where".to_owned(),
-        false if evidence.is_from_glibc() => {
+        false if evidence.is_from_gmon() => {
             format!("to see where with `--measure wait`, {}", evidence.use_recorder())
         }
         false if facts.unseen_waits.is_empty() => {
