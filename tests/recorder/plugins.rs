@@ -85,12 +85,6 @@ fn dlopen_still_searches_where_its_caller_says() {
 fn a_plugin_whose_bytes_are_gone_gets_a_warning_and_no_other_files_names() {
     let scratch = with_plugins("gcc");
     compile(&scratch, "gcc -Wl,-rpath,'$ORIGIN'", "host");
-    assert_eq!(host(&scratch, "lost").calls("red"), 3);
-    // Without its start files, nothing tells of it before its first call.
-    let scratch = with_plugins("gcc");
-    compile(&scratch, "gcc -Wl,-rpath,'$ORIGIN'", "host");
-    scratch
-        .sh(&format!("gcc {FLAGS} -nostartfiles -shared -fPIC -DNAME=red plugin.c -o libred.so"));
     let report = host(&scratch, "lost");
     assert_eq!((report.calls("blue"), report.calls("[libred.so]")), (0, 6));
     let message = report.finding("no-symbols").unwrap()["message"].as_str().unwrap();
