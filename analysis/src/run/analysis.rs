@@ -34,7 +34,9 @@ impl<'a> Analysis<'a> {
         let has_entries = facts.linked_allocators.iter().any(|it| !it.is_global);
         let detail = if has_entries { Detail::InlinedCopies } else { detail };
         let mut analysis = Self::new(masked(&facts.command), recording, Origin::Run(facts), detail);
-        analysis.run.ending = facts.snapshot.is_none().then_some(facts.ending);
+        // Only a parent learns how a process ends.
+        let is_attached = facts.outside.as_ref().is_some_and(|outside| outside.pid.is_some());
+        analysis.run.ending = (facts.snapshot.is_none() && !is_attached).then_some(facts.ending);
         analysis.run.wall_seconds = Some(facts.wall_seconds);
         analysis.run.timed_out = facts.timed_out;
         analysis.run.repeats = Some(facts.repeats);

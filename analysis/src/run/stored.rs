@@ -29,7 +29,7 @@ pub struct Run {
     format_version: u64,
     /// The program and its arguments.
     pub command: Vec<String>,
-    /// Unknown for a bare `gmon.out` and for a snapshot.
+    /// Unknown for a bare `gmon.out`, a snapshot and a process that we attached to.
     pub ending: Option<Ending>,
     /// Unknown for a bare `gmon.out`.
     pub wall_seconds: Option<f64>,

@@ -64,9 +64,7 @@ impl Attach {
             );
         });
         // Only root may be able to read the process's files.
-        let mut analysis = Analysis::of(&recording, &facts, Detail::Profile);
-        // Only its parent learns that.
-        analysis.run.ending = None;
+        let analysis = Analysis::of(&recording, &facts, Detail::Profile);
         caller.for_good()?;
         session::store_and_present(analysis, &runs, &mut folder, &self.report, Stream::Stdout)
             .map(|(_, status)| status)

@@ -199,7 +199,7 @@ impl Sampler {
             self.read_maps(now);
         }
         if is_final || self.watcher.until_next_round().is_zero() {
-            self.watcher.poll_in(is_final, None, &self.files, &mut self.unwinder, &mut self.tally);
+            self.watcher.poll(is_final, None, &self.files, &mut self.unwinder, &mut self.tally);
         }
     }
 

@@ -13,7 +13,7 @@ const PAUSE_FOR_A_STACK: f64 = 0.000_8;
 const PAUSE_FOR_A_LISTED_THREAD: f64 = 0.000_02;
 /// Among more threads than this, those that sleep on and on are polled less and less often:
 /// down to once in so many seconds for each further thread.
-const THREADS_ALWAYS_LOOKED_AT: usize = 16;
+const THREADS_ALWAYS_POLLED: usize = 16;
 const REST_FOR_A_THREAD: f64 = 0.002;
 /// Such threads are polled together, in this many batches for the longest rest.
 const VISITS_IN_A_REST: f64 = 16.0;
@@ -33,12 +33,11 @@ pub struct Round {
 
 impl Round {
     pub fn new(previous: f64, moment: f64, threads: usize, is_full: bool) -> Self {
-        let longest_rest =
-            threads.saturating_sub(THREADS_ALWAYS_LOOKED_AT) as f64 * REST_FOR_A_THREAD;
+        let longest_rest = threads.saturating_sub(THREADS_ALWAYS_POLLED) as f64 * REST_FOR_A_THREAD;
         Self { moment, previous, is_full, longest_rest, pause: 0.0, held_open: 0 }
     }
 
-    pub fn count_look(&mut self, effort: Option<Effort>) {
+    pub fn count_poll(&mut self, effort: Option<Effort>) {
         let is_cheap = matches!(effort, None | Some(Effort::Glance));
         self.pause += if is_cheap { PAUSE_FOR_A_GLANCE } else { PAUSE_FOR_A_STACK };
     }

@@ -57,7 +57,7 @@ impl WatchedProcess {
         for mut thread in std::mem::take(&mut self.threads).into_iter().chain(due) {
             let moment = started.elapsed().as_secs_f64();
             let effort = thread.poll(moment, still_since, &self.process, reader);
-            round.count_look(effort);
+            round.count_poll(effort);
             self.was_refused |= effort == Some(Effort::Refused);
             if effort.is_none() {
                 // One that had slept for long when the run ended most likely did so to the end.

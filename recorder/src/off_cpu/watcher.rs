@@ -116,20 +116,9 @@ impl Watcher {
         }
     }
 
-    /// Polls the threads that are due. To bring the tally up to date, `all` are.
+    /// Polls the threads that are due. To bring the tally up to date, `all` are. Only
+    /// processes under the recorder need `memory`.
     pub fn poll(
-        &mut self,
-        all: bool,
-        memory: &Memory,
-        files: &Files,
-        unwinder: &mut Unwinder,
-        tally: &mut Tally,
-    ) {
-        self.poll_in(all, Some(memory), files, unwinder, tally);
-    }
-
-    /// The same, where only recorded processes need `memory`.
-    pub fn poll_in(
         &mut self,
         all: bool,
         memory: Option<&Memory>,

@@ -15,7 +15,7 @@ use crate::file::{self, Limit};
 use crate::finding::Finding;
 use crate::measure::Measure;
 use crate::render::secrets::mask_stored;
-use crate::symbols::owner::{self, Clues, OwningCrate};
+use crate::symbols::owner::{self, Clues, Owner, OwningCrate};
 use crate::symbols::source::{Location, Source, SourceId};
 
 /// Room for about 80,000 functions. A file this large is still refused within 200 MB if corrupt.
@@ -167,6 +167,7 @@ fn find_owning_crates(functions: &mut [Function], sources: &[Source]) {
     let clues = functions.iter().map(|function| Clues {
         name: &function.name,
         module: &function.module,
+        files_owner: Owner::of_file_named(&function.module),
         source: function.location.map(|at| sources[at.source].path.as_path()),
         compiled_in: None,
         is_counted: function.calls.is_some(),

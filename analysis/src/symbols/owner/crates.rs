@@ -38,6 +38,8 @@ impl OwningCrate {
 pub(crate) struct Clues<'a> {
     pub name: &'a str,
     pub module: &'a str,
+    /// Whose that ELF file is.
+    pub files_owner: Owner,
     pub source: Option<&'a Path>,
     /// The folder that its compiler ran in.
     pub compiled_in: Option<&'a Path>,
@@ -58,18 +60,8 @@ pub(crate) fn is_rust(name: &str, source: Option<&Path>) -> bool {
     }
 }
 
-/// The owning crate of each function, where its ELF file is known only by name.
+/// The owning crate of each function. `members` is empty where the workspace is not known.
 pub(crate) fn owning_crates(functions: &[Clues], members: &[Member]) -> Vec<OwningCrate> {
-    owning_crates_in(functions, members, |_| None)
-}
-
-/// `members` is empty where the workspace is not known. `files_owner` tells whose the ELF file of
-/// the function at an index is.
-pub(crate) fn owning_crates_in(
-    functions: &[Clues],
-    members: &[Member],
-    files_owner: impl Fn(usize) -> Option<Owner>,
-) -> Vec<OwningCrate> {
     let with_sources: FxHashSet<&str> =
         functions.iter().filter(|it| it.source.is_some()).map(|it| it.module).collect();
     let crates_of_files: FxHashMap<&Path, &str> = (functions.iter())
@@ -80,9 +72,7 @@ pub(crate) fn owning_crates_in(
         crates_of_files.iter().filter_map(|(file, krate)| rusts_library(file, krate)).collect();
     let is_rusts_library = |file: &Path| libraries.iter().any(|folder| file.starts_with(folder));
     let mut packages: FxHashMap<&Path, Option<Package>> = FxHashMap::default();
-    let owning_crates = functions.iter().enumerate().map(|(index, function)| {
-        let files_owner =
-            files_owner(index).unwrap_or_else(|| Owner::of_file_named(function.module));
+    let owning_crates = functions.iter().map(|function| {
         let built_in = function.compiled_in.filter(|_| !function.is_rust());
         let package = built_in.or(function.source.and_then(Path::parent)).and_then(|folder| {
             packages.entry(folder).or_insert_with(|| Package::holding(folder, members)).clone()
@@ -93,18 +83,19 @@ pub(crate) fn owning_crates_in(
 
         let is_members = |name: &str| members.iter().flat_map(|it| &it.crates).any(|it| it == name);
         let is_bare = function.source.is_none() && !function.is_counted;
-        let owner = match (Owner::of(function.name, files_owner, function.source), &package) {
-            (Owner::Toolchain, _) => Owner::Toolchain,
-            // They are written where the `#[global_allocator]` stands.
-            _ if named_crates(function.name) == [ALLOCATOR_SHIMS] => Owner::Toolchain,
-            _ if function.source.is_some_and(is_rusts_library) => Owner::Toolchain,
-            (_, Some(package)) if package.is_foreign => Owner::Dependency,
-            _ if !members.is_empty() && krate.is_some_and(is_members) => Owner::Project,
-            _ if !members.is_empty() => Owner::Dependency,
-            // Such as a library that was linked in ready-made.
-            _ if is_bare && with_sources.contains(function.module) => Owner::Dependency,
-            (by_its_path, _) => by_its_path,
-        };
+        let owner =
+            match (Owner::of(function.name, function.files_owner, function.source), &package) {
+                (Owner::Toolchain, _) => Owner::Toolchain,
+                // They are written where the `#[global_allocator]` stands.
+                _ if named_crates(function.name) == [ALLOCATOR_SHIMS] => Owner::Toolchain,
+                _ if function.source.is_some_and(is_rusts_library) => Owner::Toolchain,
+                (_, Some(package)) if package.is_foreign => Owner::Dependency,
+                _ if !members.is_empty() && krate.is_some_and(is_members) => Owner::Project,
+                _ if !members.is_empty() => Owner::Dependency,
+                // Such as a library that was linked in ready-made.
+                _ if is_bare && with_sources.contains(function.module) => Owner::Dependency,
+                (by_its_path, _) => by_its_path,
+            };
         OwningCrate { krate: krate.unwrap_or(function.module).to_owned(), owner }
     });
     owning_crates.collect()
@@ -150,7 +141,14 @@ mod tests {
     ) -> (String, bool) {
         let path = |text| Some(Path::new(text)).filter(|_| !str::is_empty(text));
         let (source, compiled_in) = (path(source), path(compiled_in));
-        let clues = Clues { name, module: "program", source, compiled_in, is_counted: false };
+        let clues = Clues {
+            name,
+            module: "program",
+            files_owner: Owner::Project,
+            source,
+            compiled_in,
+            is_counted: false,
+        };
         let owning_crate = owning_crates(&[clues], members).remove(0);
         (owning_crate.krate.clone(), owning_crate.is_own())
     }

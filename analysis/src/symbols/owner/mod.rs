@@ -5,4 +5,4 @@ mod crates;
 mod package;
 
 pub(crate) use code::{Owner, is_runtime_soname};
-pub(crate) use crates::{Clues, OwningCrate, is_rust, owning_crates, owning_crates_in};
+pub(crate) use crates::{Clues, OwningCrate, is_rust, owning_crates};

@@ -3,7 +3,7 @@
 use super::build_info::BuildInfo;
 use super::named::Symbolized;
 use crate::events::Member;
-use crate::symbols::owner::{self, Clues};
+use crate::symbols::owner::{self, Clues, Owner};
 
 impl Symbolized {
     /// A stored run has neither `build_info` nor `members`, so its paths alone decide.
@@ -19,17 +19,18 @@ impl Symbolized {
         let counts = self.own_counts();
         let clues = self.functions.iter().enumerate().map(|(id, function)| {
             let unit = build_info.functions.get(id).and_then(|build| build.unit.as_ref());
+            let file = build_info.functions.get(id).map(|build| &build_info.modules[build.module]);
             Clues {
                 name: &function.name,
                 module: &function.module,
+                files_owner: file
+                    .map_or_else(|| Owner::of_file_named(&function.module), |it| it.owner),
                 source: function.location.map(|at| self.sources[at.source].path.as_path()),
                 compiled_in: unit.map(|unit| unit.compiled_in.as_path()).or(compiled_in[id]),
                 is_counted: counts[id] > 0,
             }
         });
-        let files_owner =
-            |id: usize| Some(build_info.modules[build_info.functions.get(id)?.module].owner);
-        let owning_crates = owner::owning_crates_in(&Vec::from_iter(clues), members, files_owner);
+        let owning_crates = owner::owning_crates(&Vec::from_iter(clues), members);
         self.functions
             .iter_mut()
             .zip(owning_crates)

@@ -183,7 +183,7 @@ impl Recorder {
         take_modules(memory, files, stubs, detours);
         self.timer.iter().for_each(|timer| timer.follow(memory, tally));
         watcher.adopt(new, memory, files, tally);
-        watcher.poll(all, memory, files, &mut samples.unwinder, tally);
+        watcher.poll(all, Some(memory), files, &mut samples.unwinder, tally);
     }
 
     fn drain(&mut self) {
