@@ -65,14 +65,8 @@ fn function(symbol: &str) -> Option<String> {
     })
 }
 
-/// The parameters are given only if every spelling that parses agrees on them.
 fn in_module(symbol: &str) -> Option<String> {
-    let spellings = modules::spellings(symbol);
-    let mut names = spellings.iter().filter_map(|it| read(it, DemangleOptions::new()));
-    match names.next() {
-        Some(name) if names.all(|other| other == name) => Some(name),
-        _ => spellings.iter().take(MOST_TRIES).find_map(|it| abridged(it)),
-    }
+    function(&modules::without_modules(symbol, |it| read(it, DemangleOptions::new()))?)
 }
 
 fn read(symbol: &str, options: DemangleOptions) -> Option<String> {
@@ -164,6 +158,7 @@ mod tests {
             ("_ZNKW3lib1S3getERKS0_", "S::get(S const&) const"),
             ("_ZNW3lib1SC2ERKS0_", "S::S(S const&)"),
             ("_Z3usePW3lib1SRS0_", "use(S*, S&)"),
+            ("_Z3useW3lib1SPS0_", "use(S, S*)"),
             ("_ZNSt6vectorIW3lib1SSaIS1_EE5clearEv", "std::vector<S, std::allocator<S> >::clear()"),
         ] {
             assert_eq!(function_name(symbol), name);

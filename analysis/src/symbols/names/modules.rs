@@ -2,7 +2,7 @@
 //!
 //! `W3lib` stands before each name that is attached to the module `lib`. It also takes one of the
 //! numbers by which a symbol refers back to its earlier parts, and only a parser can tell which. So
-//! there is a spelling for each number that it may have.
+//! each number is tried: without the module, the right one refers to the name that followed it.
 
 use std::sync::LazyLock;
 
@@ -20,45 +20,63 @@ enum Token<'a> {
     Other(&'a str),
 }
 
-/// Nothing for a symbol that names no module.
-pub fn spellings(symbol: &str) -> Vec<String> {
-    let mut spellings = vec![tokens(symbol)];
-    let modules = spellings[0].iter().filter(|&&token| token == Token::Module).count();
-    for _ in 0..modules {
-        let fewer = spellings.iter().flat_map(|tokens| without_first_module(tokens));
-        spellings = fewer.take(MOST_SPELLINGS).collect();
-    }
-    spellings.iter().filter(|_| modules > 0).map(|tokens| spelled(tokens)).collect()
+/// A symbol with some of its modules taken out.
+#[derive(Clone)]
+struct Spelling<'a> {
+    tokens: Vec<Token<'a>>,
+    /// The number that each of those was taken to have, and the identifier that followed it.
+    guesses: Vec<(u64, &'a str)>,
 }
 
-fn without_first_module<'a>(tokens: &[Token<'a>]) -> Vec<Vec<Token<'a>>> {
-    let place = tokens.iter().position(|&token| token == Token::Module).unwrap_or_default();
-    let (before, after) = (&tokens[..place], &tokens[place + 1..]);
-    let is_name = |token: &Token| matches!(token, Token::Name(_));
-    // In the function's own name, only its namespaces come before it.
-    let is_own =
-        before.iter().all(|it| is_name(it) || matches!(it, Token::Other("N" | "K" | "_" | "Z")));
-    let namespaces = before.iter().filter(|it| is_name(it)).count() as u64;
-    let numbers = if is_own { namespaces..=namespaces } else { 0..=place as u64 };
-    let renumbered = |module: u64| {
-        let mut kept = before.to_vec();
-        for (at, &token) in after.iter().enumerate() {
-            match token {
-                // A name must follow, or this is not the module's number.
-                Token::Substitution(number) if number == module => {
-                    after.get(at + 1).filter(|it| is_name(it) || **it == Token::Module)?;
-                }
-                Token::Substitution(number) if number > module => {
-                    kept.push(Token::Substitution(number - 1));
-                }
-                token => kept.push(token),
-            }
-        }
-        Some(kept)
+/// `None` for a symbol that names no module. `read` demangles one that has none.
+pub fn without_modules(symbol: &str, read: impl Fn(&str) -> Option<String>) -> Option<String> {
+    let tokens = tokens(symbol);
+    let modules = tokens.iter().filter(|&&token| token == Token::Module).count();
+    let mut spellings = vec![Spelling { tokens, guesses: Vec::new() }];
+    for _ in 0..modules {
+        let fewer = spellings.iter().flat_map(Spelling::without_first_module);
+        spellings = fewer.take(MOST_SPELLINGS).collect();
+    }
+    // As one more parameter, a number shows what it refers to.
+    let holds = |symbol: &str, &(number, name): &(u64, &str)| {
+        let shown = read(&format!("{symbol}{}", spelled(&[Token::Substitution(number)])));
+        let last = shown.as_deref().and_then(|it| it.rsplit_once(')')?.0.rsplit([' ', ':']).next());
+        last == Some(name)
     };
-    let mut spellings = Vec::from_iter(numbers.filter_map(renumbered));
-    spellings.dedup();
-    spellings
+    spellings.iter().filter(|_| modules > 0).find_map(|Spelling { tokens, guesses }| {
+        Some(spelled(tokens)).filter(|symbol| guesses.iter().all(|guess| holds(symbol, guess)))
+    })
+}
+
+impl<'a> Spelling<'a> {
+    fn without_first_module(&self) -> impl Iterator<Item = Self> {
+        let place = self.tokens.iter().position(|&it| it == Token::Module).unwrap_or_default();
+        let (before, after) = (&self.tokens[..place], &self.tokens[place + 1..]);
+        let identifier = |token: &Token<'a>| match token {
+            Token::Name(name) => Some(name.trim_start_matches(|it: char| it.is_ascii_digit())),
+            _ => None,
+        };
+        // In the function's own name, only its namespaces come before it.
+        let is_start = |it| matches!(it, &Token::Name(_) | Token::Other("N" | "K" | "_" | "Z"));
+        let is_own = before.iter().all(is_start)
+            && (before.contains(&Token::Other("N"))
+                || before.iter().find_map(identifier).is_none());
+        let namespaces = before.iter().filter_map(identifier).count() as u64;
+        let numbers = if is_own { namespaces..=namespaces } else { 0..=place as u64 };
+        let name = after.iter().find_map(identifier).filter(|_| !is_own);
+        numbers.map(move |module| {
+            let renumbered = after.iter().filter_map(|&token| match token {
+                Token::Substitution(number) if number == module => None,
+                Token::Substitution(number) if number > module => {
+                    Some(Token::Substitution(number - 1))
+                }
+                token => Some(token),
+            });
+            let tokens = before.iter().copied().chain(renumbered).collect();
+            let guesses = self.guesses.iter().copied().chain(name.map(|name| (module, name)));
+            Self { tokens, guesses: guesses.collect() }
+        })
+    }
 }
 
 fn tokens(mut rest: &str) -> Vec<Token<'_>> {
