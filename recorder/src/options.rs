@@ -10,6 +10,9 @@ use gprof_analysis::symbols::timed::Matcher;
 
 use crate::error::{Error, Result};
 
+/// Samples for each second of a thread's CPU time.
+pub(crate) const DEFAULT_RATE: u32 = 1000;
+
 /// What to record, and for how long.
 #[derive(Clone, Debug)]
 pub struct Options {

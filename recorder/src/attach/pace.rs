@@ -1,7 +1,8 @@
 //! How often to sample. The kernel starts each new thread with a whole period, so a thread that is
 //! shorter than that would never be seen.
 
-const DEFAULT_RATE: u32 = 1000;
+use crate::options::DEFAULT_RATE;
+
 /// No round period, which a program's own rhythm could fall into step with.
 const OFF_BEAT: f64 = 0.970_820;
 /// How many times the rate may be.

@@ -10,7 +10,6 @@ use gprof_analysis::events::facts::{Facts, Outside, Sight};
 use gprof_analysis::events::{Address, Clock, Event, Recording, Thread, TotalTimes};
 use gprof_analysis::measure::Measure;
 use rustc_hash::{FxHashMap, FxHashSet};
-use rustix::time::{ClockId, clock_gettime};
 
 use super::account::Account;
 use super::address_space::MappedFiles;
@@ -23,7 +22,7 @@ use crate::code::machine::{Machine, Target};
 use crate::off_cpu::task::Task;
 use crate::off_cpu::{self, Watcher};
 use crate::preload::Reading;
-use crate::process::sandbox;
+use crate::process::{monotonic, sandbox};
 use crate::tally::Tally;
 use crate::unwind::Unwinder;
 
@@ -112,7 +111,7 @@ impl Sampler {
             watcher: Watcher::new(waits, Target { machine, is_emulated: false }, started),
             tally: Tally::default(),
             started,
-            started_nanoseconds: monotonic_nanoseconds(),
+            started_nanoseconds: monotonic::nanoseconds(),
             next_settling: 0.0,
             next_reading_of_maps: 0.0,
             outside: Outside::default(),
@@ -344,9 +343,4 @@ impl Sampler {
         facts.outside = Some(Outside { sight, is_root, command, ..self.outside });
         Reading::of_tally(outline, self.program, self.files, self.tally).into_recording()
     }
-}
-
-fn monotonic_nanoseconds() -> u64 {
-    let now = clock_gettime(ClockId::Monotonic);
-    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
 }

@@ -9,10 +9,10 @@ use rustix::process::{Resource, getrlimit};
 use rustix::time::{ClockId, clock_getres};
 
 use crate::code::machine::Target;
+use crate::options::DEFAULT_RATE;
 use crate::process::sandbox;
 use crate::shared_memory::layout::Control;
 
-const DEFAULT_RATE: u32 = 1000;
 /// The most signals that one precise clock sends, and so may queue, before it is renewed.
 const MOST_SIGNALS: u64 = 4096;
 /// With less room in the queue than for this many, a signal could be refused, which is fatal.

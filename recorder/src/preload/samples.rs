@@ -4,11 +4,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use gprof_analysis::events::{Clock, Event, Sampling, Thread};
 use gprof_analysis::measure::Measure;
-use rustix::time::{ClockId, clock_gettime};
 
 use super::clock::Clocks;
 use crate::code::files::Files;
 use crate::code::machine::Machine;
+use crate::process::monotonic;
 use crate::shared_memory::layout::{self, SAMPLED_BY_TICK, SAMPLED_BY_TIMER, Sample};
 use crate::tally::Tally;
 use crate::tally::open_calls::OpenCall;
@@ -88,7 +88,5 @@ fn thread_of(sample: &Sample) -> Thread {
 
 /// How many seconds ago it was taken, unless the program's clock is ahead of ours.
 fn age(sample: &Sample) -> Option<f64> {
-    let now = clock_gettime(ClockId::Monotonic);
-    let now = now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64;
-    Some(now.checked_sub(sample.moment.load(Relaxed))? as f64 / 1e9)
+    Some(monotonic::nanoseconds().checked_sub(sample.moment.load(Relaxed))? as f64 / 1e9)
 }

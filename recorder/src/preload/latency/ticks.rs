@@ -3,8 +3,7 @@
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use rustix::time::{ClockId, clock_gettime};
-
+use crate::process::monotonic;
 use crate::shared_memory::layout::TICK_SCALE_BITS;
 
 /// Two readings this far apart give the counter's rate to about one part in 100,000.
@@ -22,7 +21,11 @@ impl Ticks {
     pub fn calibrated() -> Self {
         let processors = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
         if !processors.split_whitespace().any(|flag| flag == "constant_tsc") {
-            return Self { are_counters: false, seconds_each: 1e-9, origin: paired(monotonic) };
+            return Self {
+                are_counters: false,
+                seconds_each: 1e-9,
+                origin: paired(monotonic::nanoseconds),
+            };
         }
         let first = paired(counter);
         thread::sleep(CALIBRATION);
@@ -52,11 +55,6 @@ fn paired(read: fn() -> u64) -> (Instant, u64) {
     (now, before.midpoint(after))
 }
 
-fn monotonic() -> u64 {
-    let now = clock_gettime(ClockId::Monotonic);
-    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
-}
-
 #[cfg(target_arch = "x86_64")]
 fn counter() -> u64 {
     // SAFETY: every x86-64 processor has the instruction.
@@ -64,4 +62,4 @@ fn counter() -> u64 {
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-use monotonic as counter;
+use monotonic::nanoseconds as counter;
