@@ -319,6 +319,8 @@ enum {
     DETOUR_PURPOSES = 2,
     MOST_REPLACED_CODE = 24,
     MOST_MOVED_CODE = 64,
+    /* On x86-64, this much room ends in `call *-8(%rsp)`, by which a call that has moved is made. */
+    ROOM_WITH_A_CALL = 9,
 };
 
 /* A function whose calls are to go by way of the recorder. */
