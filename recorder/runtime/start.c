@@ -66,7 +66,8 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
     (void)count;
     const char *id = find_variable(environment, CONTROL_VARIABLE "=");
     if (id) inherit_filters(find_variable(environment, FILTERS_VARIABLE "="));
-    if (!id || is_unrecorded(arguments, environment) || !attach_shared_memory(parse_id(id))) {
+    process.is_unrecorded = id && is_unrecorded(arguments, environment);
+    if (!id || process.is_unrecorded || !attach_shared_memory(parse_id(id))) {
         wiped_on_fork.hook_mode = HOOK_OFF;
         return;
     }

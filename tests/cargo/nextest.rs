@@ -13,7 +13,7 @@ fn a_suite_is_added_up_and_keeps_its_filters_and_exit_status() {
     let report = scratch.report("");
     assert_eq!(["c_step", "mixed::step"].map(|name| report.functions(name).len()), [1, 1]);
     assert_eq!(report.arc_calls("mixed::step", "c_step"), 33);
-    assert!(report.finding("not-instrumented").is_none());
+    assert_eq!(["not-instrumented", "lossy-counts"].map(|code| report.finding(code)), [None; 2]);
 
     let mingled = "cargo gprof nextest run -E 'test(unit)' --out unit -j 1 --cargo-profile release";
     assert!(!scratch.sh(mingled).stderr.contains("Compiling"));

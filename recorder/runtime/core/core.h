@@ -71,6 +71,8 @@ extern struct process {
     u32 pid;
     u64 pid_namespace;
     bool paused;
+    /* The command wants no profile of it, from any runtime. */
+    bool is_unrecorded;
     /* How many calls of dlclose are under way. */
     int unloading;
     /* In `run_locked`, the signal mask that the thread came with. */

@@ -44,7 +44,7 @@ static void search_notes(u64 at, u64 end, u64 alignment) {
 
 /* After the constructor of start.c, and before any of the program's. */
 __attribute__((constructor)) static void find_linked_runtime(void) {
-    if (!control) return;
+    if (!control && !process.is_unrecorded) return;
     const Elf64_Phdr *segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
     for (u64 i = 0; i < getauxval(AT_PHNUM); i++) {
         u64 start = _r_debug.r_map->l_addr + segments[i].p_vaddr;

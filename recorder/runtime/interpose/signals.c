@@ -63,7 +63,11 @@ EXPORT int pthread_cancel(pthread_t thread) {
     int type;
     pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
     int error = NEXT(pthread_cancel)(thread);
-    if (control) take_signal(SAMPLE_SIGNAL);
+    if (control && take_signal(SAMPLE_SIGNAL)) {
+        u64 mask = enter();
+        doubt_precise_clocks();
+        leave(mask);
+    }
     pthread_setcanceltype(type, NULL);
     return error;
 }

@@ -104,6 +104,11 @@ void stop_precise_clocks(void) {
         stop_precise_clock(&thread->sampling->clocks);
 }
 
+void doubt_precise_clocks(void) {
+    for (struct thread *thread = first_thread; thread; thread = thread->next)
+        thread->sampling->clocks.ticks_of_silence = UINT32_MAX / 2;
+}
+
 void forget_precise_clocks(void) {
     precise_clocks = 0;
 }

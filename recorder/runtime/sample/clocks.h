@@ -81,6 +81,8 @@ void stop_tick(struct clocks *clocks);
 void stop_precise_clock(struct clocks *clocks);
 /* In every thread. */
 void stop_precise_clocks(void);
+/* Another handler may have had their last signal. Each is renewed at the next tick, unless it signals first. */
+void doubt_precise_clocks(void);
 /* For a forked child, which has none of its parent's. */
 void forget_precise_clocks(void);
 

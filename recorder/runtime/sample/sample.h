@@ -20,8 +20,8 @@ struct sampling {
 
 /* sampler.c */
 
-/* SAMPLE_SIGNAL or TIMER_SIGNAL. What is not from a clock goes on to glibc. */
-void take_signal(int signal);
+/* SAMPLE_SIGNAL or TIMER_SIGNAL. What is not from a clock goes on to glibc. False if it was ours already. */
+bool take_signal(int signal);
 void start_sampling(struct thread *thread);
 
 /* clocks.c. It wants the lock. */

@@ -171,7 +171,7 @@ static struct kernel_action action_as_libc_makes_it(void) {
     return after;
 }
 
-void take_signal(int signal) {
+bool take_signal(int signal) {
     static struct kernel_action ours;
     if (!ours.handler) {
         ours = action_as_libc_makes_it();
@@ -182,9 +182,10 @@ void take_signal(int signal) {
     }
     struct kernel_action installed = {0};
     kernel_sigaction(signal, NULL, &installed);
-    if (installed.handler == on_signal) return;
+    if (installed.handler == on_signal) return false;
     if (installed.flags & SA_SIGINFO) remember_glibcs_handler(signal, installed.handler);
     kernel_sigaction(signal, &ours, NULL);
+    return true;
 }
 
 void start_sampling(struct thread *thread) {
