@@ -115,19 +115,28 @@ impl Output {
         self
     }
 
-    /// Asserts that stderr holds `text`.
+    /// Asserts that stderr holds `text`, however it is wrapped.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stderr.contains(text), "no {text:?} in stderr:\n{}", self.stderr);
+        assert!(holds(&self.stderr, text), "no {text:?} in stderr:\n{}", self.stderr);
         self
     }
 
     /// Asserts that stdout holds `text`.
     #[track_caller]
     pub fn prints(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text), "no {text:?} in stdout:\n{}", self.stdout);
+        assert!(holds(&self.stdout, text), "no {text:?} in stdout:\n{}", self.stdout);
         self
     }
+}
+
+fn holds(printed: &str, text: &str) -> bool {
+    printed.contains(text) || unwrapped(printed).contains(text)
+}
+
+/// Text with each indented line joined to the one before it.
+fn unwrapped(text: &str) -> String {
+    regex::Regex::new(r"( \\)?\n +").unwrap().replace_all(text, " ").into_owned()
 }
 
 /// A JSON report. In a name, `*` matches any text, and rows that match are added up.

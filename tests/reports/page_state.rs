@@ -18,6 +18,9 @@ fn the_page_keeps_its_readers_place() {
     report["arcs"][0]["via_tail_call"] = true.into();
     report["measures"] = json!({"allocations": {"unit": "count", "total": 5, "samples": 5}});
     report["functions"][200]["measures"] = json!({"allocations": {"self": 5, "total": 5}});
+    report["measures"]["wait"] = json!({"unit": "seconds", "total": 9.0, "samples": 900});
+    report["functions"][7]["measures"] = json!({"wait": {"self": 9.0, "total": 9.0}});
+    report["findings"] = json!([{"level": "note", "code": "mostly-waiting", "message": "seen", "help": "", "functions": []}]);
     scratch.write("long.json", report.to_string());
     scratch.write("pool.json", invented_executor());
     scratch.sh(
@@ -29,6 +32,7 @@ fn the_page_keeps_its_readers_place() {
     another_measure_starts_at_its_top(&mut page);
     marks_and_absences_are_in_sight(&mut page);
     an_executor_is_folded(&mut page);
+    advice_to_look_at_waits_goes_once_they_are_shown(&mut page);
     page.finish();
 }
 
@@ -51,7 +55,7 @@ fn order_and_position_are_in_the_address(page: &mut Browser) {
 
 fn another_measure_starts_at_its_top(page: &mut Browser) {
     page.open("long.html#function=f250");
-    page.press("m");
+    page.press("M");
     assert_eq!([top_row(page), page.texts(CHOSEN).concat()], ["f200", "f250"]);
     page.back();
     assert!(page.texts_in_sight(NAMES).contains(&"f250".to_owned()));
@@ -65,6 +69,13 @@ fn marks_and_absences_are_in_sight(page: &mut Browser) {
     page.open("long.html#function=nosuch");
     assert_eq!(page.texts_in_sight("#refusals"), ["“nosuch” is not in this profile."]);
     page.resize(1280, 720);
+}
+
+fn advice_to_look_at_waits_goes_once_they_are_shown(page: &mut Browser) {
+    page.open("long.html");
+    assert_eq!(page.texts("aside"), ["note[mostly-waiting] seen"]);
+    page.click("#measures button", "Waiting time");
+    assert_eq!(page.texts("aside"), [""; 0]);
 }
 
 fn an_executor_is_folded(page: &mut Browser) {

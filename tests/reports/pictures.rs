@@ -1,6 +1,6 @@
 //! The call graph and the flame graph.
 
-use super::{built, invented, invented_graph, printed, profiled, svg_text};
+use super::{built, invented, invented_executor, invented_graph, printed, profiled, svg_text};
 use crate::support::Scratch;
 
 #[test]
@@ -79,6 +79,19 @@ fn a_flame_graph_is_marked_as_estimated_only_where_it_is() {
         assert!(text.replace(',', "").contains(&format!("all ({all:.0} microseconds")), "{text}");
         assert!(text.contains("one_round (") && text.contains("heavy ("), "{text}");
     }
+}
+
+#[test]
+fn a_flame_graph_folds_an_executor_but_under_top_0() {
+    let scratch = Scratch::new();
+    scratch.write("pool.json", invented_executor());
+    scratch.sh("cargo-gprof report pool.json -o flames.svg");
+    let text = svg_text(&scratch, "flames.svg");
+    assert!(text.contains("⋯ executor (") && text.contains("parse ("), "{text}");
+    assert!(!text.contains("::level_") && text.contains("--top 0 draws them all"), "{text}");
+    scratch.sh("cargo-gprof report pool.json --top 0 -o flames.svg");
+    let text = svg_text(&scratch, "flames.svg");
+    assert!(text.contains("::level_39 (") && !text.contains('⋯'), "{text}");
 }
 
 #[test]

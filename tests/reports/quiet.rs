@@ -51,6 +51,23 @@ fn piped_tables_are_aligned_within_120_columns() {
 }
 
 #[test]
+fn a_piped_finding_fits_120_columns_and_its_command_can_be_pasted() {
+    let scratch = Scratch::new();
+    let arguments = Vec::from_iter((0..30).map(|at| format!("'file  {at}'"))).join(" ");
+    let mut report = invented(&[("main", 1, 2.0)]);
+    let (message, help) = ("a few words ".repeat(20), format!("run `printf %s, {arguments}`"));
+    report["findings"] = json!([{"level": "warning", "code": "inlined", "message": message.trim(), "help": help, "functions": []}]);
+    scratch.write("saved.json", report.to_string());
+    let report =
+        |flags| scratch.sh(&format!("env -u COLUMNS cargo-gprof report saved.json {flags}"));
+    for text in [report("").stdout, report("-o page.html").stderr] {
+        assert!(text.lines().all(|line| line.chars().count() <= 120), "{text}");
+        let pasted = scratch.sh(text.split('`').nth(1).unwrap()).stdout;
+        assert_eq!(pasted, String::from_iter((0..30).map(|at| format!("file  {at},"))));
+    }
+}
+
+#[test]
 fn a_stored_runs_notes_are_only_named_and_its_warnings_are_repeated() {
     let scratch = Scratch::new();
     let mut report = invented(&[("main", 1, 2.0)]);

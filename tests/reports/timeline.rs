@@ -16,6 +16,7 @@ fn every_measure_is_shown_and_narrowed(engine: Engine) {
 
     the_source_opens_at_its_hottest_own_line(&mut page);
     measures_are_switched(&mut page);
+    plumbing_is_listed_only_for_a_search(&mut page);
     a_time_range_is_what_from_and_to_give(&mut page, &scratch);
     the_timeline_is_driven_with_the_keyboard(&mut page);
     parked_workers_are_left_out_until_asked_for(&mut page, &scratch);
@@ -65,6 +66,9 @@ fn measures_are_switched(page: &mut Browser) {
     page.type_in("/ sleep ");
     assert!(page.texts(NAMES).iter().all(|name| name.ends_with(" sleep")));
     assert!(page.texts(".flame.match").contains(&"[sleep]".to_owned()));
+    // No thread waited for a terminal, whatever the functions are called.
+    page.open("page.html#measure=wait&search=terminal");
+    assert_eq!(page.texts("#no-rows"), ["No wait matches “terminal”."]);
 
     page.open("page.html#measure=allocations&function=grab");
     page.press("f m");
@@ -74,6 +78,17 @@ fn measures_are_switched(page: &mut Browser) {
     assert!(page.texts("#refusals")[0].ends_with("cannot be narrowed. The whole run is shown."));
     page.open("page.html#measure=nosuch");
     assert_eq!(page.texts("#refusals"), ["This profile has no measure “nosuch”."]);
+}
+
+fn plumbing_is_listed_only_for_a_search(page: &mut Browser) {
+    page.open("page.html#measure=allocations&sort=total.descending");
+    let names = page.texts(NAMES);
+    assert!(
+        names.contains(&"grab".to_owned()) && !names.contains(&"_start".to_owned()),
+        "{names:?}"
+    );
+    page.type_in("/_start");
+    assert!(page.texts(NAMES).contains(&"_start".to_owned()));
 }
 
 fn a_time_range_is_what_from_and_to_give(page: &mut Browser, scratch: &Scratch) {

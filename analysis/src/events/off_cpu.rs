@@ -40,6 +40,23 @@ pub enum WaitKind {
 }
 
 impl WaitKind {
+    pub(crate) const ALL: [Self; 14] = [
+        Self::Lock,
+        Self::Condition,
+        Self::Sleep,
+        Self::Disk,
+        Self::Socket,
+        Self::Accept,
+        Self::Pipe,
+        Self::Terminal,
+        Self::Events,
+        Self::Child,
+        Self::Join,
+        Self::Signal,
+        Self::Parked,
+        Self::Other,
+    ];
+
     /// Whether it can be what holds a program up. The others wait for work, or for a thread or a
     /// process whose own time tells more.
     pub(crate) fn holds_up(self) -> bool {

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use crate::costs::Profile;
+use crate::costs::{Frame, Profile};
 use crate::render::names::shortened;
-use crate::render::startup::Startup;
 use crate::render::text::printable;
 use crate::render::ticks::Ticks;
 use crate::render::{Report, findings, labels, stacks, threads};
 
 /// A line for each stack, ending in a whole number.
 pub fn render(report: &Report) -> String {
-    let lines = lines(report, &frame_names(report.profile, usize::MAX), &Startup::default());
+    let names = frame_names(report.profile, usize::MAX);
+    let lines =
+        lines(report, |frames| frames.iter().rev().map(|it| names[it.function].as_str()).collect());
     if !lines.is_empty() {
         return lines.concat();
     }
@@ -19,18 +20,19 @@ pub fn render(report: &Report) -> String {
     report.findings.iter().map(|finding| frame(&findings::headline(finding)) + " 0\n").collect()
 }
 
-/// The stacks, without the frames of `startup`.
-pub(crate) fn lines(report: &Report, names: &[String], startup: &Startup) -> Vec<String> {
+/// The stacks. `named` is given the frames of one, innermost first, and names them from the outside.
+pub(crate) fn lines<'a>(
+    report: &Report,
+    mut named: impl FnMut(&[Frame]) -> Vec<&'a str>,
+) -> Vec<String> {
     let profile = report.profile;
     let mut times: BTreeMap<String, f64> = BTreeMap::new();
     stacks::for_each(report, |stack| {
         let thread = stack.thread.filter(|_| report.threads).map(|index| &profile.threads[index]);
         let roots = thread.map(threads::frames);
-        let functions =
-            startup.trimmed(stack.frames).iter().rev().map(|frame| &names[frame.function]);
         let kind = stack.wait.map(|kind| format!("[{kind}]"));
-        let path = roots.iter().flatten().chain(functions).chain(&kind);
-        let path: Vec<&str> = path.map(String::as_str).collect();
+        let mut path = Vec::from_iter(roots.iter().flatten().map(String::as_str));
+        path.extend(named(stack.frames).into_iter().chain(kind.as_deref()));
         *times.entry(path.join(";")).or_default() += stack.amount;
     });
     let mut ticks = Ticks::microseconds(profile);
@@ -46,7 +48,7 @@ pub(crate) fn frame_names(profile: &Profile, room: usize) -> Vec<String> {
 }
 
 /// A name that no reader takes for two frames, a comment or a second count.
-fn frame(name: &str) -> String {
+pub(super) fn frame(name: &str) -> String {
     let name = printable(name).trim().replace(';', ",");
     let ends_in_a_number =
         name.rsplit_once(' ').is_some_and(|(_, last)| last.parse::<f64>().is_ok());

@@ -1,13 +1,26 @@
 //! Findings in the manner of a compiler's warnings.
 
+use super::prose::{Margins, hanging};
 use super::style::{FAINT, NOTE, STRONG, WARM};
 use super::table::wrapped;
 use super::text::printable;
-use crate::finding::{Finding, Level};
+use crate::finding::{Code, Finding, Level};
+use crate::measure::Measure;
 
-/// Each finding as a paragraph. Lines are never wrapped, so that commands can be pasted.
-pub fn render(findings: &[Finding]) -> String {
-    findings.iter().map(paragraph).collect::<Vec<_>>().join("\n")
+/// Each finding as a paragraph of `width` columns.
+pub fn render(findings: &[Finding], width: Option<usize>) -> String {
+    findings.iter().map(|finding| paragraph(finding, width)).collect::<Vec<_>>().join("\n")
+}
+
+/// Whether a finding is worth showing beside a measure.
+pub fn bears_on(finding: &Finding, measure: Measure) -> bool {
+    match finding.code {
+        // Waits are not timed by the samples of CPU time, so doubts about those do not touch them.
+        Code::FewSamples | Code::BiasedSamples => !measure.is_off_cpu(),
+        // Its advice is to look at these.
+        Code::MostlyWaiting => !matches!(measure, Measure::Wait | Measure::Wall),
+        _ => true,
+    }
 }
 
 /// Small print that names notes which the reader has seen before.
@@ -18,14 +31,15 @@ pub fn reminder(notes: &[Finding], width: Option<usize>) -> Option<String> {
     (!codes.is_empty()).then(|| wrapped(&sentence, FAINT, width))
 }
 
-fn paragraph(finding: &Finding) -> String {
+fn paragraph(finding: &Finding, width: Option<usize>) -> String {
     let style = if finding.level == Level::Warning { WARM.bold() } else { NOTE.bold() };
-    let mut lines = finding.message.lines().map(printable);
-    let first = lines.next().unwrap_or_default();
-    let mut text = format!("{style}{}{style:#}: {STRONG}{first}{STRONG:#}\n", label(finding));
-    text.extend(lines.map(|line| format!("  {line}\n")));
+    let fit = |line, first, rest| hanging(line, Margins { first, rest, width });
+    let (label, mut lines) = (label(finding), finding.message.lines());
+    let first = fit(lines.next().unwrap_or_default(), label.len() + 2, 2);
+    let mut text = format!("{style}{label}{style:#}: {STRONG}{first}{STRONG:#}\n");
+    text.extend(lines.map(|line| format!("  {}\n", fit(line, 2, 4))));
     if !finding.help.is_empty() {
-        let help: Vec<_> = finding.help.lines().map(printable).collect();
+        let help: Vec<_> = finding.help.lines().map(|line| fit(line, 8, 8)).collect();
         text += &format!("  {NOTE}help{NOTE:#}: {}\n", help.join("\n        "));
     }
     text

@@ -16,6 +16,7 @@ pub(crate) mod names;
 pub(crate) mod own_code;
 pub(crate) mod palette;
 pub(crate) mod plumbing;
+pub(crate) mod prose;
 mod report;
 pub mod secrets;
 pub mod source_text;

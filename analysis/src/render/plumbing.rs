@@ -39,13 +39,19 @@ pub(crate) fn of_runtime(report: &Report) -> Vec<bool> {
 /// For each function, whether it is another's and only leads to the user's own code, as those of a
 /// thread pool or an executor do. Its total says what that code's total says.
 pub(crate) fn conduits(report: &Report) -> Vec<bool> {
+    handing_on(report, HANDED_ON)
+}
+
+/// For each function, whether it is another's, spends next to nothing itself, and hands more than
+/// `part` of its total to the user's own code.
+pub(crate) fn handing_on(report: &Report, part: f64) -> Vec<bool> {
     let profile = report.profile;
     let handed_on = handed_to_own_code(profile);
     let marks = profile.functions.iter().zip(handed_on).map(|(it, handed_on)| {
         profile.view.by.is_none()
             && !it.owning_crate.is_own()
             && profile.share(it.self_amount) < SLIGHT
-            && handed_on > HANDED_ON * it.total_amount
+            && handed_on > part * it.total_amount
     });
     unless_wanted(report, marks)
 }

@@ -18,7 +18,6 @@ const OF_LIBC: [&str; 8] = [
 const RUST_BOUNDARY: &str = "std::sys::backtrace::__rust_begin_short_backtrace";
 
 /// Which functions only start the program or a thread. None of them has time of its own.
-#[derive(Default)]
 pub(crate) struct Startup(Vec<bool>);
 
 impl Startup {

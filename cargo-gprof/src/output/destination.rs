@@ -60,6 +60,12 @@ impl Stream {
     }
 }
 
+/// The width of text for a stream, or for a file.
+pub(super) fn columns(stream: Option<Stream>) -> usize {
+    let asked = || std::env::var("COLUMNS").ok()?.parse().ok().filter(|&columns| columns > 0);
+    stream.and_then(Stream::width).or_else(asked).unwrap_or(LOG_COLUMNS)
+}
+
 /// One result in one format, and the place that it goes to.
 #[derive(Debug)]
 pub struct Destination {
@@ -100,9 +106,7 @@ impl Destination {
     pub fn width(&self) -> Option<usize> {
         // A listing that is saved keeps its source lines whole.
         let is_saved_listing = self.format == Format::Annotate && self.stream().is_none();
-        let asked = || std::env::var("COLUMNS").ok()?.parse().ok().filter(|&columns| columns > 0);
-        let width = self.stream().and_then(Stream::width).or_else(asked).unwrap_or(LOG_COLUMNS);
-        (self.format.is_styled() && !is_saved_listing).then_some(width)
+        (self.format.is_styled() && !is_saved_listing).then(|| columns(self.stream()))
     }
 
     /// Whether a person sees it scroll by.

@@ -19,12 +19,12 @@ use gprof_analysis::formats::{
     annotate, callgrind, dot, firefox, flamegraph, flat, folded, graph, html, json, latency, lines,
     markdown, pprof, threads,
 };
-use gprof_analysis::measure::Measure;
 use gprof_analysis::render::{Report, findings, stacks, summary};
 use gprof_analysis::run::checks::{missing_lines, thin_time_range};
 
 use crate::console;
 use crate::failure::Result;
+use destination::columns;
 
 pub use destination::{Destination, Stream};
 pub use format::Format;
@@ -44,7 +44,7 @@ pub fn present(
     let destination = Destination::choose(options, format, &summary::program(profile), stream);
     let mut findings = findings.to_vec();
     if profiles.len() == 1 {
-        findings.retain(|finding| bears_on(finding, profile.measure));
+        findings.retain(|finding| findings::bears_on(finding, profile.measure));
     }
     let mut old_notes = options.unsilenced(&findings);
     // That a run is partial tells what its figures are of, so it is said every time.
@@ -89,10 +89,10 @@ pub fn present(
         if !rest.is_empty() {
             // They stand where the eye lands: by the prompt, or at the top of a file or a pager.
             let place = if destination.is_watched() { parts.len() } else { 0 };
-            parts.insert(place, findings::render(&rest).into_bytes());
+            parts.insert(place, findings::render(&rest, report.width).into_bytes());
         }
         if !first.is_empty() {
-            parts.insert(0, findings::render(&first).into_bytes());
+            parts.insert(0, findings::render(&first, report.width).into_bytes());
         }
         if destination.stream() == Some(Stream::Stderr) {
             // A blank line sets the report off from the program's own output.
@@ -104,19 +104,10 @@ pub fn present(
     Ok(options.gate(findings))
 }
 
-fn bears_on(finding: &Finding, measure: Measure) -> bool {
-    match finding.code {
-        // Waits are not timed by the samples of CPU time, so doubts about those do not touch them.
-        Code::FewSamples | Code::BiasedSamples => !measure.is_off_cpu(),
-        // Its advice is to look at these.
-        Code::MostlyWaiting => !matches!(measure, Measure::Wait | Measure::Wall),
-        _ => true,
-    }
-}
-
 /// Prints findings on stderr.
 pub fn print_findings(findings: &[Finding]) {
-    let _ = anstream::stderr().write_all(findings::render(findings).as_bytes());
+    let text = findings::render(findings, Some(columns(Some(Stream::Stderr))));
+    let _ = anstream::stderr().write_all(text.as_bytes());
 }
 
 fn render(

@@ -14,9 +14,10 @@ use super::diff::Diff;
 use super::gate::{Gate, Violation};
 use crate::formats::markdown;
 use crate::render;
+use crate::render::prose::{Margins, hanging};
 use crate::render::style::{BAD, FAINT, GOOD, PLAIN, STRONG, WARM};
 use crate::render::table::wrapped;
-use crate::render::text::{counted, printable};
+use crate::render::text::counted;
 
 /// What every format of a diff is given.
 #[derive(Clone, Copy, Debug)]
@@ -54,11 +55,12 @@ impl<'a> DiffReport<'a> {
             parts.push(wrapped(&heading, STRONG, width) + &table.render(width) + &remark);
         }
         parts.push(lines(&diff.heap_summary(self.gates), STRONG));
-        parts.push(render::findings::render(&diff.findings()));
+        parts.push(render::findings::render(&diff.findings(), width));
         if let Some((verdict, reasons)) = self.verdict() {
             let style = if reasons.is_empty() { GOOD.bold() } else { BAD.bold() };
+            let margins = Margins { first: 2, rest: 4, width };
             let indented = |lines: &[String]| -> String {
-                lines.iter().map(|line| format!("  {}\n", printable(line))).collect()
+                lines.iter().map(|line| format!("  {}\n", hanging(line, margins))).collect()
             };
             let mut text = wrapped(&verdict, style, width) + &indented(&reasons);
             if let Some((summary, reasons)) = self.tolerance() {

@@ -10,6 +10,7 @@ use super::measure::MeasureData;
 use super::subjects::{ROOMS, Subject, Subjects};
 use super::timeline::Timeline;
 use crate::costs::Order;
+use crate::events::off_cpu::WaitKind;
 use crate::formats::off_cpu;
 use crate::measure::Measure;
 use crate::render::source_text::SourceTexts;
@@ -22,6 +23,7 @@ use crate::symbols::source::SourceId;
 struct RunData {
     subjects: Vec<Subject>,
     rooms: &'static [usize],
+    wait_kinds: &'static [WaitKind],
     sources: BTreeMap<SourceId, SourceData>,
     /// Each with its title and its amount in the whole run, without what was parked.
     measures: Vec<(Measure, &'static str, String)>,
@@ -54,6 +56,7 @@ pub(super) fn elements(report: &Report, texts: &SourceTexts) -> String {
     let run = RunData {
         subjects: subjects.described(report.profile, &mut library),
         rooms: &ROOMS,
+        wait_kinds: &WaitKind::ALL,
         sources: library.sources,
         measures: measures.collect(),
         asked: report.profile.measure,

@@ -10,7 +10,7 @@ use super::timeline::{self, Timeline};
 use crate::costs::{FunctionId, Line};
 use crate::measure::Unit;
 use crate::render::startup::Startup;
-use crate::render::{Report, margins, stacks};
+use crate::render::{Report, margins, plumbing, stacks};
 use crate::symbols::source::SourceId;
 
 #[derive(Serialize)]
@@ -26,6 +26,7 @@ pub(super) struct MeasureData {
     arcs: Vec<(SubjectId, SubjectId, Count, Amount)>,
     via_tail_calls: Vec<(SubjectId, SubjectId)>,
     startup: Vec<SubjectId>,
+    plumbing: Vec<SubjectId>,
     #[serde(flatten)]
     tree: Tree,
 }
@@ -68,6 +69,8 @@ impl MeasureData {
             .filter_map(|arc| Some((*ids.get(&arc.caller)?, *ids.get(&arc.callee)?)));
         let startup = Startup::of(profile);
         let startup = (0..profile.functions.len()).filter(|&id| startup.has(id));
+        let is_plumbing = plumbing::of_runtime(report);
+        let plumbing = (0..profile.functions.len()).filter(|&id| is_plumbing[id]);
 
         let title = profile.measure.title();
         Self {
@@ -91,6 +94,7 @@ impl MeasureData {
             arcs: arcs.collect(),
             via_tail_calls: via_tail_calls.collect(),
             startup: startup.filter_map(|id| ids.get(&id).copied()).collect(),
+            plumbing: plumbing.filter_map(|id| ids.get(&id).copied()).collect(),
             tree,
         }
     }

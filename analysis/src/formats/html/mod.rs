@@ -42,14 +42,26 @@ const SCRIPTS: &[&str] = &[
 
 /// It needs no other file and no network.
 pub fn render(report: &Report, texts: &SourceTexts) -> String {
-    let page = Page::new(&summary::title(report.profile))
-        .with_assets(STYLES, SCRIPTS)
-        .findings(report.findings)
-        .markup("<div id=\"headlines\"><div id=\"measures\" role=\"group\" aria-label=\"Measure\"></div>\n");
+    let page = Page::new(&summary::title(report.profile)).with_assets(STYLES, SCRIPTS).markup(
+        "<div id=\"headlines\"><div id=\"measures\" role=\"group\" aria-label=\"Measure\"></div>\n",
+    );
     let page = for_each_measure(page, report, |page, report| page.figures(&headlines(report)))
-        .markup("</div>\n")
-        .markup(include_str!("assets/profile.html"));
+        .markup("</div>\n");
+    let page = findings(page, report).markup(include_str!("assets/profile.html"));
     for_each_measure(page, report, footer).markup(&data::elements(report, texts)).finish()
+}
+
+/// The script shows each with the measures that it bears on. They stand beneath the buttons of the
+/// measures, which would else move as they come and go.
+fn findings(page: Page, report: &Report) -> Page {
+    report.findings.iter().fold(page, |page, finding| {
+        let measures = report.every_measure().into_iter().map(|profile| profile.measure);
+        let measures = measures.filter(|&measure| render::findings::bears_on(finding, measure));
+        let measures = Vec::from_iter(measures.map(|measure| measure.to_string())).join(" ");
+        page.markup(&format!("<div data-measure=\"{measures}\">"))
+            .findings(std::slice::from_ref(finding))
+            .markup("</div>\n")
+    })
 }
 
 /// The script shows each part with its own measure, and only for the whole run.

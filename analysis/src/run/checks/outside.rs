@@ -1,6 +1,7 @@
 //! The findings of a recording that was made from outside, as by `attach`.
 
 use super::advice::percent;
+use super::sampling::ENOUGH_SAMPLES;
 use super::{Evidence, instrumentation, off_cpu, symbols};
 use crate::events::facts::{Outside, Sight};
 use crate::events::off_cpu::Obstacle;
@@ -10,7 +11,6 @@ use crate::render::text::{counted, printable, shell_command};
 /// Of the CPU time, what is worth a note and what a warning if it has no stacks.
 const NOTABLE_SHARE: f64 = 0.03;
 const LARGE_SHARE: f64 = 0.1;
-const ENOUGH_SAMPLES: u64 = 100;
 
 pub(super) fn all(evidence: &Evidence, outside: &Outside) -> Vec<Finding> {
     let mut findings = Vec::from_iter(unseen_stacks(evidence, outside));

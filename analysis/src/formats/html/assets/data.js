@@ -49,6 +49,7 @@ import { byId } from "./page.js";
  * @typedef {object} Run
  * @property {Subject[]} subjects
  * @property {number[]} rooms
+ * @property {string[]} waitKinds All that there are, whether or not the run has them.
  * @property {Record<number, {name: string, caveat: string | null, lines: Record<number, string>}>} sources
  * @property {[key: string, title: string, whole: string][]} measures
  * @property {string} asked
@@ -75,6 +76,7 @@ import { byId } from "./page.js";
  * @property {[caller: number, callee: number, calls: Count, amount: number][]} arcs
  * @property {[caller: number, callee: number][]} viaTailCalls The arcs that may skip functions.
  * @property {number[]} startup The subjects that the flame graph does without.
+ * @property {number[]} plumbing Those that the table lists only for a search.
  * @property {Frame[]} frames A tree, each after its parent. The first is the root.
  * @property {Stack[]} stacks
  * @property {boolean} isExact Whether every stack is there, as it was recorded.

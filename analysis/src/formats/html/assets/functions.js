@@ -139,7 +139,7 @@ export class FunctionTable {
 
   #arrange() {
     if (!this.#scene) return;
-    const { costs, matches, search, sort } = this.#scene;
+    const { costs, matches, search, waitKind, sort } = this.#scene;
     const listed = costs.functions.slice(0, run.top ?? undefined);
     // A part of the run has no calls to sort by.
     const offered = this.#headings.filter((it) => !(costs.part && it.matches(".counts")));
@@ -150,14 +150,16 @@ export class FunctionTable {
       ORDERS[sorted.dataset.key ?? ""],
       markSorted(this.#headings, sorted, asked && way),
     ];
-    this.#shown = listed.filter((func) => matches?.has(func) ?? true).sort((a, b) => direction * order(a, b));
+    const plumbing = new Set(costs.measure.plumbing);
+    const isShown = (/** @type {Func} */ func) =>
+      matches?.has(func) ?? (func.self > 0 || !plumbing.has(func.id));
+    this.#shown = listed.filter(isShown).sort((a, b) => direction * order(a, b));
 
     const found = `${grouped(this.#shown.length)} of ${counted(listed.length, run.rowNoun)}`;
     byId("matches").textContent = matches ? found : "";
     byId("no-rows").hidden = this.#shown.length > 0;
-    byId("no-rows").textContent = matches
-      ? `No ${run.rowNoun} matches “${search}”.`
-      : "Nothing was recorded here.";
+    const noMatch = `No ${waitKind ? "wait" : run.rowNoun} matches “${search}”.`;
+    byId("no-rows").textContent = matches ? noMatch : "Nothing was recorded here.";
     fitCounts(this.#window, listed);
     this.#window.scrollTop = 0;
     this.#draw();

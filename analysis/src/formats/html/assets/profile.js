@@ -54,7 +54,7 @@ function showHeadlines({ measure, costs, refusals }) {
     figure.textContent = isShown ? amountText(costs, costs.amount) : whole;
   });
   for (const part of document.querySelectorAll("[data-measure]")) {
-    part.toggleAttribute("hidden", part.getAttribute("data-measure") !== measure);
+    part.toggleAttribute("hidden", !part.matches(`[data-measure~="${measure}"]`));
   }
   byId("wait-note").hidden = !costs.hasWaits;
   Object.assign(byId("parked"), {

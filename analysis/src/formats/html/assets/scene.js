@@ -99,7 +99,7 @@ function partOf({ from, to, strip: number, calls }, whyWhole, refusals) {
  */
 function matching(costs, search) {
   const words = search.toLowerCase().split(/\s+/).filter(Boolean);
-  const waitKind = words.find((word) => costs.hasWaits && run.subjects.some(({ wait }) => wait === word));
+  const waitKind = words.find((word) => costs.hasWaits && run.waitKinds.includes(word));
   const matches = (/** @type {Func} */ { subject, waits }) => {
     const text = `${subject.name} ${subject.place}`.toLowerCase();
     return words.every((word) => (word === waitKind ? waits : text).includes(word));

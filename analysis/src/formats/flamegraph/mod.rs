@@ -1,5 +1,7 @@
 //! A flame graph as SVG, drawn by inferno.
 
+mod towers;
+
 use inferno::flamegraph::color::{BackgroundColor, PaletteMap, StrokeColor};
 use inferno::flamegraph::{self, Options};
 
@@ -8,11 +10,11 @@ use super::html::escaped;
 use crate::costs::Profile;
 use crate::finding::Level;
 use crate::render::names::LONGEST;
-use crate::render::startup::Startup;
 use crate::render::table::broken;
 use crate::render::text::{counted, elided};
 use crate::render::ticks::Ticks;
 use crate::render::{Report, findings, palette, stacks, summary, threads};
+use towers::Towers;
 
 const TITLE_COLUMNS: usize = 80;
 /// What a window of 800 pixels has room for.
@@ -21,7 +23,7 @@ const NOTE_HEIGHT: usize = 17;
 
 /// Inferno's own search is nearly invisible.
 const SEARCH_STYLE: &str = "<style>#search { opacity: 1; fill: #1d5fd1; }</style>";
-const SEARCH_SCRIPT: &str = include_str!("flamegraph.js");
+const SEARCH_SCRIPT: &str = include_str!("search.js");
 
 /// One SVG file, with its own script for zooming and searching.
 pub fn render(report: &Report) -> String {
@@ -34,7 +36,13 @@ pub fn render(report: &Report) -> String {
     };
 
     let names = folded::frame_names(profile, LONGEST);
-    let mut colours = colours(profile, &names);
+    let (towers, mut has_folds) = (Towers::of(report, &names), false);
+    let lines = folded::lines(report, |frames| {
+        let (path, is_folded) = towers.path(frames);
+        has_folds |= is_folded;
+        path
+    });
+    let mut colours = colours(profile, &names, &towers);
     let mut options = Options::default();
     options.title = elided(&summary::title(profile), TITLE_COLUMNS) + estimated;
     options.subtitle = Some(format!("{}.{pointer}", summary::totals(profile)));
@@ -45,17 +53,17 @@ pub fn render(report: &Report) -> String {
     options.search_color = "#cfa6f7".parse().expect("a valid colour");
     options.frame_height = 18;
 
-    let lines = folded::lines(report, &names, &Startup::of(profile));
     let mut svg = Vec::new();
     match flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), &mut svg) {
-        Ok(()) => finished(&String::from_utf8_lossy(&svg), &footnotes(report)),
+        Ok(()) => finished(&String::from_utf8_lossy(&svg), &footnotes(report, has_folds)),
         // Writing to memory cannot fail, so there was nothing to draw.
         Err(_) => notice(report),
     }
 }
 
-fn footnotes(report: &Report) -> Vec<String> {
+fn footnotes(report: &Report, has_folds: bool) -> Vec<String> {
     let remarks = summary::caveats(report.profile).chain(summary::omitted(report));
+    let remarks = remarks.chain(has_folds.then(|| towers::KEY.to_owned()));
     let notes = report.findings.iter().map(findings::headline).chain(remarks);
     notes.flat_map(|note| broken(&note, NOTE_COLUMNS)).collect()
 }
@@ -78,10 +86,10 @@ fn finished(svg: &str, notes: &[String]) -> String {
     format!("{picture}\n{}{SEARCH_STYLE}\n{script}\n</svg>\n", notes.collect::<String>())
 }
 
-fn colours(profile: &Profile, names: &[String]) -> PaletteMap {
+fn colours(profile: &Profile, names: &[String], towers: &Towers) -> PaletteMap {
     let mut colours = PaletteMap::default();
     let (root, groups) = (String::new(), profile.threads.iter().flat_map(threads::frames));
-    for group in groups.chain([root]) {
+    for group in groups.chain([root]).chain(towers.fold_names().cloned()) {
         colours.insert(group, palette::GROUP.into());
     }
     for (name, function) in names.iter().cloned().zip(&profile.functions) {
