@@ -1,7 +1,7 @@
 /* Leads a module's calls of library functions through thunks, by the command's plan.
  *
  * A slot of the global offset table gets the address of a thunk, and the thunk jumps to what the
- * slot held. docs/library-calls.md tells how lazy binding and a function's address survive that. */
+ * slot held. docs/recorder.md tells how lazy binding and a function's address survive that. */
 #include <elf.h>
 #include <sys/mman.h>
 
