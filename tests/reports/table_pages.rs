@@ -67,7 +67,7 @@ fn a_diff_a_sweep_and_an_empty_profile_lead_with_their_verdict(engine: Engine) {
     assert!(page.texts_in_sight("tbody tr")[0].ends_with(" build-failed"));
 
     page.open("empty.html");
-    assert!(page.texts("header + aside")[0].starts_with("warning["));
+    assert!(page.texts_in_sight("aside")[0].starts_with("warning["));
     page.type_in("jfm/x");
     page.finish();
 }
