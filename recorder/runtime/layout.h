@@ -130,6 +130,11 @@ struct control {
     u64 new_import_requests;
     /* The reference of the `timing_plan`, or 0. */
     u64 timing_plan;
+    /* Whether ticks are the time-stamp counter's. Else they are CLOCK_MONOTONIC's. */
+    u32 has_counter;
+    u32 follows_tasks;
+    u64 new_task_logs, new_waker_stacks;
+    u64 dropped_task_events;
     u64 modules_numbered;
     u64 processes;
     u64 pauses;
@@ -313,10 +318,10 @@ struct import_plan {
     struct planned_import imports[];
 };
 
-enum { DETOUR_ALLOCATOR, DETOUR_TIMED };
+enum { DETOUR_ALLOCATOR, DETOUR_TIMED, DETOUR_EXECUTOR };
 
 enum {
-    DETOUR_PURPOSES = 2,
+    DETOUR_PURPOSES = 3,
     MOST_REPLACED_CODE = 24,
     MOST_MOVED_CODE = 64,
     /* On x86-64, this much room ends in `call *-8(%rsp)`, by which a call that has moved is made. */
@@ -369,7 +374,6 @@ struct return_site {
 struct timing_plan {
     /* The nanoseconds in a tick, shifted left by TICK_SCALE_BITS. */
     u64 tick_scale;
-    /* Whether ticks are the time-stamp counter's. Else they are CLOCK_MONOTONIC's. */
     u32 has_counter;
     /* When the command raises it, each table starts its slowest calls anew. */
     u32 epoch;
@@ -421,6 +425,80 @@ struct call_log {
     u64 watched_start;
     u64 count;
     struct logged_call calls[LOGGED_CALLS];
+};
+
+/* What an async executor did. The first three have a task, and the last four a waker's data. */
+enum {
+    TASK_POLLED,
+    TASK_LEFT,
+    TASK_CANCELLED,
+    THREAD_PARKED,
+    THREAD_UNPARKED,
+    /* The log has passed to the thread whose id is the `detail`. */
+    THREAD_REPLACED,
+    WAKER_CLONED,
+    WAKER_DROPPED,
+    WAKER_WOKE,
+    WAKER_WOKE_BY_REFERENCE,
+};
+
+/* Whose waker it is: a spawned task's, that of a thread in `block_on`, or that of one future among
+ * the many in a task. */
+enum { WAKES_TASK, WAKES_THREAD, WAKES_PART };
+
+/* The `argument` of an executor's detour: the event that a call is. */
+struct executor_entry {
+    u8 kind, waker;
+    /* Whether its return is the event after that one. */
+    u8 has_return;
+};
+
+struct task_event {
+    u64 ticks, task;
+    /* For a waker, the hash of its stack, or 0. For a task, its id. */
+    u64 detail;
+    u32 kind, waker;
+};
+
+enum {
+    /* Where tokio keeps a task's id. It only tells a task from an earlier one at the same address. */
+    TASK_ID_WORD = 5,
+    CHUNK_EVENTS = 511,
+    MOST_WAKER_FRAMES = 200,
+};
+
+/* A log is a circle of these, which grows while the command lags. */
+struct task_chunk {
+    /* The next one's reference, and its address in the process. */
+    u64 next, next_address;
+    /* One more than it holds once the thread has moved on, and 0 again once the command has. */
+    u64 count;
+    u64 spare;
+    struct task_event events[CHUNK_EVENTS];
+};
+
+/* The events of one thread at a time. */
+struct task_log {
+    u64 next;
+    u64 pid_namespace;
+    u32 pid, program_module;
+    u64 first_chunk;
+    char thread_name[16];
+};
+
+struct waker_frame {
+    u64 return_address;
+    /* 0 for generated code. */
+    u32 module;
+};
+
+/* Published once, before the first event that has its hash. */
+struct waker_stack {
+    u64 next;
+    u64 hash;
+    u32 count, is_cut;
+    /* Innermost first. */
+    struct waker_frame frames[];
 };
 
 /* A frame record that lies beyond the copied part of a stack. */
