@@ -150,6 +150,11 @@ fn a_static_or_stripping_link_still_gives_counts() {
 #[test]
 fn a_toolchain_that_refuses_rust_counts_still_gives_a_profile() {
     let scratch = rust_only(TWELVE_CALLS);
+    write_script(&scratch, "strict", "echo \"$@\" >> \"$0.txt\"; exec rustc \"$@\"");
+    scratch.sh("export RUSTC=$PWD/strict; cargo gprof run && rm strict.txt && cargo gprof run");
+    assert_eq!(scratch.read("strict.txt"), "-vV\n", "a warm run asks nothing else");
+
+    // What it took before is forgotten once it changes.
     write_script(&scratch, "strict", "unset RUSTC_BOOTSTRAP; exec rustc \"$@\"");
     scratch.sh("RUSTC=$PWD/strict cargo gprof run").says("refuses -Zinstrument-mcount");
     assert_eq!(scratch.report("").calls("app::work"), 0);

@@ -17,6 +17,7 @@ mod plan;
 mod project;
 mod rust_flags;
 mod settings;
+mod toolchain;
 pub mod wrappers;
 
 pub use nextest::require_nextest;

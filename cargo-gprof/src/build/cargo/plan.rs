@@ -44,6 +44,7 @@ impl BuildPlan {
         require_profiling_support(&target)?;
         let compilers = Compilers::find(&settings, &target)?;
         let flags = build.c_flags();
+        project.create_target_directory()?;
         let mut rustc = rust_flags::choose(&settings, build, project, &target);
         rustc.target.clone_from(&target);
         if named_target.is_none() {
@@ -58,7 +59,6 @@ impl BuildPlan {
         let version = env!("CARGO_PKG_VERSION");
         let key = fingerprint((version, &target, &compilers, &flags, &rustc, &runtime));
         let folder = project.builds_directory().join(format!("{}{key}", label(build)));
-        project.create_target_directory()?;
         let toolbox = Toolbox::create(&folder.join("tools"))?;
 
         let cross_compiler =

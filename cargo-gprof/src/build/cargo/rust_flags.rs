@@ -1,10 +1,8 @@
 //! The flags that make Rust code fit for profiling, as far as the toolchain takes them.
 
-use std::process::Stdio;
-
 use super::settings::Settings;
 use super::wrappers::RustcPlan;
-use super::{BuildOptions, Project};
+use super::{BuildOptions, Project, toolchain};
 use crate::build::patch::entry_nops;
 use crate::console;
 
@@ -31,8 +29,10 @@ pub fn choose(
     target: &str,
 ) -> RustcPlan {
     let mut flags = ALWAYS.to_vec();
+    let version = settings.version().unwrap_or_default();
+    let marks = project.builds_directory().with_file_name("accepted-flags");
     let mut add = |more: &[&'static str]| {
-        let is_accepted = accepts(settings, more);
+        let is_accepted = toolchain::accepts(settings.unstable_rustc(), version, more, &marks);
         flags.extend(more.iter().filter(|_| is_accepted));
         is_accepted
     };
@@ -59,10 +59,4 @@ pub fn choose(
         opt_level: options.opt_level.clone(),
         ..RustcPlan::default()
     }
-}
-
-fn accepts(settings: &Settings, flags: &[&str]) -> bool {
-    let mut rustc = settings.unstable_rustc();
-    rustc.args(flags).args(["--print", "sysroot"]).stdin(Stdio::null());
-    rustc.output().is_ok_and(|output| output.status.success())
 }

@@ -4,33 +4,43 @@ use std::cell::OnceCell;
 use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use cargo_metadata::cargo_platform::{Cfg, CfgExpr};
 use gprof_recorder::launch::command_of;
 
 use super::config::{Config, Source, Value};
-use crate::failure::{Failure, OrFail, Result};
+use super::toolchain;
+use crate::failure::{Failure, Result};
 
 /// What we must know of the user's settings in order to keep them working.
 pub struct Settings {
     config: Config,
-    host: OnceCell<String>,
+    version: OnceCell<String>,
 }
 
 impl Settings {
     pub fn load(config_flags: &[String]) -> Result<Self> {
-        Ok(Self { config: Config::load(config_flags)?, host: OnceCell::new() })
+        Ok(Self { config: Config::load(config_flags)?, version: OnceCell::new() })
+    }
+
+    /// Starts `rustc` now, so that it answers while Cargo reads the manifests.
+    pub fn ask_version_early(&self) {
+        toolchain::ask_version_early(self.bare_rustc());
+    }
+
+    /// What `rustc -vV` prints.
+    pub fn version(&self) -> Result<&str> {
+        if let Some(version) = self.version.get() {
+            return Ok(version);
+        }
+        let version = toolchain::version(&self.bare_rustc())?;
+        Ok(self.version.get_or_init(|| version))
     }
 
     pub fn host(&self) -> Result<&str> {
-        if let Some(host) = self.host.get() {
-            return Ok(host);
-        }
-        let version = self.ask_rustc(&["-vV"])?;
-        let host = version.lines().find_map(|line| line.strip_prefix("host: "));
-        let host = host.ok_or_else(|| Failure::new("`rustc -vV` does not name this machine"))?;
-        Ok(self.host.get_or_init(|| host.to_owned()))
+        let host = self.version()?.lines().find_map(|line| line.strip_prefix("host: "));
+        host.ok_or_else(|| Failure::new("`rustc -vV` does not name this machine"))
     }
 
     /// The target that `--target` or `build.target` names.
@@ -157,22 +167,11 @@ impl Settings {
             let flags = self.rustflags_of(&[target]);
             let mut question = vec!["--print=cfg", "--target", target];
             question.extend(flags.iter().map(String::as_str));
-            let answer = self.ask_rustc(&question)?;
+            let answer = toolchain::ask(&self.bare_rustc(), &question)?;
             let holding: Vec<Cfg> = answer.lines().filter_map(|line| line.parse().ok()).collect();
             tables.retain(|table| CfgExpr::matches_key(table, &holding));
         }
         tables.insert(0, target);
         Ok(tables)
-    }
-
-    fn ask_rustc(&self, question: &[&str]) -> Result<String> {
-        let rustc = self.bare_rustc();
-        let answer = Command::new(&rustc).args(question).stdin(Stdio::null()).output();
-        let answer = answer.or_cannot(format_args!("start {}", rustc.display()))?;
-        if !answer.status.success() {
-            let error = String::from_utf8_lossy(&answer.stderr);
-            return Err(Failure::new(format_args!("rustc failed: {}", error.trim())));
-        }
-        Ok(String::from_utf8_lossy(&answer.stdout).into_owned())
     }
 }
