@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::hash::Hash;
+use std::ops::Range;
 use std::path::PathBuf;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use addr2line::{LookupContinuation, LookupResult, SplitDwarfLoad};
@@ -30,15 +30,30 @@ pub struct Storage {
     sections: Arena<Vec<u8>>,
 }
 
+/// The bytes of one binary's DWARF, which threads can share.
+pub struct Sections<'a> {
+    binary: &'a Binary,
+    dwarf: Arc<Dwarf<Reader<'a>>>,
+    package: Option<Arc<DwarfPackage<Reader<'a>>>>,
+}
+
+/// A piece of one unit's code.
+pub struct UnitSpan {
+    pub code: Range<u64>,
+    /// The unit's offset in `.debug_info`, and its size there.
+    pub unit: usize,
+    pub bytes: usize,
+}
+
 /// The DWARF of one binary. Each unit is parsed when it is first needed.
 pub struct DebugInfo<'a> {
     binary: &'a Binary,
     storage: &'a Storage,
     context: addr2line::Context<Reader<'a>>,
-    package: Option<DwarfPackage<Reader<'a>>>,
+    package: Option<Arc<DwarfPackage<Reader<'a>>>>,
     declarations: Declarations<'a>,
     /// Of the inlined functions so far, by their split unit and the offset of their entry.
-    definitions: FxHashMap<(Option<gimli::DwoId>, usize), Option<Rc<Definition>>>,
+    definitions: FxHashMap<(Option<gimli::DwoId>, usize), Option<Arc<Definition>>>,
     /// The compiler's folder for each split unit, which LLVM records only in the program.
     split_folders: RefCell<FxHashMap<gimli::DwoId, Reader<'a>>>,
 }
@@ -77,7 +92,7 @@ pub struct Unit {
     pub is_c_family: bool,
 }
 
-impl<'a> DebugInfo<'a> {
+impl<'a> Sections<'a> {
     /// `None` if the binary has none.
     pub fn load(binary: &'a Binary, storage: &'a Storage) -> Result<Option<Self>, Fault> {
         let elf = parse(binary.debug_file.as_ref().unwrap_or(&binary.bytes))?;
@@ -95,17 +110,42 @@ impl<'a> DebugInfo<'a> {
             let empty = Reader::new(&[], super::endian(&package));
             DwarfPackage::load(|id| storage.section(&package, id.dwo_name()), empty).ok()
         });
-        let context = addr2line::Context::from_dwarf(dwarf)?;
+        Ok(Some(Self { binary, dwarf: dwarf.into(), package: package.map(Arc::new) }))
+    }
+
+    /// Those that `.debug_aranges` lists, which need not be all.
+    pub fn unit_spans(&self) -> Vec<UnitSpan> {
+        let (mut spans, mut headers) = (Vec::new(), self.dwarf.debug_aranges.headers());
+        while let Ok(Some(header)) = headers.next() {
+            let (offset, mut entries) = (header.debug_info_offset(), header.entries());
+            let bytes = self.dwarf.unit_header(offset).map_or(0, |unit| unit.unit_length());
+            while let Ok(Some(entry)) = entries.next() {
+                let gimli::Range { begin, end } = entry.range();
+                // The linker leaves a function that it dropped at 0.
+                spans.extend((begin > 0).then_some(UnitSpan {
+                    code: begin..end,
+                    unit: offset.0,
+                    bytes,
+                }));
+            }
+        }
+        spans
+    }
+}
+
+impl<'a> DebugInfo<'a> {
+    /// `None` if the binary has none.
+    pub fn load(binary: &'a Binary, storage: &'a Storage) -> Result<Option<Self>, Fault> {
+        Sections::load(binary, storage)?.map(|sections| Self::new(&sections, storage)).transpose()
+    }
+
+    /// `storage` gets the split units that it opens.
+    pub fn new(sections: &Sections<'a>, storage: &'a Storage) -> Result<Self, Fault> {
+        let Sections { binary, dwarf, package } = sections;
+        let (context, package) =
+            (addr2line::Context::from_arc_dwarf(dwarf.clone())?, package.clone());
         let (declarations, definitions, split_folders) = Default::default();
-        Ok(Some(Self {
-            binary,
-            storage,
-            context,
-            package,
-            declarations,
-            definitions,
-            split_folders,
-        }))
+        Ok(Self { binary, storage, context, package, declarations, definitions, split_folders })
     }
 
     /// Innermost frame first. The last is the function that the code belongs to.
@@ -135,7 +175,7 @@ impl<'a> DebugInfo<'a> {
     }
 
     /// The functions that have a copy in the one at `address`, itself included if it is recursive.
-    pub fn inlined_into(&mut self, address: u64) -> Option<Vec<Rc<Definition>>> {
+    pub fn inlined_into(&mut self, address: u64) -> Option<Vec<Arc<Definition>>> {
         let unit = self.finish(self.context.find_dwarf_and_unit(address))?;
         let mut frames = self.finish(self.context.find_frames(address)).ok()?;
         let host = std::iter::from_fn(|| frames.next().ok()?).last()?.dw_die_offset?;
@@ -153,7 +193,7 @@ impl<'a> DebugInfo<'a> {
             let definition = self.definitions.entry((unit.dwo_id, origin)).or_insert_with(|| {
                 let name = function_name(&self.declarations.name(unit, entry.offset())?);
                 let declared = self.declarations.find(unit, entry.offset())?.position;
-                Some(Rc::new(Definition { name, declared }))
+                Some(Arc::new(Definition { name, declared }))
             });
             let Some(definition) = definition else { continue };
             // gcc shows a split body as a copy that is called from the function's own name.

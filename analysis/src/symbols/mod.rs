@@ -17,16 +17,18 @@ pub(crate) mod symbolized;
 mod table;
 mod tail_calls;
 pub mod timed;
+mod unwind_entries;
 
 pub use binary::Binary;
 pub(crate) use calls::Call;
-pub(crate) use debug_info::{DebugFrame, DebugInfo, Definition, Storage, Unit};
+pub(crate) use debug_info::{DebugFrame, DebugInfo, Definition, Sections, Storage, Unit, UnitSpan};
 pub(crate) use declaration::{Coroutine, Position};
 pub use hook::Hook;
 pub use inspection::{Inspection, Instrumentation};
 pub(crate) use names::{function_name, is_split_body};
 pub(crate) use outline::Outline;
 pub(crate) use table::Symbol;
+pub use unwind_entries::UnwindEntry;
 
 fn endian(elf: &object::File) -> gimli::RunTimeEndian {
     use object::Object;

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use gimli::UnwindSection;
 use object::{
     Architecture, Object, ObjectSection, ObjectSymbol, SectionFlags, SymbolKind, SymbolScope,
 };
 use rustc_hash::FxHashSet;
 
+use super::UnwindEntry;
 use super::names::without_clone_suffix;
 use crate::file::layout::Layout;
 
@@ -117,20 +117,10 @@ impl SymbolTable {
 
     /// Adds the functions that have lost their symbols. The unwind tables still bound them.
     pub(super) fn add_unnamed(&mut self, elf: &object::File) {
-        let Some(section) = elf.section_by_name(".eh_frame") else { return };
-        let frames = gimli::EhFrame::new(section.data().unwrap_or_default(), super::endian(elf));
-        let bases = gimli::BaseAddresses::default().set_eh_frame(section.address());
-        let mut entries = frames.entries(&bases);
-        let mut unnamed = Vec::new();
-        while let Ok(Some(entry)) = entries.next() {
-            if let gimli::CieOrFde::Fde(partial) = entry
-                && let Ok(function) = partial.parse(UnwindSection::cie_from_offset)
-                && self.at(function.initial_address()).is_none()
-            {
-                let span = function.initial_address()..function.end_address();
-                unnamed.push(Symbol { name: String::new(), span, object_file: None });
-            }
-        }
+        let spans = UnwindEntry::all_in(elf).into_iter().map(|entry| entry.span);
+        let unnamed = spans.filter(|span| self.at(span.start).is_none());
+        let unnamed = unnamed.map(|span| Symbol { name: String::new(), span, object_file: None });
+        let unnamed = Vec::from_iter(unnamed);
         let all = self.symbols.drain(..).chain(unnamed);
         self.symbols =
             Self::without_overlaps(all.map(|it| (it, Rank::default())).collect()).symbols;

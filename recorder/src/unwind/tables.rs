@@ -2,14 +2,14 @@
 
 use std::fs::{self, File};
 use std::io::Cursor;
-use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use framehop::aarch64::{CacheAarch64, PtrAuthMask, UnwindRegsAarch64, UnwinderAarch64};
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use framehop::{ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder};
-use gimli::{BaseAddresses, CieOrFde, EhFrame, EhFrameHdr, LittleEndian, UnwindSection};
+use gimli::{BaseAddresses, EhFrameHdr, LittleEndian};
 use gprof_analysis::events::Address;
+use gprof_analysis::symbols::UnwindEntry;
 use object::read::ReadCacheOps;
 use object::{Object, ObjectSection, ReadCache};
 use rustc_hash::FxHashMap;
@@ -139,9 +139,8 @@ fn read_sections(
     let may_lack_rules =
         elf.architecture() == object::Architecture::X86_64 && span(".gnu.version").is_none();
     let epilogues = || {
-        let covered =
-            eh_frame.as_deref().zip(span(".eh_frame")).map(|(rules, at)| covered(rules, at.start));
-        Some(Epilogues::new(span(".text")?.start, data(".text")?, covered.unwrap_or_default()))
+        let covered = UnwindEntry::all_in(&elf).into_iter().map(|entry| entry.span).collect();
+        Some(Epilogues::new(span(".text")?.start, data(".text")?, covered))
     };
     let epilogues = may_lack_rules.then(epilogues).flatten();
     let sections = ExplicitModuleSectionInfo {
@@ -155,18 +154,6 @@ fn read_sections(
         ..Default::default()
     };
     Some((sections, epilogues))
-}
-
-/// The code that the `.eh_frame` at `address` has rules for.
-fn covered(rules: &[u8], address: u64) -> Vec<Range<u64>> {
-    let (rules, bases) =
-        (EhFrame::new(rules, LittleEndian), BaseAddresses::default().set_eh_frame(address));
-    let mut entries = rules.entries(&bases);
-    let functions = std::iter::from_fn(|| entries.next().ok()?).filter_map(|entry| match entry {
-        CieOrFde::Fde(partial) => partial.parse(UnwindSection::cie_from_offset).ok(),
-        CieOrFde::Cie(_) => None,
-    });
-    functions.map(|function| function.initial_address()..function.end_address()).collect()
 }
 
 /// From the index that the linker makes of the unwind rules.

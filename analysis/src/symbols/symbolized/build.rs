@@ -1,5 +1,6 @@
 //! From a [`Recording`] to a [`Symbolized`] one.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -7,37 +8,45 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::aliases::name_coroutines;
 use super::build_info::{BuildInfo, Detail, ModuleBuild};
 use super::imports::ImportRows;
+use super::lookups::{self, Question};
 use super::named::{Calls, Frame, FunctionId, SiteId, Symbolized};
 use super::resolver::{Catalogue, Kind, Place, Resolver};
 use super::timed;
 use crate::events::latency::EnclosingCall;
 use crate::events::ordered::{OrderedMap, OrderedSet};
 use crate::events::{Address, CountedArc, Key, Recording, StackTable, Sums};
+use crate::symbols::Binary;
 use crate::symbols::tail_calls::{self, Restored};
-use crate::symbols::{Binary, Storage};
 
 /// Names every address. A module that cannot be read becomes one row, and its fault a finding.
 pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, BuildInfo) {
-    let mut modules = open_modules(recording);
+    let recorded = addresses_by_module(recording);
+    let mut modules = open_modules(recording, &recorded);
     let binaries = Vec::from_iter(modules.iter().map(|module| module.binary.as_ref()));
-    let Restored { recording, uncertain } = &tail_calls::restore(recording, &binaries);
+    // Lazy, so that it is worked out while other threads parse the program's DWARF.
+    let (restored, addresses) = (OnceCell::new(), OnceCell::new());
+    let restored = || restored.get_or_init(|| tail_calls::restore(recording, &binaries));
+    let addresses = || addresses.get_or_init(|| addresses_by_module(&restored().recording));
 
     let mut builder = Builder::default();
-    let addresses = addresses_by_module(recording);
-    for (index, (module, addresses)) in modules.iter_mut().zip(addresses).enumerate() {
-        let storage = Storage::default();
+    let mut faults = Vec::new();
+    for (index, module) in modules.iter().enumerate() {
         let is_program =
             (module.binary.is_some() || module.fault.is_some()) && !module.name.contains(".so");
         builder.catalogue.is_in_suite = recording.is_test_suite && is_program;
         let name = if builder.catalogue.is_in_suite { "tests" } else { &module.name };
-        let mut resolver = Resolver::new(index, name, module.binary.as_ref(), &storage, detail);
-        for in_module in addresses {
-            let place = resolver.resolve(in_module, &mut builder.catalogue);
-            builder.places.insert(Address { module: index, in_module }, place);
-        }
-        if let Some(fault) = resolver.fault {
-            module.fault = Some(fault.to_string());
-        }
+        let resolver = Resolver::new(index, name, module, detail);
+        let add = |question: Question, answer| {
+            let places = resolver.resolve(question, answer, &mut builder.catalogue);
+            let address = |&in_module| Address { module: index, in_module };
+            builder.places.extend(question.addresses.iter().map(address).zip(places));
+        };
+        let wanted = || addresses()[index].as_slice();
+        faults.push(lookups::each_function(binaries[index], &recorded[index], wanted, add));
+    }
+    let Restored { recording, uncertain } = restored();
+    for (module, fault) in modules.iter_mut().zip(faults) {
+        module.fault = fault.map(|fault| fault.to_string()).or(module.fault.take());
     }
 
     builder.imports =
@@ -74,8 +83,8 @@ pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, B
 }
 
 /// Opens the program, and the other files that have addresses.
-fn open_modules(recording: &Recording) -> Vec<ModuleBuild> {
-    let modules = recording.modules.iter().zip(addresses_by_module(recording)).enumerate();
+fn open_modules(recording: &Recording, addresses: &[Vec<u64>]) -> Vec<ModuleBuild> {
+    let modules = recording.modules.iter().zip(addresses).enumerate();
     let modules = modules.map(|(index, (module, addresses))| {
         let path = module.path.as_ref().filter(|_| index == 0 || !addresses.is_empty());
         match path.map(|path| Binary::open(path)).transpose() {

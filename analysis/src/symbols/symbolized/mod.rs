@@ -8,6 +8,7 @@ mod build;
 mod build_info;
 mod crates;
 mod imports;
+mod lookups;
 mod named;
 mod recount;
 mod resolver;

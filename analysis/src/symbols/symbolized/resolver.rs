@@ -1,23 +1,19 @@
 //! Names the addresses of one module.
 
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::SystemTime;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use super::build_info::{Detail, FunctionBuild};
+use super::build_info::{Detail, FunctionBuild, ModuleBuild};
+use super::lookups::{Answer, Question};
 use super::named::{Frame, FunctionId, Identity};
 use super::sources::Sources;
 use crate::events::ordered::OrderedSet;
 use crate::file;
-use crate::file::error::Fault;
-use crate::symbols::owner::Owner;
 use crate::symbols::source::Location;
-use crate::symbols::{
-    Binary, DebugFrame, DebugInfo, Definition, Position, Storage, Symbol, function_name,
-    is_split_body,
-};
+use crate::symbols::{DebugFrame, Definition, Position, Symbol, function_name, is_split_body};
 
 /// From glibc 2.41, every system call that can be cancelled is made in these.
 const SYSTEM_CALL_HELPERS: [&str; 3] =
@@ -33,7 +29,7 @@ pub(super) struct Catalogue {
     /// Of the real functions, as the debug information has them.
     definitions: Vec<(FunctionId, Definition)>,
     /// What was inlined into those, whether or not a sample hit it.
-    inlined: Vec<Rc<Definition>>,
+    inlined: Vec<Arc<Definition>>,
     /// Whether the module being read shares its functions with the other programs of a suite.
     pub is_in_suite: bool,
 }
@@ -60,15 +56,9 @@ pub(super) enum Kind {
 pub(super) struct Resolver<'a> {
     module: usize,
     module_name: &'a str,
-    binary: Option<&'a Binary>,
     is_runtime: bool,
     built: Option<SystemTime>,
-    debug_info: Option<DebugInfo<'a>>,
     detail: Detail,
-    /// The first thing that was wrong with the debug information. Symbols serve in its place.
-    pub fault: Option<Fault>,
-    /// By the start of each symbol.
-    hosts: FxHashMap<u64, FunctionId>,
 }
 
 impl Catalogue {
@@ -105,43 +95,46 @@ impl Catalogue {
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(
-        module: usize,
-        module_name: &'a str,
-        binary: Option<&'a Binary>,
-        storage: &'a Storage,
-        detail: Detail,
-    ) -> Self {
-        // The system's debug information is slow to unpack, and its lines are not the user's.
-        let wanted = binary.filter(|binary| !binary.is_systems());
-        let (debug_info, fault) =
-            match wanted.map_or(Ok(None), |binary| DebugInfo::load(binary, storage)) {
-                Ok(debug_info) => (debug_info, None),
-                Err(fault) => (None, Some(fault)),
-            };
+    pub fn new(module: usize, module_name: &'a str, build: &ModuleBuild, detail: Detail) -> Self {
+        let binary = build.binary.as_ref();
         let built = binary.and_then(|binary| file::modified(&binary.path));
         Self {
             module,
             module_name,
-            binary,
-            is_runtime: binary.is_some_and(|binary| binary.owner() == Owner::Toolchain),
+            is_runtime: binary.is_some() && build.is_runtime(),
             built,
-            debug_info,
             detail,
-            fault,
-            hosts: FxHashMap::default(),
         }
     }
 
-    pub fn resolve(&mut self, address: u64, catalogue: &mut Catalogue) -> Place {
-        let Some(symbol) = self.binary.and_then(|binary| binary.symbols.at(address)) else {
+    /// A place for each of the question's addresses.
+    pub fn resolve(
+        &self,
+        question: Question,
+        mut answer: Answer,
+        catalogue: &mut Catalogue,
+    ) -> Vec<Place> {
+        let Question { symbol, addresses } = question;
+        let Some(symbol) = symbol else {
             let frames = vec![Frame { function: self.nameless(catalogue), location: None }];
-            return Place { frames, kind: Kind::Nameless };
+            return vec![Place { frames, kind: Kind::Nameless }; addresses.len()];
         };
-        let mut found = self.debug_frames(address);
-        join_split_bodies(&mut found);
+        let mut frames = std::mem::take(&mut answer.frames);
+        frames.resize(addresses.len(), Vec::new());
+        frames.iter_mut().for_each(join_split_bodies);
+        let outermost = frames[0].last().cloned().unwrap_or_default();
+        let host = self.host(symbol, outermost, addresses[0], answer, catalogue);
+        frames.into_iter().map(|found| self.place(symbol, host, found, catalogue)).collect()
+    }
+
+    fn place(
+        &self,
+        symbol: &Symbol,
+        host: FunctionId,
+        mut found: Vec<DebugFrame>,
+        catalogue: &mut Catalogue,
+    ) -> Place {
         let outermost = found.pop().unwrap_or_default();
-        let host = self.host(symbol, &outermost, address, catalogue);
         let compiled_in = catalogue.builds[host].unit.as_ref().map(|unit| unit.compiled_in.clone());
         let compiled_in = compiled_in.unwrap_or_default();
 
@@ -182,20 +175,14 @@ impl<'a> Resolver<'a> {
     }
 
     fn host(
-        &mut self,
+        &self,
         symbol: &Symbol,
-        frame: &DebugFrame,
+        frame: DebugFrame,
         address: u64,
+        Answer { unit, declared, copies, .. }: Answer,
         catalogue: &mut Catalogue,
     ) -> FunctionId {
-        if let Some(&host) = self.hosts.get(&symbol.span.start) {
-            return host;
-        }
-        let unit = self.debug_info.as_ref().and_then(|debug_info| debug_info.unit(address));
         let compiled_in = unit.as_ref().map_or(Path::new(""), |unit| &unit.compiled_in);
-        // Assembly, and clang's line tables, give lines but no declaration.
-        let declared =
-            frame.declared.clone().or_else(|| self.debug_frames(symbol.span.start).pop()?.reached);
         let identity = Identity {
             name: match symbol.is_unnamed() {
                 true => format!("{}+{:#x}", self.module_name, symbol.span.start),
@@ -213,17 +200,13 @@ impl<'a> Resolver<'a> {
             ..FunctionBuild::default()
         };
         let host = catalogue.add(identity, symbol.object_file, build);
-        let definition = frame.name.clone().zip(frame.declared.clone());
+        let definition = frame.name.zip(frame.declared);
         let definition = definition.map(|(name, declared)| (host, Definition { name, declared }));
         catalogue.definitions.extend(definition);
-        let debug_info = self.debug_info.as_mut();
-        let copies =
-            debug_info.and_then(|it| it.inlined_into(symbol.span.start)).unwrap_or_default();
         if self.detail == Detail::InlinedCopies {
             catalogue.builds[host].inlined_copies.extend(copies.iter().map(|it| it.name.clone()));
         }
         catalogue.inlined.extend(copies);
-        self.hosts.insert(symbol.span.start, host);
         host
     }
 
@@ -232,17 +215,6 @@ impl<'a> Resolver<'a> {
         let name = if module.starts_with('[') { module.clone() } else { format!("[{module}]") };
         let build = FunctionBuild { module: self.module, ..FunctionBuild::default() };
         catalogue.add(Identity { name, module, ..Identity::default() }, None, build)
-    }
-
-    fn debug_frames(&mut self, address: u64) -> Vec<DebugFrame> {
-        let frames = self
-            .debug_info
-            .as_mut()
-            .map_or(Ok(Vec::new()), |debug_info| debug_info.frames(address));
-        frames.unwrap_or_else(|fault| {
-            self.fault.get_or_insert(fault);
-            Vec::new()
-        })
     }
 
     fn locate(

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use gimli::UnwindSection;
+use gprof_analysis::symbols::UnwindEntry;
 use object::read::elf::{ElfFile64, ProgramHeader, Rela, SectionHeader, Sym};
-use object::{Architecture, LittleEndian as LE, Object, ObjectSection, SymbolIndex, elf};
+use object::{Architecture, LittleEndian as LE, Object, SymbolIndex, elf};
 
 use crate::code::machine::Machine;
 
@@ -112,19 +112,7 @@ impl<'a> Dynamic<'a> {
         let spans =
             symbols.map(|it| it.st_value(LE)..it.st_value(LE).saturating_add(it.st_size(LE)));
         let mut functions = Vec::from_iter(spans);
-        if let Some(section) = self.elf.section_by_name(".eh_frame") {
-            let frames =
-                gimli::EhFrame::new(section.data().unwrap_or_default(), gimli::LittleEndian);
-            let bases = gimli::BaseAddresses::default().set_eh_frame(section.address());
-            let mut entries = frames.entries(&bases);
-            while let Ok(Some(entry)) = entries.next() {
-                if let gimli::CieOrFde::Fde(partial) = entry
-                    && let Ok(function) = partial.parse(UnwindSection::cie_from_offset)
-                {
-                    functions.push(function.initial_address()..function.end_address());
-                }
-            }
-        }
+        functions.extend(UnwindEntry::all_in(&self.elf).into_iter().map(|entry| entry.span));
         functions.retain(|function| !function.is_empty());
         functions.sort_unstable_by_key(|function| (function.start, function.end));
         functions.dedup();

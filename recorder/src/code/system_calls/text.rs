@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use gimli::{BaseAddresses, CieOrFde, EhFrame, LittleEndian, UnwindSection};
+use gprof_analysis::symbols::UnwindEntry;
 use object::read::elf::ElfFile64;
 use object::{
     Architecture, LittleEndian as LE, Object, ObjectSection, ObjectSegment, ObjectSymbol, ReadRef,
@@ -145,20 +145,11 @@ impl<'a, File: ReadRef<'a>> Text<'a, File> {
 
     /// What `.eh_frame` describes.
     fn unwound(&self) -> Vec<Piece> {
-        let Some(section) = self.elf.section_by_name(".eh_frame") else { return Vec::new() };
-        let rules = EhFrame::new(section.data().unwrap_or_default(), LittleEndian);
-        let bases = BaseAddresses::default().set_eh_frame(section.address());
-        let mut entries = rules.entries(&bases);
-        let pieces = std::iter::from_fn(|| entries.next().ok()?).filter_map(|entry| {
-            let CieOrFde::Fde(entry) = entry else { return None };
-            let entry = entry.parse(EhFrame::cie_from_offset).ok()?;
-            let is_return = entry.is_signal_trampoline() && entry.len() <= SIGNAL_RETURN_BYTES;
-            Some(Piece {
-                span: entry.initial_address()..entry.initial_address().checked_add(entry.len())?,
-                kind: if is_return { Kind::SignalReturn } else { Kind::Function },
-            })
-        });
-        pieces.collect()
+        let piece = |UnwindEntry { span, is_signal_frame }| {
+            let is_return = is_signal_frame && span.end - span.start <= SIGNAL_RETURN_BYTES;
+            Piece { span, kind: if is_return { Kind::SignalReturn } else { Kind::Function } }
+        };
+        UnwindEntry::all_in(&*self.elf).into_iter().map(piece).collect()
     }
 }
 
