@@ -32,6 +32,9 @@ pub struct Segment {
     bytes: usize,
 }
 
+// SAFETY: the mapping belongs to the whole process, and holds only atomics.
+unsafe impl Send for Segment {}
+
 impl Segment {
     pub fn create(bytes: usize) -> io::Result<Self> {
         // SAFETY: the kernel picks the address, so nothing of ours is mapped over.

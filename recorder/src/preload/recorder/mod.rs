@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use gprof_analysis::events::facts::Fallback;
 use rustc_hash::FxHashMap;
@@ -78,8 +78,6 @@ impl Recorder {
         let memory =
             Memory::create().map_err(|error| Fallback::NoSharedMemory(error.to_string()))?;
         let control = memory.control();
-        let clocks = Clocks::choose(options.rate, target);
-        clocks.tell(control);
         for (place, byte) in control.library.iter().zip(library.path.bytes()) {
             place.store(byte, Relaxed);
         }
@@ -90,13 +88,21 @@ impl Recorder {
         let mut stubs = Stubs::new(options.fast_path);
         let mut detours = Detours::new(options.heap, options.latency.clone());
         let mut library_calls = LibraryCalls::default();
-        // Now, so that the program need not wait for them.
-        stubs.plan(launched, &files, &mut detours);
-        library_calls.read(launched, &files);
         let mut guards = Guards::new(target.machine);
-        if clocks.has_timers {
-            guards.prepare(program, control);
-        }
+        // Now and side by side, so that the program need not wait for them. What a thread that
+        // cannot start leaves undone is done when the program asks.
+        let clocks = thread::scope(|scope| {
+            let plan = || stubs.plan(launched, &files, &mut detours);
+            let _ = thread::Builder::new().spawn_scoped(scope, plan);
+            let read = || library_calls.read(launched, &files);
+            let _ = thread::Builder::new().spawn_scoped(scope, read);
+            let clocks = Clocks::choose(options.rate, target);
+            if clocks.has_timers {
+                guards.prepare(program, control);
+            }
+            clocks
+        });
+        clocks.tell(control);
         let ticks = (options.latency.patterns().len() > 0).then(|| {
             detours.jumps(launched, &files);
             Ticks::calibrated()
