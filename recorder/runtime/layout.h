@@ -234,7 +234,7 @@ struct planned_call {
 };
 
 struct planned_function {
-    u32 start;
+    u32 start, end;
     struct planned_call hook;
     /* Whether the hook is called after the prologue. */
     u32 has_frame;
@@ -243,6 +243,10 @@ struct planned_function {
     i32 onward;
     /* The link-time address of a pointer that always leads here, or 0. */
     u64 pointer;
+    /* Likewise of an import's slot, if the code at `onward` jumps through it after `lead_bytes` that can
+     * run anywhere. Two of those may be a branch, which then ends at `branch_end`. */
+    u64 tail_slot;
+    u32 lead_bytes, branch_end;
 };
 
 enum { REFUSED_NOTHING, REFUSED_BY_SYSTEM, REFUSED_CHANGED_CODE, REFUSED_NO_ROOM };
