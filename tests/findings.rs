@@ -233,6 +233,8 @@ fn mostly_waiting_goes_when_the_program_is_kept_busy() {
     let scratch = Scratch::with_cases();
     let report = exec(&scratch, "gcc -O1 -g -pg sleeping.c", "");
     assert_says(&report, "mostly-waiting", "all its threads were waiting");
+    let waits = scratch.sh(advice(&report, "mostly-waiting")).prints(" sleep ");
+    assert!(!waits.stdout.contains("mostly-waiting"), "{}", waits.stdout);
     let busy = "sed 's/SPIN(UNIT)/SPIN(12 * UNIT)/; s/i < 6/i < 2/' sleeping.c >busy.c && gcc -O1 -g -pg busy.c";
     assert_free_of(&exec(&scratch, busy, ""), "mostly-waiting");
 }

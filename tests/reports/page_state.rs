@@ -15,6 +15,7 @@ fn the_page_keeps_its_readers_place() {
     let functions = (0..300).map(|id| (format!("f{id}"), id + 1, (300 - id) as f64 / 100.0));
     let mut report = invented(&Vec::from_iter(functions));
     report["functions"][1]["calls_partial"] = true.into();
+    report["functions"][1]["calls"] = 2_034_370.into();
     report["arcs"][0]["via_tail_call"] = true.into();
     report["measures"] = json!({"allocations": {"unit": "count", "total": 5, "samples": 5}});
     report["functions"][200]["measures"] = json!({"allocations": {"self": 5, "total": 5}});
@@ -43,9 +44,9 @@ fn top_row(page: &mut Browser) -> String {
 fn order_and_position_are_in_the_address(page: &mut Browser) {
     page.open("long.html");
     page.click("th", "Calls");
-    page.value(&format!("{TABLE}.scrollTop = 26 * 100"));
-    page.until("location.hash == '#sort=calls.descending&row=100'");
-    page.open("long.html#sort=calls.descending&row=100");
+    page.value(&format!("{TABLE}.scrollTop = 26 * 101"));
+    page.until("location.hash == '#sort=calls.descending&row=101'");
+    page.open("long.html#sort=calls.descending&row=101");
     assert_eq!(top_row(page), "f199");
     page.click("th", "Calls");
     assert_eq!(top_row(page), "f0");
@@ -63,7 +64,10 @@ fn another_measure_starts_at_its_top(page: &mut Browser) {
 
 fn marks_and_absences_are_in_sight(page: &mut Browser) {
     page.open("long.html#function=f1");
-    assert_eq!(page.texts("#chosen-row .counts"), ["2+", "-"]);
+    assert_eq!(page.texts("#chosen-row .counts"), ["2,034,370+", "-"]);
+    let is_cut =
+        "(it => it.scrollWidth > it.clientWidth)(document.querySelector('#chosen-row .counts'))";
+    assert_eq!(page.value(is_cut), false);
     assert_eq!(page.texts_in_sight("#callers .place"), ["via tail call"]);
     page.resize(800, 500);
     page.open("long.html#function=nosuch");

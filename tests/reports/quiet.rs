@@ -82,6 +82,11 @@ fn a_stored_runs_notes_are_only_named_and_its_warnings_are_repeated() {
         "{again}"
     );
     assert!(printed(&scratch, "saved.json --notes").contains("note[counting-overhead]: seen"));
+    report["measures"] = json!({"allocations": {"unit": "count", "total": 5, "samples": 5}});
+    report["functions"][0]["measures"] = json!({"allocations": {"self": 5, "total": 5}});
+    scratch.write("heap.json", report.to_string());
+    let of_heap = printed(&scratch, "heap.json --notes --measure allocations");
+    assert!(!of_heap.contains("counting-overhead"), "{of_heap}");
     let said = scratch.sh("cargo-gprof report saved.json -o saved.txt").says("warning[inlined]");
     assert!(!said.stderr.contains("note[") && scratch.read("saved.txt").contains("note["));
 }

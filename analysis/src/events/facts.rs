@@ -19,6 +19,8 @@ pub struct Facts {
     pub command: Vec<String>,
     /// How the program came to be built.
     pub route: Route,
+    /// The folder that `--out` gave, where a bare `report` does not look.
+    pub out: Option<PathBuf>,
     /// The runtime that ran.
     pub runtime: Runtime,
     /// How the program ended; of several runs, the first that failed.

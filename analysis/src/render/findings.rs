@@ -15,8 +15,9 @@ pub fn render(findings: &[Finding], width: Option<usize>) -> String {
 /// Whether a finding is worth showing beside a measure.
 pub fn bears_on(finding: &Finding, measure: Measure) -> bool {
     match finding.code {
-        // Waits are not timed by the samples of CPU time, so doubts about those do not touch them.
-        Code::FewSamples | Code::BiasedSamples => !measure.is_off_cpu(),
+        // Waits and the heap do not come from the samples of CPU time.
+        Code::FewSamples | Code::BiasedSamples => !measure.is_off_cpu() && !measure.is_heap(),
+        Code::CountingOverhead => !measure.is_heap(),
         // Its advice is to look at these.
         Code::MostlyWaiting => !matches!(measure, Measure::Wait | Measure::Wall),
         _ => true,

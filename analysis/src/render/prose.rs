@@ -33,7 +33,7 @@ pub(crate) fn hanging(sentence: &str, Margins { first, rest, width }: Margins) -
         text += word;
         used += word.width();
     };
-    for phrase in words(&sentence, &['`']) {
+    for phrase in phrases(&sentence) {
         if rest + phrase.width() <= width {
             put(phrase, "", 0);
             continue;
@@ -43,6 +43,11 @@ pub(crate) fn hanging(sentence: &str, Margins { first, rest, width }: Margins) -
         }
     }
     text
+}
+
+/// The words of a sentence, of which a command is one.
+pub(super) fn phrases(sentence: &str) -> impl Iterator<Item = &str> {
+    words(sentence, &['`'])
 }
 
 /// Splits at the spaces that no pair of `quotes` encloses.

@@ -7,6 +7,7 @@ use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
 use super::names::{LONGEST, room_for, shortened};
+use super::prose::phrases;
 use super::style::{FAINT, PLAIN};
 use super::text::{elided, printable, tail, within};
 
@@ -291,7 +292,12 @@ pub fn wrapped(sentence: &str, style: Style, width: Option<usize>) -> String {
 pub(crate) fn broken(sentence: &str, width: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     let mut used = 0;
-    for word in printable(sentence).split(' ') {
+    let sentence = printable(sentence);
+    let words = phrases(&sentence).flat_map(|phrase| {
+        let is_too_long = phrase.width() > width;
+        phrase.split(move |character| is_too_long && character == ' ')
+    });
+    for word in words {
         match lines.last_mut() {
             Some(line) if used + 1 + word.width() <= width => {
                 line.extend([" ", word]);

@@ -56,13 +56,14 @@ impl Attach {
         // A broken manifest nearby has nothing to do with the process.
         let runs = caller.meanwhile(|| Runs::find(None, None).unwrap_or_else(|_| Runs::here()))?;
         let mut folder = caller.meanwhile(|| runs.create(self.out.as_deref()))??;
-        let (recording, facts) = process.record(self.duration, self.rate, || {
+        let (recording, mut facts) = process.record(self.duration, self.rate, || {
             let until = self.duration.map_or("until Ctrl-C".to_owned(), |it| format!("for {it:?}"));
             console::status(
                 "Recording",
                 format_args!("{} (pid {}) {until}", process.name, process.pid),
             );
         });
+        facts.out = self.out;
         // Only root may be able to read the process's files.
         let analysis = Analysis::of(&recording, &facts, Detail::Profile);
         caller.for_good()?;

@@ -43,7 +43,7 @@ pub fn present(
     let (format, profile) = (options.format()?, &profiles[0]);
     let destination = Destination::choose(options, format, &summary::program(profile), stream);
     let mut findings = findings.to_vec();
-    if profiles.len() == 1 {
+    if !format.holds_every_measure() {
         findings.retain(|finding| findings::bears_on(finding, profile.measure));
     }
     let mut old_notes = options.unsilenced(&findings);

@@ -30,7 +30,8 @@ pub fn record(
 ) -> Result<(Recording, Facts)> {
     let recorded =
         gprof_recorder::record(launch, &options.for_recorder(), streams, route, folder, tell);
-    let (recording, facts) = recorded.inspect_err(|_| folder::abandon(folder))?;
+    let (recording, mut facts) = recorded.inspect_err(|_| folder::abandon(folder))?;
+    facts.out = options.out.is_some().then(|| console::from_here(folder).to_owned());
     for (file, path) in facts.counted_by.iter().filter(|_| options.is_verbose) {
         console::status("Counted", format_args!("{file} {}", counting_path(*path)));
     }

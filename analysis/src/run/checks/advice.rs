@@ -101,6 +101,13 @@ impl Evidence<'_> {
         }
     }
 
+    /// The `report` that shows this run with `flags`.
+    pub(super) fn report_with(&self, flags: &[&str]) -> String {
+        let out = self.facts().and_then(|facts| facts.out.as_ref()).map(|it| it.to_string_lossy());
+        let start = ["cargo", "gprof", "report"].into_iter().chain(out.as_deref());
+        quoted(start.chain(flags.iter().copied()))
+    }
+
     /// How to get the recorder in place of the program's own runtime.
     pub(super) fn use_recorder(&self) -> String {
         let is_static = self.program().is_some_and(|program| program.is_static);

@@ -84,6 +84,11 @@ impl<'a> Evidence<'a> {
         &self.run.functions[function].name
     }
 
+    /// What tables call it.
+    pub fn title(&self, function: FunctionId) -> &'a str {
+        self.run.functions[function].alias.as_deref().unwrap_or(self.name(function))
+    }
+
     /// Each stack's innermost site outside the C library and its kin, with the stack's time.
     pub fn time_by_site(&self) -> impl Iterator<Item = (SiteId, f64)> {
         let is_wanted = |site: &SiteId| {

@@ -109,9 +109,11 @@ export function callsText(costs, func) {
 /**
  * Makes the column of calls in `panel` as wide as its longest count.
  * @param {HTMLElement} panel
- * @param {{calls: Count}[]} rows
+ * @param {{calls: Count, subject?: {callsPartial?: boolean}}[]} rows
  */
 export function fitCounts(panel, rows) {
   const digits = rows.reduce((most, row) => Math.max(most, row.calls?.length ?? 0), 4);
-  panel.style.setProperty("--digits", String(digits * 1.2));
+  // A plus sign is wider than a digit.
+  const mark = rows.some((row) => row.subject?.callsPartial) ? 1.5 : 0;
+  panel.style.setProperty("--digits", String(digits * 1.2 + mark));
 }

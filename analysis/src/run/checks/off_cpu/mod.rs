@@ -77,7 +77,7 @@ pub(super) fn mostly_waiting(evidence: &Evidence) -> Option<Finding> {
         true if facts.snapshot.is_some() => {
             "`cargo gprof snapshot --measure wait` shows where".to_owned()
         }
-        true => "`cargo gprof report --measure wait` shows where".to_owned(),
+        true => format!("{} shows where", evidence.report_with(&["--measure", "wait"])),
         false if evidence.is_from_gmon() => {
             format!("to see where with `--measure wait`, {}", evidence.use_recorder())
         }
@@ -171,7 +171,7 @@ impl Waiter {
             "{} waited for {:.2} s, most in {} ({kind})",
             printable(&label(&evidence.run.threads[self.thread])),
             self.seconds,
-            printable(evidence.name(function)),
+            printable(evidence.title(function)),
         )
     }
 }
