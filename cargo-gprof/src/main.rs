@@ -23,12 +23,8 @@ use cli::{Cli, Command};
 use failure::Result;
 
 fn main() -> ExitCode {
-    // glibc visits each block in its fast bins a second time, which slows reports on huge programs.
-    // SAFETY: takes no pointer, and no other thread is running.
     #[cfg(target_env = "gnu")]
-    unsafe {
-        libc::mallopt(libc::M_MXFAST, 0)
-    };
+    tune_malloc();
     gprof_recorder::survive_file_size_limit();
     let as_wrapper =
         build::cargo::wrappers::intercept().or_else(build::external::wrapper::intercept);
@@ -37,6 +33,19 @@ fn main() -> ExitCode {
         console::failure(&failure);
         failure.status
     }))
+}
+
+#[cfg(target_env = "gnu")]
+fn tune_malloc() {
+    use rustix::process::{Resource, getrlimit};
+    // SAFETY: takes no pointer, and no other thread is running.
+    let set = |option, value| unsafe { libc::mallopt(option, value) };
+    // glibc visits each block in its fast bins a second time, which slows reports on huge programs.
+    set(libc::M_MXFAST, 0);
+    // A thread's arena reserves 64 MB of addresses.
+    if getrlimit(Resource::As).current.is_some() {
+        set(libc::M_ARENA_MAX, 1);
+    }
 }
 
 /// Runs one subcommand and gives its exit status.
