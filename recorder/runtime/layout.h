@@ -107,6 +107,8 @@ struct control {
     u64 tick_nanoseconds;
     /* Between two samples, as asked for. */
     u64 interval_nanoseconds;
+    /* The same for a thread that has plenty of them; 0 if the rate is fixed. */
+    u64 slow_interval_nanoseconds;
     /* How many signals a precise clock may send before it is renewed; 0 if there are no such clocks. */
     u32 signals_for_a_clock;
     /* How many the command has. It has tried what they allow. */
@@ -521,6 +523,8 @@ struct sample {
     u64 user_nanoseconds, kernel_nanoseconds, recorder_nanoseconds;
     /* What samples the thread's user code. */
     u32 clock;
+    /* Whether that keeps the slow interval. */
+    u32 is_slowed;
     /* The start of the timed call that it falls in, or 0, and the reference of that call's log. */
     u64 call_start, call_log;
     u64 pc, sp, fp, lr;

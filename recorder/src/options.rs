@@ -12,6 +12,8 @@ use crate::error::{Error, Result};
 
 /// Samples for each second of a thread's CPU time.
 pub(crate) const DEFAULT_RATE: u32 = 1000;
+/// The same for a thread that has computed for long without sleeping.
+const SLOW_RATE: u32 = 400;
 
 /// What to record, and for how long.
 #[derive(Clone, Debug)]
@@ -37,6 +39,12 @@ pub struct Options {
 }
 
 impl Options {
+    /// `None` if the rate is fixed: by the user, or since only a part of the samples is wanted.
+    pub(crate) fn slow_rate(&self) -> Option<u32> {
+        let wants_a_part = self.delay.is_some() || self.latency.patterns().len() > 0;
+        (self.rate.is_none() && !wants_a_part).then_some(SLOW_RATE)
+    }
+
     /// How long after its start the program is stopped.
     pub(crate) fn lifetime(&self) -> Option<Duration> {
         self.duration.map(|duration| duration.saturating_add(self.delay.unwrap_or_default()))

@@ -57,6 +57,31 @@ fn an_ordinary_user_gets_the_precise_clock_at_the_rate_asked_for() {
 }
 
 #[test]
+fn a_thread_that_computes_for_long_gets_fewer_samples_which_weigh_more() {
+    let scratch = built("clocks");
+    let launcher = crate::support::repository("tests/cases/without-perf.c");
+    scratch.sh(&format!("gcc '{}' -o without-perf", launcher.display()));
+    for sandbox in ["", "./without-perf"] {
+        let record = |flags: &str, scenario: &str| {
+            scratch.sh(&format!("{sandbox} {RECORD} {flags} -- ./clocks {scenario}"));
+            whole_report(&scratch)
+        };
+        let slowed = record("", "long_halves");
+        assert_eq!(slowed.0["sample_rate_range"], serde_json::json!([400, 1000]), "{sandbox}");
+        slowed.assert_split("opening", "closing", 50.0);
+        let [rate, samples, seconds] =
+            ["sample_rate", "samples", "cpu_seconds"].map(|key| slowed.0[key].as_f64().unwrap());
+        assert_eq!(rate, (samples / seconds).round().clamp(400.0, 1000.0), "{sandbox}");
+        assert!(rate < 900.0, "{rate} {sandbox}");
+
+        for kept in [record("--rate 1000", "long_halves"), record("", "bursts")] {
+            assert_eq!(kept.0["sample_rate"], 1000, "{sandbox}");
+            assert_eq!(kept.0.get("sample_rate_range"), None, "{sandbox}");
+        }
+    }
+}
+
+#[test]
 fn both_halves_of_threads_shorter_than_an_interval_are_billed_alike() {
     let report = profile(&built("clocks"), "./clocks tiny_threads");
     report.assert_split("early", "late", 50.0);

@@ -1,6 +1,7 @@
 //! How far sampled times differ between runs of the same code.
 
 use crate::costs::Profile;
+use crate::events::Sampling;
 
 /// The probability that sampling alone pushes any one of the compared times up past its margin.
 const FALSE_ALARMS: f64 = 0.01;
@@ -9,7 +10,7 @@ const FALSE_ALARMS: f64 = 0.01;
 #[derive(Clone, Copy)]
 pub(super) struct Estimate {
     amount: f64,
-    /// What one of its samples stands for.
+    /// What one of its samples stands for, if all were alike.
     period: f64,
 }
 
@@ -18,8 +19,17 @@ impl Estimate {
     pub fn of(profile: &Profile, amount: f64, samples: u64) -> Self {
         let usual = profile.amount / profile.samples.max(1) as f64;
         // The kernel's time is sampled more coarsely than user code.
-        Self { amount, period: if samples > 0 { amount / samples as f64 } else { usual } }
+        let mean = if samples > 0 { amount / samples as f64 } else { usual };
+        let Sampling { rate, slow_rate, .. } = profile.sampling;
+        let periods = slow_rate.map(|slow| [rate, slow].map(|it| 1.0 / f64::from(it.max(1))));
+        Self { amount, period: periods.map_or(mean, |periods| mixed_period(mean, periods)) }
     }
+}
+
+/// Samples of a `short` and a `long` period vary more than as many of their `mean`. Gives the
+/// period at which equal samples vary as much: the sum of the squared weights over their sum.
+fn mixed_period(mean: f64, [short, long]: [f64; 2]) -> f64 {
+    (short + long - short * long / mean).max(mean)
 }
 
 /// The margin for the difference of two times, as one of `comparisons`.
@@ -51,6 +61,18 @@ mod tests {
     fn more_samples_narrow_the_margin() {
         assert!(is_noise((250, 0.004), (300, 0.004)));
         assert!(!is_noise((10_000, 0.0001), (12_000, 0.0001)));
+    }
+
+    #[test]
+    fn samples_of_two_rates_vary_by_their_squared_weights() {
+        let periods = [0.001, 0.0025];
+        for [quick, slow] in [[256.0, 0.0], [256.0, 100.0], [10.0, 5000.0], [0.0, 300.0]] {
+            let amount = quick * 0.001 + slow * 0.0025;
+            let variance = quick * 0.001 * 0.001 + slow * 0.0025 * 0.0025;
+            let period = mixed_period(amount / (quick + slow), periods);
+            assert!((amount * period / variance - 1.0).abs() < 1e-9, "{quick} and {slow}");
+        }
+        assert_eq!(mixed_period(0.004, periods), 0.004);
     }
 
     #[test]

@@ -115,6 +115,9 @@ pub struct Import {
 pub struct Sampling {
     /// Samples for each `unit`; 0 if unknown.
     pub rate: u32,
+    /// The lower rate that some threads had once they had plenty of samples.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slow_rate: Option<u32>,
     /// What every time counts. Firmware may use `cycles` or plain `samples`.
     pub unit: Unit,
     /// Where the time beneath a function comes from.
@@ -129,13 +132,21 @@ pub struct Sampling {
     pub counts_library_calls: bool,
 }
 
+impl Sampling {
+    /// The rate that `samples` in `seconds` were taken at, on average.
+    pub(crate) fn mean_rate(&self, samples: u64, seconds: f64) -> u32 {
+        let seen = (samples as f64 / seconds).round() as u32;
+        self.slow_rate.map_or(self.rate, |slow| seen.max(slow).min(self.rate))
+    }
+}
+
 /// What told the recorder when to sample user code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Clock {
-    /// A `perf_event` clock for each thread, at the rate that was asked for.
+    /// A `perf_event` clock for each thread.
     #[serde(rename = "perf_event")]
     Precise,
-    /// A wall-clock timer for each thread, kept to its CPU time, at the rate that was asked for.
+    /// A wall-clock timer for each thread, kept to its CPU time.
     #[serde(rename = "timer")]
     Timer,
     /// The kernel's tick.

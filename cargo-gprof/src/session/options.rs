@@ -24,7 +24,7 @@ pub struct RecordOptions {
     #[arg(long, value_parser = runtimes())]
     pub runtime: Option<Runtime>,
 
-    /// Samples for each second of a thread's CPU time, from 10 to 20000 [default: 1000]
+    /// Samples for each second of a thread's CPU time, from 10 to 20000 [default: 1000, and 400 once a thread has computed for long]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(10..=20_000))]
     pub rate: Option<u32>,
 

@@ -37,7 +37,7 @@ enum {
     REMOVE_ON_EXEC_BIT = 36,
 };
 
-/* 2√5/5, 3φ/5, 3√3/5 and 3√2/4, in millionths of the interval that was asked for. No fraction with
+/* 2√5/5, 3φ/5, 3√3/5 and 3√2/4, in millionths of the pace's interval. No fraction with
  * a small denominator is near one of them, so no round period stays in step with it. */
 static const u64 INTERVAL_FACTORS[] = {894427, 970820, 1039230, 1060660};
 
@@ -129,7 +129,7 @@ static void await_first_signal(struct clocks *clocks, u64 wait) {
 /* The limit on its signals keeps them from filling the queue while they are blocked. */
 static void renew_precise_clock(struct clocks *clocks) {
     u64 factor = INTERVAL_FACTORS[random_below(&clocks->random, sizeof INTERVAL_FACTORS / sizeof(u64))];
-    clocks->interval = control->interval_nanoseconds * factor / 1000000;
+    clocks->interval = clocks->pace.interval * factor / 1000000;
     clocks->first_due = 0;
     lock();
     u32 signals = first_thread->next ? control->signals_for_a_clock : SIGNALS_WHEN_ALONE;
@@ -159,7 +159,8 @@ void stop_tick(struct clocks *clocks) {
 void start_clocks(struct clocks *clocks) {
     clocks->event = NULL;
     clocks->timer.is_running = false;
-    clocks->interval = control->interval_nanoseconds;
+    start_pace(&clocks->pace);
+    clocks->interval = clocks->pace.interval;
     clocks->accounted_user = read_clock(CLOCK_THREAD_CPUTIME_ID);
     clocks->accounted_kernel = clocks->ticks_awake = 0;
     clocks->random = (ADD(control->clocks_started, 1) + read_clock(CLOCK_MONOTONIC)) * HASH_FACTOR;
@@ -190,7 +191,7 @@ struct weight weigh_event_signal(struct clocks *clocks, bool is_last) {
     u64 interval = clocks->interval;
     clocks->accounted_user += interval;
     clocks->ticks_of_silence = 0;
-    if (is_last) renew_precise_clock(clocks);
+    if (advance_pace(&clocks->pace) || is_last) renew_precise_clock(clocks);
     return (struct weight){interval, 0};
 }
 

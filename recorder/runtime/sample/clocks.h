@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../guard/guard.h"
+#include "pace.h"
 
 /* All times are nanoseconds of the thread's own CPU time. */
 struct timer {
@@ -20,6 +21,7 @@ struct clocks {
     struct timer timer;
     /* The mapping that keeps the `perf_event` alive, or NULL. */
     void *event;
+    struct pace pace;
     /* What each of the precise clock's samples stands for. */
     u64 interval;
     /* When the event first expires, and how long after it was set; the first is 0 once its signal has come. */

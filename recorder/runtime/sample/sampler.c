@@ -36,6 +36,7 @@ static int take_sample(struct thread *thread, struct position at, struct weight 
     KERNEL(prctl, PR_GET_NAME, sample->thread_name);
     sample->moment = read_clock(CLOCK_MONOTONIC);
     sample->clock = clock_of_user_code(&thread->sampling->clocks);
+    sample->is_slowed = is_slowed(&thread->sampling->clocks.pace);
     sample->user_nanoseconds = weight.user;
     sample->kernel_nanoseconds = weight.kernel;
     sample->recorder_nanoseconds = thread->sampling->overhead;
@@ -106,6 +107,7 @@ static u64 sample_if_due(struct thread *thread, struct position at, struct weigh
 static void on_clock(struct thread *thread, int code, const ucontext_t *context, u64 signal_return) {
     struct sampling *sampling = thread->sampling;
     u64 began = read_clock(CLOCK_MONOTONIC);
+    u64 pace = sampling->clocks.pace.interval;
     struct weight weight = code == SI_TIMER ? weigh_tick(&sampling->clocks)
                                             : weigh_event_signal(&sampling->clocks, code == POLL_HUP);
     if (sampling->clocks.timer.is_running) {
@@ -117,9 +119,10 @@ static void on_clock(struct thread *thread, int code, const ucontext_t *context,
         weight.user -= sampling->last_cost < weight.user / 2 ? sampling->last_cost : weight.user / 2;
         sampling->last_cost = 0;
     }
-    u64 cost = sample_if_due(thread, position_of(context), weight, began, code == POLL_HUP, signal_return);
+    bool was_renewed = code == POLL_HUP || pace != sampling->clocks.pace.interval;
+    u64 cost = sample_if_due(thread, position_of(context), weight, began, was_renewed, signal_return);
     /* A clock that was just renewed has not run in this handler. */
-    if (code != SI_TIMER && code != POLL_HUP) sampling->last_cost = cost;
+    if (code != SI_TIMER && !was_renewed) sampling->last_cost = cost;
     sampling->was_signalled_meanwhile = is_signal_pending();
 }
 

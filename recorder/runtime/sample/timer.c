@@ -81,8 +81,10 @@ struct weight weigh_timer_signal(struct clocks *clocks, u64 wall, u64 pc, bool f
     u64 grace = follows_call ? 0 : control->latency_nanoseconds + interval / 64;
     if (now + grace < timer->due) return (struct weight){0, 0};
     u64 time = interval * (1 + (now > timer->due ? (now - timer->due) / interval : 0));
+    if (advance_pace(&clocks->pace)) clocks->interval = clocks->pace.interval;
+    u64 next = clocks->interval;
     /* Each interval is drawn anew, so that no period of the program's stays in step with it. */
-    timer->due += time - interval / 4 + random_below(&clocks->random, interval / 2);
+    timer->due += time - interval + next - next / 4 + random_below(&clocks->random, next / 2);
     u64 kernel = follows_call ? time : take_fault_time(pc, time);
     return (struct weight){time - kernel, kernel};
 }

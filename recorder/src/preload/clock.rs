@@ -9,7 +9,7 @@ use rustix::process::{Resource, getrlimit};
 use rustix::time::{ClockId, clock_getres};
 
 use crate::code::machine::Target;
-use crate::options::DEFAULT_RATE;
+use crate::options::{DEFAULT_RATE, Options};
 use crate::process::sandbox;
 use crate::shared_memory::layout::Control;
 
@@ -23,6 +23,8 @@ const USUAL_TICK: Duration = Duration::from_millis(10);
 pub struct Clocks {
     /// The rate that was asked for.
     pub rate: u32,
+    /// That of a thread which has plenty of samples, unless the rate is fixed.
+    pub slow_rate: Option<u32>,
     pub tick: Duration,
     /// Proves that `perf_event` clocks can be had. While it is open, the kernel also keeps their
     /// machinery on, which the program's first one would otherwise wait milliseconds for.
@@ -33,13 +35,13 @@ pub struct Clocks {
 }
 
 impl Clocks {
-    pub fn choose(rate: Option<u32>, target: Target) -> Self {
-        let rate = rate.unwrap_or(DEFAULT_RATE);
+    pub fn choose(options: &Options, target: Target) -> Self {
         let seccomp_filters = sandbox::seccomp_filters();
         let may_ask = !target.is_emulated && signals_for_a_clock() >= FEWEST_SIGNALS;
         let event = may_ask.then(sandbox::open_perf_event).flatten();
         Self {
-            rate,
+            rate: options.rate.unwrap_or(DEFAULT_RATE),
+            slow_rate: options.slow_rate(),
             tick: tick(),
             has_timers: event.is_none() && has_fine_clocks(),
             event,
@@ -61,7 +63,9 @@ impl Clocks {
         control.wants_timers.store(self.has_timers.into(), Relaxed);
         control.signals_for_a_clock.store(signals as u32, Relaxed);
         control.seccomp_filters.store(self.seccomp_filters, Relaxed);
-        control.interval_nanoseconds.store(1_000_000_000 / u64::from(self.rate), Relaxed);
+        let interval = |rate| 1_000_000_000 / u64::from(rate);
+        control.interval_nanoseconds.store(interval(self.rate), Relaxed);
+        control.slow_interval_nanoseconds.store(self.slow_rate.map_or(0, interval), Relaxed);
         control.tick_nanoseconds.store(self.tick.as_nanos() as u64, Relaxed);
     }
 }

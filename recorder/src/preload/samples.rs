@@ -23,11 +23,19 @@ pub struct SampleReader {
     /// The time in user code that each clock has sampled.
     by_precise_clock: f64,
     by_tick: f64,
+    /// The rate that some thread has slowed to.
+    slow_rate: Option<u32>,
 }
 
 impl SampleReader {
     pub fn new(machine: Machine, clocks: Clocks) -> Self {
-        Self { unwinder: Unwinder::new(machine), clocks, by_precise_clock: 0.0, by_tick: 0.0 }
+        Self {
+            unwinder: Unwinder::new(machine),
+            clocks,
+            by_precise_clock: 0.0,
+            by_tick: 0.0,
+            slow_rate: None,
+        }
     }
 
     /// Adds what `sample` stands for to `tally`. The run began `now` seconds ago.
@@ -46,10 +54,13 @@ impl SampleReader {
             return tally.add_overhead(program, user + kernel);
         };
 
+        let is_slowed = is_precise && sample.is_slowed.load(Relaxed) != 0;
+        let slow_rate = self.clocks.slow_rate.filter(|_| is_slowed);
+        self.slow_rate = self.slow_rate.or(slow_rate);
         let thread = tally.thread(program, thread_of(sample));
         // All the ticks of a long system call come as one signal, and each saw this stack.
         let step = match clock {
-            SAMPLED_BY_TIMER => 1.0 / f64::from(self.clocks.rate),
+            SAMPLED_BY_TIMER => 1.0 / f64::from(slow_rate.unwrap_or(self.clocks.rate)),
             _ => self.clocks.tick.as_secs_f64(),
         };
         let samples = ((kernel / step).round() as u64).max(1);
@@ -77,6 +88,7 @@ impl SampleReader {
         let by_tick =
             (ticks / (ticks / f64::from(self.clocks.rate)).floor().max(1.0)).round() as u32;
         sampling.rate = if clock == Clock::Tick { by_tick } else { self.clocks.rate };
+        sampling.slow_rate = self.slow_rate.filter(|_| clock != Clock::Tick);
         sampling.clock = Some(clock);
     }
 }

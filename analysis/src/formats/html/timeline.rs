@@ -94,7 +94,8 @@ impl Timeline {
             any.time_range.as_ref().map_or(0, |time_range| slice_at(time_range.start)).min(last);
         let end = last.checked_add(1)?;
 
-        let sample_seconds = 1.0 / f64::from(any.sampling.rate.max(1));
+        let sample_seconds =
+            1.0 / f64::from(any.sampling.slow_rate.unwrap_or(any.sampling.rate).max(1));
         let least_slices = LEAST_SAMPLES_IN_COLUMN * sample_seconds / slice_seconds;
         let slices_in_column =
             least_slices.max(f64::from(end - first) / MOST_COLUMNS).ceil() as u32;

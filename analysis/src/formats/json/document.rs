@@ -38,6 +38,9 @@ pub struct Document {
     pub(super) samples: u64,
     #[serde(default)]
     pub(super) sample_rate: u32,
+    /// The lowest and the highest rate, where `sample_rate` is their mean.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) sample_rate_range: Option<[u32; 2]>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) clock: Option<Clock>,
     #[serde(default)]

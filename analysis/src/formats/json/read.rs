@@ -139,7 +139,8 @@ impl Document {
             resident_peak: self.peak_resident_bytes,
             view,
             sampling: Sampling {
-                rate: self.sample_rate,
+                rate: self.sample_rate_range.map_or(self.sample_rate, |[_, highest]| highest),
+                slow_rate: self.sample_rate_range.map(|[lowest, _]| lowest),
                 clock: self.clock,
                 unit: self.unit.clone(),
                 total_times: self.total_times,

@@ -71,7 +71,10 @@ impl Document {
             slower_than_seconds: profile.view.slow_calls().map(|class| class.least_seconds()),
             recorder_seconds: profile.sampling.recorder_seconds,
             samples: cpu.first().map_or(0, |cpu| cpu.samples),
-            sample_rate: profile.sampling.rate,
+            sample_rate: cpu.first().map_or(profile.sampling.rate, |cpu| {
+                cpu.sampling.mean_rate(cpu.samples, cpu.amount)
+            }),
+            sample_rate_range: profile.sampling.slow_rate.map(|slow| [slow, profile.sampling.rate]),
             clock: profile.sampling.clock,
             unit: profile.sampling.unit.clone(),
             total_times: profile.sampling.total_times,

@@ -96,7 +96,7 @@ impl Recorder {
             let _ = thread::Builder::new().spawn_scoped(scope, plan);
             let read = || library_calls.read(launched, &files);
             let _ = thread::Builder::new().spawn_scoped(scope, read);
-            let clocks = Clocks::choose(options.rate, target);
+            let clocks = Clocks::choose(options, target);
             if clocks.has_timers {
                 guards.prepare(program, control);
             }
