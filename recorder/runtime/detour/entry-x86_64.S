@@ -17,7 +17,6 @@
     \do rax, 56, \call
     \do rdi, 0, \call
 .endm
-#define SAVED_R11 64
 
 .macro store register, offset, call
     mov %\register, \offset(\call)
@@ -41,22 +40,17 @@ detour_entry:
     .cfi_offset %rbp, -16
     mov %rsp, %rbp
     .cfi_def_cfa_register %rbp
-    sub $DETOURED_BYTES + 8, %rsp
+    sub $DETOURED_BYTES + 16, %rsp
     and $-16, %rsp
     each_register store, %rsp
-    mov -8(%rbp), %rax
-    mov %rax, SAVED_R11(%rsp)
     mov %r11, DETOURED_DETOUR(%rsp)
     movq $0, DETOURED_HAS_RUN(%rsp)
     mov %rsp, %rdi
     call *DETOUR_HANDLER(%r11)
-    mov DETOURED_DETOUR(%rsp), %r11
-    mov DETOUR_ORIGINAL(%r11), %r11
-    mov %r11, -8(%rbp)
     each_register load, %rsp
-    mov SAVED_R11(%rsp), %r11
     cmpq $0, DETOURED_HAS_RUN(%rsp)
     je 1f
+    mov -8(%rbp), %r11
     mov DETOURED_RESULTS(%rsp), %rax
     mov DETOURED_RESULTS + 8(%rsp), %rdx
     .cfi_remember_state
@@ -65,11 +59,15 @@ detour_entry:
     .cfi_restore %rbp
     ret
     .cfi_restore_state
-1:  leave
+1:  mov DETOURED_DETOUR(%rsp), %r11
+    mov DETOUR_ORIGINAL(%r11), %r11
+    mov %r11, -16(%rbp)
+    mov -8(%rbp), %r11
+    leave
     .cfi_def_cfa %rsp, 8
     .cfi_restore %rbp
     /* In the red zone, which signals spare. */
-    jmp *-16(%rsp)
+    jmp *-24(%rsp)
     .cfi_endproc
     .size detour_entry, . - detour_entry
 

@@ -62,11 +62,12 @@ static u32 lengthened(u32 distance, i64 by) {
     return distance + by;
 }
 
-/* Traps fill the rest. A call that has moved still returns here, and must not get a site stub. */
+/* A call that has moved still returns here, and must not get a site stub. Traps fill the rest. */
 static void make_jump(u8 *jump, u64 from, u64 to, u32 room) {
     jump[0] = 0xe9;
     put_word(jump + 1, to - (from + JUMP_BYTES));
     for (u32 i = JUMP_BYTES; i < room; i++) jump[i] = 0xcc;
+    if (room >= ROOM_WITH_A_CALL) copy_bytes(jump + room - 4, "\xff\x54\x24\xf8", 4); /* call *-8(%rsp) */
 }
 
 static void make_visible(u64 address) {

@@ -5,9 +5,17 @@ use std::ops::Range;
 use iced_x86::{Code, Decoder, DecoderOptions, Instruction, Mnemonic, OpKind};
 
 use super::{Detour, WORD_PLACE};
+use crate::shared_memory::layout::ROOM_WITH_A_CALL;
 
 const JUMP: u8 = 0xe9;
 const JUMP_BYTES: usize = 5;
+/// These two take their operand from a distance that follows.
+const PUSH_FROM: [u8; 2] = [0xff, 0x35];
+const JUMP_THROUGH: [u8; 2] = [0xff, 0x25];
+/// `lea 8(%rsp), %rsp`, which leaves the word in the red zone.
+const DROP_WORD: [u8; 5] = [0x48, 0x8d, 0x64, 0x24, 0x08];
+/// `call 1f; int3; 1:`
+const CALL_ONWARD: [u8; 6] = [0xe8, 1, 0, 0, 0, 0xcc];
 
 /// `code` starts with the function, and may go on past its end. The jump goes at `place`.
 pub fn detour(function: &Range<u64>, code: &[u8], place: u64) -> Option<Detour> {
@@ -27,13 +35,16 @@ pub fn detour(function: &Range<u64>, code: &[u8], place: u64) -> Option<Detour> 
         let bytes = from(it.ip())?.get(..it.len())?;
         detour.replaced.extend(bytes);
         has_call |= it.mnemonic() == Mnemonic::Call;
-        let displacement = instructions.get_constant_offsets(&it).displacement_offset();
-        add_moved(&mut detour, &it, bytes, displacement)?;
+        if has_call {
+            add_call(&mut detour, &it)?;
+        } else {
+            let displacement = instructions.get_constant_offsets(&it).displacement_offset();
+            add_moved(&mut detour, &it, bytes, displacement)?;
+        }
     }
     let resumption = detour.resumption();
-    add_branch(&mut detour, &[JUMP], resumption);
-    if has_call {
-        detour.keep_word(resumption);
+    if !has_call {
+        add_branch(&mut detour, &[JUMP], resumption);
     }
 
     let overwritten = detour.address + 1..resumption;
@@ -46,34 +57,57 @@ fn is_direct(branch: &Instruction) -> bool {
     branch.op0_kind() == OpKind::NearBranch64
 }
 
-/// A call becomes a push and a jump, so that it returns into the function, which has unwind rules.
-/// It is long enough to be the last that moves.
+/// A call must return into the function, which has unwind rules. It is long enough to be the last
+/// that moves.
+///
+/// A processor predicts returns by pairing them with calls. After a mere push and jump, it would
+/// mispredict the return of every frame on the stack.
+fn add_call(detour: &mut Detour, call: &Instruction) -> Option<()> {
+    let slot = call.is_ip_rel_memory_operand().then(|| call.ip_rel_memory_address());
+    let callee = slot.or(is_direct(call).then(|| call.near_branch64()))?;
+    let resumption = detour.resumption();
+    if detour.replaced.len() < ROOM_WITH_A_CALL {
+        detour.moved.extend(CALL_ONWARD.iter().chain(&DROP_WORD));
+        push_word(detour);
+        add_branch(detour, if slot.is_some() { &JUMP_THROUGH } else { &[JUMP] }, callee);
+        detour.keep_word(resumption);
+        return Some(());
+    }
+    match slot {
+        Some(slot) => add_branch(detour, &PUSH_FROM, slot),
+        None => push_word(detour),
+    }
+    detour.moved.extend(DROP_WORD);
+    add_branch(detour, &[JUMP], resumption - (ROOM_WITH_A_CALL - JUMP_BYTES) as u64);
+    if slot.is_none() {
+        detour.keep_word(callee);
+    }
+    Some(())
+}
+
+/// Pushes the address that the moved code will end with.
+fn push_word(detour: &mut Detour) {
+    detour.moved.extend(PUSH_FROM);
+    let distance = WORD_PLACE - (detour.moved.len() + size_of::<u32>());
+    detour.moved.extend((distance as u32).to_le_bytes());
+}
+
 fn add_moved(
     detour: &mut Detour,
     it: &Instruction,
     bytes: &[u8],
     displacement: usize,
 ) -> Option<()> {
-    let is_relative = it.is_ip_rel_memory_operand();
-    if it.mnemonic() == Mnemonic::Call {
-        // push word(%rip)
-        detour.moved.extend([0xff, 0x35]);
-        let distance = WORD_PLACE - (detour.moved.len() + size_of::<u32>());
-        detour.moved.extend((distance as u32).to_le_bytes());
-    }
     match (it.mnemonic(), is_direct(it)) {
-        (Mnemonic::Jmp | Mnemonic::Call, true) => add_branch(detour, &[JUMP], it.near_branch64()),
-        (Mnemonic::Call, false) if is_relative => {
-            add_branch(detour, &[0xff, 0x25], it.ip_rel_memory_address());
-        }
-        (Mnemonic::Call | Mnemonic::Syscall, false) => return None,
+        (Mnemonic::Jmp, true) => add_branch(detour, &[JUMP], it.near_branch64()),
+        (Mnemonic::Syscall, _) => return None,
         (_, true) => match *bytes {
             [.., 0x0f, opcode @ 0x80..=0x8f, _, _, _, _] | [.., opcode @ 0x70..=0x7f, _] => {
                 add_branch(detour, &[0x0f, 0x80 | opcode & 0x0f], it.near_branch64());
             }
             _ => return None,
         },
-        (_, false) if is_relative => {
+        (_, false) if it.is_ip_rel_memory_operand() => {
             let after = bytes.get(displacement + size_of::<u32>()..)?;
             // The distance counts from the end of the instruction.
             let target = it.ip_rel_memory_address().wrapping_sub(after.len() as u64);
@@ -116,15 +150,26 @@ mod tests {
 
     #[test]
     fn moved_instructions_refer_to_what_they_did() {
-        use Mnemonic::{Cmp, Je, Jmp, Push, Test};
+        use Mnemonic::{Cmp, Je, Jmp, Test};
         let short_branch = [0x48, 0x85, 0xff, 0x74, 0x20, 0xc3];
         assert_eq!(moved(&short_branch), [(Test, 0), (Je, START + 0x25), (Jmp, START + 5)]);
         let variable_and_immediate = [0x74, 0x20, 0x80, 0x3d, 0, 1, 0, 0, 7, 0xc3];
         let expected = [(Je, START + 0x22), (Cmp, START + 0x109), (Jmp, START + 9)];
         assert_eq!(moved(&variable_and_immediate), expected);
-        let call = [0x50, 0xe8, 0, 1, 0, 0, 0xc3];
-        let expected = [(Push, 0), (Push, START + WORD_PLACE as u64), (Jmp, START + 0x106)];
-        assert_eq!(moved(&call)[..3], expected);
+    }
+
+    #[test]
+    fn a_moved_call_is_made_from_the_function_if_there_is_room() {
+        use Mnemonic::{Jmp, Lea, Push};
+        let word = START + WORD_PLACE as u64;
+        let direct = [0x55, 0x48, 0x89, 0xe5, 0xe8, 0, 1, 0, 0, 0xc3];
+        assert_eq!(moved(&direct)[2..5], [(Push, word), (Lea, 8), (Jmp, START + 5)]);
+        let callee = (START + 0x109).to_le_bytes();
+        assert_eq!(detour_of(&direct, &[]).unwrap().moved[WORD_PLACE..], callee);
+        let indirect = [0x55, 0x48, 0x89, 0xe5, 0xff, 0x15, 0, 1, 0, 0, 0xc3];
+        assert_eq!(moved(&indirect)[2..], [(Push, START + 0x10a), (Lea, 8), (Jmp, START + 6)]);
+        let cramped = [0x50, 0xe8, 0, 1, 0, 0, 0xc3];
+        assert_eq!(moved(&cramped)[3..6], [(Lea, 8), (Push, word), (Jmp, START + 0x106)]);
     }
 
     #[test]
