@@ -156,7 +156,7 @@ static inline receipt issue_receipt(u64 bytes, u64 hash, const struct registers 
     return site ? bytes << SITE_BITS | site : 0;
 }
 
-static inline void count_allocation(u64 address, receipt new) {
+INLINE void count_allocation(u64 address, receipt new) {
     struct heap_ledger *ledger = own->ledger;
     struct heap_site *shared = sites[site_of(new)].shared;
     shared->allocations++;
@@ -186,7 +186,7 @@ static __attribute__((noinline)) void discount_pool(u64 block) {
     __atomic_store_n(&ledger->recent_peak, live_bytes, __ATOMIC_RELAXED);
 }
 
-static bool add_block(void *block, u64 bytes, u64 hash, const struct registers *stack) {
+INLINE bool add_block(void *block, u64 bytes, u64 hash, const struct registers *stack) {
     receipt new = issue_receipt(bytes, hash, stack);
     if (!new || !file_receipt(block, new)) return false;
     if (range_count && (u64)block - ranges->start < ranges[range_count - 1].end - ranges->start)
@@ -197,7 +197,7 @@ static bool add_block(void *block, u64 bytes, u64 hash, const struct registers *
 
 void note_exchange(receipt old, void *block, u64 bytes, const struct registers *stack) {
     bool is_wanted = block && !process.paused;
-    u64 hash = is_wanted ? hash_known_stack(stack) : 0;
+    u64 hash = is_wanted ? guess_stack_hash(stack) : 0;
     lock_heap();
     hand_in(old);
     if (is_wanted && !add_block(block, bytes, hash, stack)) ADD(control->dropped_allocations, 1);

@@ -6,6 +6,9 @@
 
 #include "../core/core.h"
 
+#define LIKELY(condition) __builtin_expect(condition, true)
+#define INLINE static inline __attribute__((always_inline))
+
 #pragma GCC visibility push(hidden)
 
 /* map.c */
@@ -119,7 +122,7 @@ struct registers {
 };
 
 /* They describe a stack until the function that asks for them returns. */
-static inline __attribute__((always_inline)) struct registers registers_here(void) {
+INLINE struct registers registers_here(void) {
     struct registers here = {.fp = (u64)__builtin_frame_address(0)};
 #if defined(__x86_64__)
     __asm__ volatile("mov %%rsp, %1; lea 0(%%rip), %0" : "=r"(here.pc), "=r"(here.sp) : "r"(here.fp));
@@ -132,6 +135,9 @@ static inline __attribute__((always_inline)) struct registers registers_here(voi
 /* Of a million stacks, two get the same in one run out of 30 million. Gives 0 if there is a
  * rule to read first, which takes more stack than the program may have. */
 u64 hash_known_stack(const struct registers *start);
+/* Faster. It gives the same, or else the hash of no stack, and should then be doubted. */
+u64 guess_stack_hash(const struct registers *start);
+void doubt_guess(const struct registers *start);
 
 /* The rest want the process's lock. */
 
@@ -159,6 +165,8 @@ struct site {
     u64 live;
     u64 address;
     u32 caller, module;
+    /* What the allocation after this site's last one had to read. They are only ever prefetched. */
+    const void *next_reads[4];
 };
 
 /* By number, from 1. */
@@ -167,9 +175,9 @@ extern u64 site_count;
 /* NULL if there is no memory. In a forked child, it starts with the sites of inherited blocks.
  * `allocator` is the address of the `malloc` that ours calls. Wants the process's lock too. */
 struct heap_ledger *open_ledger(u64 allocator);
-/* The number of this thread's site for a stack, whose `hash` may be 0 for unknown. 0 if there is no
- * memory. */
-u32 site_for(struct heap_ledger *ledger, u64 hash, const struct registers *stack);
+/* The number of this thread's site for a stack, given what `guess_stack_hash` made of it, or 0. It
+ * gives 0 if there is no memory. */
+u32 site_for(struct heap_ledger *ledger, u64 guess, const struct registers *stack);
 
 /* ranges.c. These want the heap's lock. */
 
@@ -241,7 +249,7 @@ static inline bool begin_allocating(void) {
     return true;
 }
 
-static inline __attribute__((always_inline)) void *end_allocating(receipt old, void *block, u64 bytes) {
+INLINE void *end_allocating(receipt old, void *block, u64 bytes) {
     struct registers here = registers_here();
     note_exchange(old, block, bytes, &here);
     is_allocating = false;

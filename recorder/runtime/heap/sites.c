@@ -29,6 +29,9 @@ static THREAD_LOCAL u32 this_thread_number;
 /* A forked child has another. */
 static THREAD_LOCAL const struct heap_ledger *this_threads_ledger;
 
+/* The site of this thread's last allocation, or 0. */
+static THREAD_LOCAL u32 previous_site;
+
 static void name_thread(struct heap_ledger *ledger) {
     if (this_thread_number <= HEAP_THREADS)
         KERNEL(prctl, PR_GET_NAME, ledger->threads[this_thread_number - 1].name);
@@ -188,14 +191,35 @@ static void search_locked(void *argument) {
     if (!search->site) search->site = find_site(ledger, hash, search->stack);
 }
 
-static __attribute__((noinline)) u32 search_for(struct heap_ledger *ledger, u64 hash, const struct registers *stack) {
-    struct search search = {ledger, hash, stack, 0};
+/* NULL, or an entry that may be empty. */
+INLINE const struct map_entry *stack_entry(const struct heap_ledger *ledger, u64 hash) {
+    bool is_current = hash && this_threads_ledger == ledger && unloads_seen == modules_unloaded;
+    return LIKELY(is_current) ? map_find(by_stack, key_of(hash)) : NULL;
+}
+
+static __attribute__((noinline)) u32 search_for(struct heap_ledger *ledger, const struct registers *stack) {
+    doubt_guess(stack);
+    struct search search = {ledger, hash_known_stack(stack), stack, 0};
+    const struct map_entry *entry = stack_entry(ledger, search.hash);
+    if (entry && entry->value) return entry->value;
     run_locked(search_locked, &search);
     return search.site;
 }
 
-u32 site_for(struct heap_ledger *ledger, u64 hash, const struct registers *stack) {
-    bool is_current = hash && this_threads_ledger == ledger && unloads_seen == modules_unloaded;
-    u32 site = is_current ? map_find(by_stack, key_of(hash))->value : 0;
-    return site ? site : search_for(ledger, hash, stack);
+/* The way from a hash to its sums is three cache misses, one after another. But programs repeat
+ * themselves, so the next allocation will likely be where it was the last time. */
+INLINE void look_ahead(u32 number, const struct map_entry *entry) {
+    struct site *site = &sites[number];
+    const void **reads = sites[previous_site].next_reads;
+    reads[0] = entry, reads[1] = site, reads[2] = &site->shared->allocations, reads[3] = &site->shared->peak_seen;
+    previous_site = number;
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++) __builtin_prefetch(site->next_reads[i]);
+}
+
+u32 site_for(struct heap_ledger *ledger, u64 guess, const struct registers *stack) {
+    const struct map_entry *entry = stack_entry(ledger, guess);
+    if (!LIKELY(entry && entry->value)) return search_for(ledger, stack);
+    look_ahead(entry->value, entry);
+    return entry->value;
 }

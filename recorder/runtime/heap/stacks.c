@@ -1,5 +1,7 @@
-/* Walks the stack of an allocation. Each return address has its rule read once, and most rules say
- * "follow the frame pointer", for which there is a loop of a few instructions. */
+/* Walks the stack of an allocation. Each return address has its rule read once.
+ *
+ * A stack's hash is of its return addresses, each with the way in which it was reached. So a walk may
+ * guess at the rules: if that gives the hash of a known stack, then every guess was right. */
 #include <ucontext.h>
 
 #include "heap.h"
@@ -13,8 +15,6 @@
 /* A frame record may lie anywhere in its frame, so it does not tell where that ends. */
 #define RECORDS_LOSE_SP true
 #endif
-#define LIKELY(condition) __builtin_expect(condition, true)
-#define INLINE static inline __attribute__((always_inline))
 
 /* Only a damaged stack, which might go round in a circle, has more. */
 enum { MOST_SIGNAL_FRAMES = 64 };
@@ -34,20 +34,37 @@ INLINE u64 *brief_place(u64 return_address) {
     return (u64 *)((char *)briefs + (return_address & (sizeof briefs - sizeof *briefs)));
 }
 
-static void note_brief(u64 return_address, union rule rule) {
+/* 0 for a frame record, and for a rule that is not usual. */
+INLINE u64 brief_of(union rule rule) {
     bool is_usual = rule.kind == RULE_FROM_SP && rule.return_address == -1 && !RECORDS_LOSE_SP &&
                     0 < rule.end && rule.end < 1 << END_BITS && 0 <= -rule.fp && -rule.fp <= rule.end &&
                     -rule.fp < 1 << (64 - FP_SHIFT);
-    u64 brief = is_usual ? (u64)rule.end << END_SHIFT | (u64)-rule.fp << FP_SHIFT : 0;
-    if (rule.kind == RULE_ROOT) brief = BRIEF_ROOT;
+    return is_usual ? (u64)rule.end << END_SHIFT | (u64)-rule.fp << FP_SHIFT : 0;
+}
+
+static void note_brief(u64 return_address, union rule rule) {
+    u64 brief = rule.kind == RULE_ROOT ? BRIEF_ROOT : brief_of(rule);
     if ((brief || rule.kind == RULE_FRAME_RECORD) && !(return_address >> END_SHIFT))
         __atomic_store_n(brief_place(return_address), return_address | brief, __ATOMIC_RELAXED);
+}
+
+INLINE u64 frame_words(u64 brief) {
+    return (brief >> END_SHIFT) % (1 << END_BITS);
+}
+
+/* A way is one of these, or else the words of a frame with a usual rule. */
+enum { BY_RECORD, BY_OTHER_RULE = 1 << END_BITS };
+
+INLINE u64 mix_frame(u64 hash, u64 return_address, u64 way) {
+    return mix(hash, return_address ^ way << END_SHIFT);
 }
 
 struct walk {
     struct registers at;
     /* Memory that is known to be there. */
     u64 readable, readable_bytes;
+    /* That of the last step. */
+    u64 way;
     int signal_frames;
     bool is_sp_lost;
     /* Without the process's lock, a walk ends at the first rule that is yet to be read. */
@@ -95,7 +112,7 @@ INLINE struct walk start_walk(const struct registers *start, bool has_lock) {
     u64 sp = start->sp;
     bool is_own = thread && thread->stack_bottom <= sp && sp < thread->stack_top;
     u64 end = is_own ? thread->stack_top & -8ull : (sp | (PAGE_BYTES - 1)) + 1;
-    return (struct walk){*start, sp, end - sp, 0, false, has_lock, false};
+    return (struct walk){*start, sp, end - sp, BY_RECORD, 0, false, has_lock, false};
 }
 
 /* 0 if it is not there. Off the thread's own stack, each page costs a system call. */
@@ -129,6 +146,7 @@ INLINE bool step(struct walk *walk) {
     u64 end, fp = at->fp;
     if (walk->is_sp_lost && rule.kind == RULE_FROM_SP) rule.kind = RULE_FRAME_RECORD;
     walk->is_sp_lost = RECORDS_LOSE_SP && rule.kind == RULE_FRAME_RECORD;
+    walk->way = rule.kind == RULE_FRAME_RECORD ? BY_RECORD : frame_words(brief_of(rule)) ?: BY_OTHER_RULE;
     if (LIKELY(rule.kind == RULE_FRAME_RECORD) || rule.kind == RULE_REALIGNED) {
         end = rule.kind == RULE_REALIGNED ? word_at(walk, fp + 8 * rule.end) : fp + 16;
         at->fp = word_at(walk, fp);
@@ -149,43 +167,93 @@ INLINE bool step(struct walk *walk) {
     return goes_up && at->pc;
 }
 
-/* What `step` does, for as long as frames have briefs and lie in memory that is known to be there. */
+/* What `step` does, if the frame has a brief and ends by `limit`. Past the root, the pc is 0. */
+INLINE bool step_briefly(struct registers *at, u64 limit, u64 *way) {
+    u64 brief = __atomic_load_n(brief_place(at->pc), __ATOMIC_RELAXED) ^ at->pc;
+    if (LIKELY(!brief)) {
+        if (!LIKELY(at->sp <= at->fp && at->fp <= limit - 16)) return false;
+        const u64 *record = (const u64 *)at->fp;
+        *at = (struct registers){record[1] & ADDRESS_MASK, (u64)(record + 2), record[0]};
+        *way = BY_RECORD;
+        return true;
+    }
+    if (brief == BRIEF_ROOT) at->pc = 0;
+    const u64 *end = (const u64 *)at->sp + (*way = frame_words(brief));
+    if (brief << (64 - END_SHIFT) || !*way || (u64)end > limit) return false;
+    *at = (struct registers){end[-1], (u64)end, brief >> FP_SHIFT ? *(end - (brief >> FP_SHIFT)) : at->fp};
+    return true;
+}
+
 INLINE u64 hash_usual_frames(struct walk *walk, u64 hash) {
     struct registers at = walk->at;
     if (at.sp < walk->readable) return hash;
     u64 limit = walk->readable + walk->readable_bytes;
-    for (;;) {
-        u64 brief = __atomic_load_n(brief_place(at.pc), __ATOMIC_RELAXED) ^ at.pc;
-        if (!brief) {
-            if (at.fp < at.sp || at.fp > limit - 16) break;
-            const u64 *record;
-            do {
-                record = (const u64 *)at.fp;
-                at.fp = record[0];
-                at.pc = record[1] & ADDRESS_MASK;
-                hash = mix(hash, at.pc);
-            } while (LIKELY(at.fp > (u64)record) && LIKELY(at.fp <= limit - 16) &&
-                     LIKELY(__atomic_load_n(brief_place(at.pc), __ATOMIC_RELAXED) == at.pc));
-            at.sp = (u64)(record + 2);
-            walk->is_sp_lost = RECORDS_LOSE_SP;
-        } else if (brief == BRIEF_ROOT) {
-            at.pc = 0;
-            break;
-        } else {
-            const u64 *end = (const u64 *)at.sp + (brief >> END_SHIFT) % (1 << END_BITS);
-            if (brief << (64 - END_SHIFT) || (u64)end > limit || (u64)end == at.sp) break;
-            u64 fp = brief >> FP_SHIFT ? *(end - (brief >> FP_SHIFT)) : at.fp;
-            at = (struct registers){end[-1], (u64)end, fp};
-            hash = mix(hash, at.pc);
-        }
-    }
+    for (u64 way; step_briefly(&at, limit, &way);) hash = mix_frame(hash, at.pc, way);
+    if (at.sp != walk->at.sp) walk->is_sp_lost = RECORDS_LOSE_SP;
     walk->at = at;
     return hash;
 }
 
 static __attribute__((noinline)) u64 hash_other_frames(struct walk *walk, u64 hash) {
-    while (walk->at.pc && step(walk)) hash = hash_usual_frames(walk, mix(hash, walk->at.pc));
+    while (walk->at.pc && step(walk)) hash = hash_usual_frames(walk, mix_frame(hash, walk->at.pc, walk->way));
     return hash;
+}
+
+enum {
+    /* These innermost ones are not guessed at, since one may be `operator new` or `strdup`. */
+    CHECKED_FRAMES = 3,
+    MOST_ROOT_FRAMES = 7,
+    /* After a wrong guess, so many walks do without. */
+    CAREFUL_WALKS = 16,
+};
+
+/* How this thread's stacks end: with a last frame record, and then the C library's frames. */
+static THREAD_LOCAL struct root {
+    u64 stack_bottom, record;
+    /* Ends with a 0. */
+    unsigned short frame_words[MOST_ROOT_FRAMES + 1];
+} root;
+static THREAD_LOCAL u32 careful_walks;
+
+u64 guess_stack_hash(const struct registers *start) {
+    if (!LIKELY(!careful_walks)) return careful_walks--, hash_known_stack(start);
+    struct registers at = *start;
+    u64 hash = 0, last = root.record, way;
+    if (at.sp < root.stack_bottom) return 0;
+#pragma GCC unroll 3
+    for (int i = 0; i < CHECKED_FRAMES; i++) {
+        if (at.sp > last || !step_briefly(&at, last + 16, &way)) break;
+        hash = mix_frame(hash, at.pc, way);
+    }
+    while (at.sp <= at.fp && at.fp <= last) {
+        const u64 *record = (const u64 *)at.fp;
+        at = (struct registers){record[1] & ADDRESS_MASK, (u64)(record + 2), record[0]};
+        hash = mix_frame(hash, at.pc, BY_RECORD);
+    }
+    if (at.sp != last + 16) return 0;
+    const u64 *end = (const u64 *)last + 2;
+    for (const unsigned short *words = root.frame_words; *words; words++) {
+        end += *words;
+        hash = mix_frame(hash, end[-1], *words);
+    }
+    return hash;
+}
+
+void doubt_guess(const struct registers *start) {
+    if (careful_walks) return;
+    careful_walks = CAREFUL_WALKS;
+    const struct thread *thread = this_thread;
+    struct registers at = *start;
+    if (!thread || at.sp < thread->stack_bottom || at.sp >= thread->stack_top) return;
+    struct root found = {.stack_bottom = thread->stack_bottom};
+    u64 count = 0;
+    for (u64 way; step_briefly(&at, thread->stack_top & -8ull, &way);) {
+        if (way == BY_RECORD) found.record = at.sp - 16, count = 0;
+        else if (count++ < MOST_ROOT_FRAMES) found.frame_words[count - 1] = way;
+    }
+    if (at.pc || count > MOST_ROOT_FRAMES) return;
+    found.frame_words[count] = 0;
+    root = found;
 }
 
 u64 hash_known_stack(const struct registers *start) {
