@@ -37,6 +37,18 @@ fn a_program_needs_neither_frame_pointers_nor_pg() {
 }
 
 #[test]
+fn a_frame_without_a_record_does_not_hide_its_caller() {
+    let scratch = built("gcc", "stacks.c");
+    scratch.sh("gcc -O1 -g -fomit-frame-pointer -DFRAMELESS -c guesses.c -o frameless.o");
+    scratch.sh(&format!("gcc {FLAGS} guesses.c frameless.o -o app"));
+    Heap::of(&scratch, "./app").has(&[
+        ("_start;main;call;usual", [10_000, 100_000, 10, 0]),
+        ("_start;main;call;frameless", [200, 2000, 0, 0]),
+        ("_start;main;call;skipped;frameless", [100, 1000, 0, 0]),
+    ]);
+}
+
+#[test]
 fn recursion_keeps_its_figures_and_its_root_in_few_stacks() {
     let heap = Heap::of(&built("gcc", "stacks.c"), "./app recursive");
     let nodes = (1 << 16) - 1;
