@@ -1,13 +1,14 @@
 //! A run folder's copy of the program. Runs of one build share it through hard links, so it lasts
 //! as long as the last of them, and each folder can still be moved or deleted by itself.
 
-use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::file;
 use crate::symbols::Binary;
+
+const COMPARED_BYTES: usize = 1 << 16;
 
 /// What is to be copied.
 pub(super) struct ProgramCopy<'a> {
@@ -33,13 +34,21 @@ impl<'a> ProgramCopy<'a> {
         let is_alike = |it: fs::Metadata| {
             (it.uid(), it.mode(), it.len()) == (new.uid(), new.mode(), self.bytes.len() as u64)
         };
-        let mut equal = earlier.filter(|copy| {
-            fs::symlink_metadata(copy).is_ok_and(is_alike)
-                && file::map(copy).is_ok_and(|bytes| *bytes == *self.bytes)
-        });
+        let mut equal = earlier
+            .filter(|copy| fs::symlink_metadata(copy).is_ok_and(is_alike) && self.is_in(copy));
         if equal.any(|copy| fs::hard_link(copy, path).is_ok()) {
             return Ok(());
         }
         create()?.write_all(self.bytes)
+    }
+
+    /// Reads it piece by piece, since a mapping would add all of it to our peak memory.
+    fn is_in(&self, copy: &Path) -> bool {
+        let Ok(mut file) = File::open(copy) else { return false };
+        let mut buffer = vec![0; COMPARED_BYTES];
+        self.bytes.chunks(COMPARED_BYTES).all(|expected| {
+            let found = &mut buffer[..expected.len()];
+            file.read_exact(found).is_ok() && found == expected
+        })
     }
 }
