@@ -60,5 +60,6 @@ pub mod measure;
 pub mod render;
 pub mod run;
 pub mod symbols;
+pub mod system_folders;
 
 pub use file::error::{Error, Fault};

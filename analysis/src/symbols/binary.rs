@@ -16,10 +16,9 @@ use super::table::{self, Symbol, SymbolTable};
 use crate::file;
 use crate::file::error::{Fault, Result};
 use crate::file::layout::Layout;
+use crate::system_folders::{is_system_file, is_system_library};
 
 const LONGEST_PROLOGUE: u64 = 512;
-const SYSTEM_FOLDERS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
-const SYSTEM_PROGRAMS: [&str; 5] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/libexec"];
 
 /// An ELF file with its symbols.
 #[derive(Debug)]
@@ -109,14 +108,12 @@ impl Binary {
 
     /// Whether it came with the operating system, so that the user does not build it.
     pub(crate) fn is_systems(&self) -> bool {
-        let is_installed = SYSTEM_FOLDERS.iter().any(|folder| self.path.starts_with(folder));
-        is_installed && !self.instrumentation.compiled
+        is_system_library(&self.path) && !self.instrumentation.compiled
     }
 
     /// Whether it is a program or a library of the operating system's.
     pub(crate) fn is_installed(&self) -> bool {
-        let is_program = SYSTEM_PROGRAMS.iter().any(|folder| self.path.starts_with(folder));
-        self.is_systems() || (is_program && !self.instrumentation.compiled)
+        is_system_file(&self.path) && !self.instrumentation.compiled
     }
 
     /// Whose its code is, where no source says otherwise.

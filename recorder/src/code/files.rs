@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use gprof_analysis::events::{Address, Module};
+use gprof_analysis::system_folders::is_system_file;
 use rustc_hash::FxHashMap;
 
 pub use super::code_file::CodeFile;
@@ -41,27 +42,11 @@ const MOST_HELD_OPEN: usize = 700;
 const LARGEST_LIBRARY_COPIED: u64 = 128 << 20;
 const LARGEST_PROGRAM_COPIED: u64 = 16 << 20;
 const MOST_BYTES_COPIED: u64 = 512 << 20;
-/// Package managers replace files, and never write over them.
-const SYSTEM_FOLDERS: [&str; 9] = [
-    "/lib",
-    "/lib64",
-    "/usr/lib",
-    "/usr/lib64",
-    "/usr/libexec",
-    "/bin",
-    "/sbin",
-    "/usr/bin",
-    "/usr/sbin",
-];
-
-fn is_systems(path: &Path) -> bool {
-    SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
-}
 
 impl CodeFile {
     /// Whether it came with the operating system.
     pub fn is_systems(&self) -> bool {
-        is_systems(&self.path)
+        is_system_file(&self.path)
     }
 
     pub fn module(&self) -> Module {
@@ -223,7 +208,8 @@ impl Files {
         let hold = file.filter(|_| self.held_open < MOST_HELD_OPEN).map_or(Hold::Nothing, |file| {
             self.held_open += 1;
             let bytes = file.metadata().map_or(u64::MAX, |metadata| metadata.len());
-            if is_systems(&path)
+            // Package managers replace files, and never write over them.
+            if is_system_file(&path)
                 || bytes > largest_copied.min(MOST_BYTES_COPIED - self.bytes_copied)
             {
                 return Hold::Open(file);

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{env, fs};
 
+use gprof_analysis::system_folders;
+
 use super::objects::Code;
 use super::wrapper::{Product, belongs_to_a_probe};
 use crate::build::shims::{Step, linked_runtime};
 
 /// A build may be started in a home folder. So many entries take about a second.
 const MOST_ENTRIES_SEARCHED: usize = 200_000;
-/// Nobody expects a profiled build to rebuild what is installed there.
-const SYSTEM_FOLDERS: [&str; 6] = ["/usr", "/lib", "/lib64", "/opt", "/nix", "/gnu"];
 
 #[derive(Default)]
 pub struct Outcome {
@@ -64,9 +64,9 @@ impl Outcome {
             |name: &Path| name.file_name().is_some_and(|name| untouched.contains(name));
 
         let inputs: BTreeSet<_> = links().flat_map(|link| existing(&link.linked)).collect();
-        let is_installed = |file: &Path| {
-            !file.starts_with(&here) && SYSTEM_FOLDERS.iter().any(|folder| file.starts_with(folder))
-        };
+        // Nobody expects a profiled build to rebuild those.
+        let is_installed =
+            |file: &Path| !file.starts_with(&here) && system_folders::is_installed(file);
         for file in inputs.difference(&made).filter(|file| !is_installed(file)) {
             for Code { member, .. } in Code::in_file(file).into_iter().filter(Code::lacks_counting)
             {
