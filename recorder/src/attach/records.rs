@@ -5,8 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 
 use perf_event_open_sys::bindings as perf;
 
-use super::address_space::Region;
 use crate::code::machine::Machine;
+use crate::process::maps::Region;
 use crate::unwind::tables::Registers;
 
 /// What [`Record::parse`] expects of a sample.
@@ -102,7 +102,8 @@ impl Record {
                 let (device, inode) = ((fields.half()?, fields.half()?), fields.word()?);
                 fields.take::<16>()?;
                 let path = OsStr::from_bytes(fields.text()).into();
-                Body::Mapped(Region { start, end: start + length, offset, device, inode, path })
+                let end = start + length;
+                Body::Mapped(Region { start, end, is_code: true, offset, device, inode, path })
             }
             perf::PERF_RECORD_COMM => Body::Named {
                 name: String::from_utf8_lossy(fields.text()).into_owned(),

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::code::files::RECORDER_NAME;
 use crate::code::machine::Machine;
-use crate::process::stat;
+use crate::process::{maps, stat};
 
 pub struct RunningProcess {
     pub pid: u32,
@@ -83,8 +83,8 @@ impl RunningProcess {
 
     /// Whether the recorder is loaded into it.
     pub fn is_recorded(&self) -> bool {
-        let maps = fs::read(format!("/proc/{}/maps", self.pid)).unwrap_or_default();
-        String::from_utf8_lossy(&maps).contains(&format!("/memfd:{RECORDER_NAME} "))
+        let recorder = format!("/memfd:{RECORDER_NAME}");
+        maps::read(self.pid).iter().any(|region| region.last_path().as_os_str() == &*recorder)
     }
 
     pub(super) fn is_alive(&self) -> bool {

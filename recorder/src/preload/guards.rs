@@ -1,6 +1,6 @@
 //! Tells the recorder where each file makes system calls, so that it can guard them.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{File, Metadata};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -12,6 +12,7 @@ use crate::code::identity::FileIdentity;
 use crate::code::machine::Machine;
 use crate::code::search::Place;
 use crate::code::system_calls::{Site, SystemCalls};
+use crate::process::maps;
 use crate::shared_memory::layout::{
     self, CALLS_NONE, CALLS_PLANNED, CALLS_UNCERTAIN, Control, GuardPlan, ModuleRecord, PlannedSite,
 };
@@ -39,9 +40,8 @@ impl Guards {
 
     /// Reads the program and the C library now, so that it need not wait for them.
     pub fn prepare(&mut self, program: &Path, control: &Control) {
-        let maps = fs::read_to_string("/proc/self/maps").unwrap_or_default();
-        let ours = maps.lines().filter(|line| line.contains(" r-xp "));
-        let ours = ours.filter_map(|line| Some(Path::new(&line[line.find('/')?..])));
+        let regions = maps::read("self");
+        let ours = regions.iter().filter(|it| it.is_code && it.inode != 0).map(|it| &*it.path);
         let is_host = Some(self.machine) == Machine::HOST;
         let own_program = std::env::current_exe().unwrap_or_default();
         for path in ours.filter(|&path| is_host && path != own_program).chain([program]) {

@@ -2,6 +2,7 @@
 
 pub mod cpu_clock;
 pub mod family;
+pub mod maps;
 pub mod monotonic;
 pub mod progress;
 pub mod sandbox;

@@ -1,6 +1,6 @@
 //! One step up a stack, by the DWARF rules of the file that the code is in.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Cursor;
 use std::os::unix::fs::FileExt;
 
@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 
 use super::epilogue::Epilogues;
 use crate::code::machine::Machine;
+use crate::process::maps::{self, Region};
 
 /// What is left of an AArch64 return address without its authentication code.
 pub const ADDRESS_MASK: u64 = (1 << 48) - 1;
@@ -169,11 +170,7 @@ fn function_starts(sections: &ExplicitModuleSectionInfo<Vec<u8>>) -> Option<Vec<
 
 /// Our own vdso, which is also that of every program of our architecture.
 pub fn vdso() -> Option<Cursor<Vec<u8>>> {
-    let maps = fs::read("/proc/self/maps").ok()?;
-    let maps = String::from_utf8_lossy(&maps);
-    let line = maps.lines().find(|line| line.ends_with("[vdso]"))?;
-    let mut bounds = line.split(['-', ' ']).map(|hex| u64::from_str_radix(hex, 16).ok());
-    let (start, end) = (bounds.next()??, bounds.next()??);
+    let Region { start, end, .. } = maps::read("self").into_iter().find(Region::is_vdso)?;
     let mut image = vec![0; (end - start) as usize];
     File::open("/proc/self/mem").ok()?.read_exact_at(&mut image, start).ok()?;
     Some(Cursor::new(image))
