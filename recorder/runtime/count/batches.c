@@ -4,7 +4,7 @@
 static struct draft arenas, code;
 
 static void stub_site(struct stubs *stubs, const struct hot_arc *arc) {
-    u64 stub = (arc->way == BY_IMPORT_STUB ? write_import_stub : write_site_stub)(stubs, &arenas, arc);
+    u64 stub = write_site_stub(stubs, &arenas, arc);
     u32 end = arc->caller - stubs->code_start;
     if (stub) reroute(&code, (struct planned_call){end - arc->site_bytes, end}, CALL, stub);
 }
@@ -29,7 +29,7 @@ static void stub_entry(struct stubs *stubs, const struct hot_arc *arc) {
         function->window = stubs->unused_windows++;
         EACH_ARC_INTO(other, arc->callee, stubs) put_in_window(stubs, other);
     }
-    u64 stub = function->window ? write_window_stub(stubs, &arenas, arc->callee)
+    u64 stub = function->window ? write_window_stub(stubs, &arenas, arc)
                                 : write_entry_stub(stubs, &arenas, callers, count);
     if (stub) reroute(&code, stubs->plan->functions[arc->callee].hook, JUMP, stub);
 }
@@ -42,7 +42,7 @@ bool stub_waiting_arcs(struct stubs *stubs) {
     extend_stub_tables(stubs);
     while (stubs->stubbed_count < stubs->arc_count) {
         const struct hot_arc *arc = &stubs->arcs[stubs->stubbed_count++];
-        if (arc->way == BY_SITE_STUB || arc->way == BY_IMPORT_STUB) stub_site(stubs, arc);
+        if (arc->way == BY_SITE_STUB) stub_site(stubs, arc);
         if (arc->way == BY_ENTRY_STUB) stub_entry(stubs, arc);
     }
     if (!close_draft(&code, close_draft(&arenas, true))) return false;

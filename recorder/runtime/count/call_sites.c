@@ -4,7 +4,7 @@
  * call has few forms. So one that fits is certain if no other could end at that place too. */
 #include "stubs.h"
 
-enum { DIRECT_BYTES = 5, INDIRECT_BYTES = 6, LONGEST_CALL = 7, LONGEST_PLT_ENTRY = 11 };
+enum { DIRECT_BYTES = 5, INDIRECT_BYTES = 6, LONGEST_CALL = 7, LONGEST_PLT_ENTRY = 17 };
 
 /* Of an instruction that ends in a distance. */
 static u64 target_of(const u8 *end) {
@@ -46,7 +46,8 @@ const u64 *certain_slot(const struct stubs *stubs, u64 caller, u8 *bytes) {
     if (target < stubs->code_start || target + LONGEST_PLT_ENTRY > stubs->code_end) return NULL;
     const char *entry = (const char *)target, *past_mark = after_prefix(entry, "\xf3\x0f\x1e\xfa"); /* endbr64 */
     if (past_mark) entry = past_mark;
-    entry += *entry == '\xf2'; /* bnd */
+    if (after_prefix(entry, "\x41\xbb")) entry += 6; /* mov $index, %r11d, which mold has for lazy binding */
+    entry += *entry == '\xf2';                       /* bnd */
     if (!after_prefix(entry, "\xff\x25")) return NULL; /* jmp *distance(%rip) */
     return (const u64 *)target_of((const u8 *)entry + INDIRECT_BYTES);
 }

@@ -1,4 +1,5 @@
 /* What counting does when a process or a thread starts, and when a module goes. */
+#include "../core/next.h"
 #include "imports.h"
 #include "stubs.h"
 
@@ -12,14 +13,17 @@ void start_counting(void) {
     thunks_start = (u64)thunks;
     hook_places = (struct hook_places){missed_fentry, missed_mcount, stub_without_frame, stub_with_frame};
     update_hook_mode();
+    __register_atfork(require_checks, NULL, NULL, NULL);
 }
 
 void use_thread_tables(void) {
+    if (first_thread->next) keep_checks();
     use_table(this_thread->counting->table);
     use_stub_tables();
 }
 
 void forget_thread_tables(void) {
+    keep_checks();
     use_table(NULL);
     forget_stub_tables();
     if (this_thread) this_thread->counting->table = NULL;

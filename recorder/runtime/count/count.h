@@ -27,6 +27,15 @@ void retire_counts(u32 module);
 void update_hook_mode(void);
 void count_early_calls(void);
 
+/* unchecked.c */
+
+/* Makes all stubs check whether they may count: those that there are, and later ones too. These want
+ * the lock. */
+void restore_checks(void);
+void keep_checks(void);
+/* As the last, but takes the lock. It comes before a fork, or whatever may keep us from changing code. */
+void require_checks(void);
+
 /* imports.c. It wants the lock. */
 
 /* For a module whose code is yet to make a call. `record` may be NULL. */

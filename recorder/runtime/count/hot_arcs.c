@@ -26,51 +26,95 @@ static const struct planned_function *successor(const struct stub_plan *plan,
     return is_jumped_to && !next->has_frame ? next : NULL;
 }
 
-/* A window's stub counts the first arc alone, so those after it need stubs of their own. */
-static bool is_left_behind(const struct stubs *stubs, const struct hot_arc *arc) {
-    const struct hot_arc *first = arc;
-    while (first->way == WITH_THE_ARC_BEFORE) first--;
-    return first != arc && first->way == BY_ENTRY_STUB && stubs->functions[first->callee].window;
+static bool is_in_plan(const struct stubs *stubs, u64 return_address) {
+    i64 offset = return_address - stubs->code_start;
+    const struct stub_plan *plan = stubs->plan;
+    const struct planned_function *next = function_from(plan, offset);
+    if (!next) next = plan->functions + plan->function_count;
+    return next > plan->functions && offset <= next[-1].end;
+}
+
+/* A program must change the protection of such a slot to put a mock there, and we notice that. */
+static bool watch_if_read_only(struct stubs *stubs, const u64 *slot) {
+    u64 start = (u64)slot, end = start + sizeof *slot;
+    if (stubs->slots_end && stubs->slots_start < start) start = stubs->slots_start;
+    if (stubs->slots_end > end) end = stubs->slots_end;
+    if (end - start == stubs->slots_end - stubs->slots_start) return true;
+    if (!is_read_only(start, end)) return false;
+    stubs->slots_start = start;
+    stubs->slots_end = end;
+    return true;
+}
+
+static u32 thunk_index(u64 address) {
+    return (address - thunks_start) / THUNK_BYTES;
+}
+
+/* Whether the slot leads to a thunk whose target the loader has bound. */
+static bool leads_to_library(const struct stubs *stubs, const u64 *slot) {
+    return is_in_thunk(*slot) && module_at(thunk_targets[thunk_index(*slot)]) != stubs->record->number;
+}
+
+static void append(struct stubs *stubs, struct hot_arc arc) {
+    u32 *latest = arc.slot ? NULL : &stubs->functions[arc.callee].latest_arc;
+    if (latest) arc.earlier = *latest;
+    stubs->site_count += arc.way == BY_SITE_STUB;
+    stubs->arcs[stubs->arc_count] = arc;
+    /* In this order, since another thread may fork at any moment. */
+    __atomic_store_n(&stubs->arc_count, stubs->arc_count + 1, __ATOMIC_RELEASE);
+    if (latest) __atomic_store_n(latest, stubs->arc_count, __ATOMIC_RELEASE);
+}
+
+/* With those that follow from it. Every arc into one function has the same, as its window needs. */
+static void add_chain(struct stubs *stubs, struct hot_arc arc) {
+    const struct planned_function *function, *next = &stubs->plan->functions[arc.callee];
+    for (int i = 0; next && i < MOST_FUNCTIONS_IN_A_STUB; i++, next = successor(stubs->plan, function)) {
+        function = next;
+        arc.callee = function - stubs->plan->functions;
+        struct hot_function *hot = &stubs->functions[arc.callee];
+        const u64 *slot = (const u64 *)(stubs->record->bias + function->tail_slot);
+        if (!hot->latest_arc && function->tail_slot && leads_to_library(stubs, slot) && watch_if_read_only(stubs, slot))
+            hot->tail_thunk = thunk_index(*slot) + 1;
+        append(stubs, arc);
+        arc.way = WITH_THE_ARC_BEFORE;
+        if (!hot->tail_thunk) continue;
+        arc.callee = hot->tail_thunk - 1;
+        arc.slot = slot;
+        return append(stubs, arc);
+    }
+}
+
+static void add_function_arc(struct stubs *stubs, struct hot_arc arc, u64 hook_end) {
+    const struct planned_function *function = function_from(stubs->plan, hook_end - stubs->code_start);
+    if (!function || stubs->code_start + function->hook.end != hook_end) return;
+    arc.callee = function - stubs->plan->functions;
+    u32 callers = 0;
+    EACH_ARC_INTO(other, arc.callee, stubs) {
+        if (other->caller == arc.caller) return;
+        callers += wants_entry_stub(other);
+    }
+    arc.site_bytes = certain_call_bytes(stubs, arc.caller, function);
+    arc.way = arc.site_bytes ? BY_SITE_STUB : BY_ENTRY_STUB;
+    if (arc.site_bytes || callers < 2 * WINDOW_PLACES) add_chain(stubs, arc);
+}
+
+/* A call through a register stays with the hook, and so does a jump that no chain has. */
+static void add_library_arc(struct stubs *stubs, struct hot_arc arc, u64 hook_end) {
+    arc.slot = certain_slot(stubs, arc.caller, &arc.site_bytes);
+    if (!arc.slot || *arc.slot + THUNK_HOOK_END != hook_end || !leads_to_library(stubs, arc.slot)) return;
+    for (const struct hot_arc *other = stubs->arcs; other < stubs->arcs + stubs->arc_count; other++)
+        if (other->caller == arc.caller && other->slot) return;
+    watch_if_read_only(stubs, arc.slot);
+    arc.callee = thunk_index(hook_end);
+    arc.way = BY_SITE_STUB;
+    append(stubs, arc);
 }
 
 static void add_arc(struct stubs *stubs, const struct arc *warm) {
-    const struct stub_plan *plan = stubs->plan;
-    const struct planned_function *function = function_from(plan, warm->callee - stubs->code_start);
-    if (!function || stubs->code_start + function->hook.end != warm->callee) return;
-    u32 callee = function - plan->functions, callers = 0;
-    EACH_ARC_INTO(arc, callee, stubs) {
-        if (arc->caller == warm->caller && !is_left_behind(stubs, arc)) return;
-        callers += wants_entry_stub(arc);
-    }
-    u8 site_bytes = certain_call_bytes(stubs, warm->caller, function);
-    int way = site_bytes ? BY_SITE_STUB : BY_ENTRY_STUB;
-    if (way == BY_ENTRY_STUB && callers >= 2 * WINDOW_PLACES) return;
-    for (int i = 0; function && i < MOST_ARCS_IN_A_STUB && stubs->arc_count < stubs->arc_capacity; i++) {
-        u32 *latest = &stubs->functions[function - plan->functions].latest_arc;
-        stubs->site_count += way == BY_SITE_STUB;
-        stubs->arcs[stubs->arc_count] = (struct hot_arc){
-            warm->caller, warm->caller_module, function - plan->functions, *latest, way, site_bytes, NULL,
-        };
-        /* In this order, since another thread may fork at any moment. */
-        __atomic_store_n(&stubs->arc_count, stubs->arc_count + 1, __ATOMIC_RELEASE);
-        __atomic_store_n(latest, stubs->arc_count, __ATOMIC_RELEASE);
-        function = successor(plan, function);
-        way = WITH_THE_ARC_BEFORE;
-    }
-}
-
-/* A call that reaches its thunk by a jump or through a register stays with the hook. */
-static void add_library_arc(struct stubs *stubs, const struct arc *warm) {
-    u8 site_bytes;
-    const u64 *slot = certain_slot(stubs, warm->caller, &site_bytes);
-    if (!slot || warm->callee - *slot >= THUNK_BYTES || stubs->arc_count == stubs->arc_capacity) return;
-    for (const struct hot_arc *arc = stubs->arcs; arc < stubs->arcs + stubs->arc_count; arc++)
-        if (arc->caller == warm->caller && arc->way == BY_IMPORT_STUB) return;
-    stubs->site_count++;
-    stubs->arcs[stubs->arc_count] = (struct hot_arc){
-        warm->caller, warm->caller_module, warm->callee - thunks_start, 0, BY_IMPORT_STUB, site_bytes, slot,
-    };
-    __atomic_store_n(&stubs->arc_count, stubs->arc_count + 1, __ATOMIC_RELEASE);
+    if (stubs->arc_capacity - stubs->arc_count <= MOST_FUNCTIONS_IN_A_STUB) return;
+    struct hot_arc arc = {.caller = warm->caller, .caller_module = warm->caller_module};
+    arc.is_from_plan = is_in_plan(stubs, warm->caller);
+    (is_in_thunk(warm->callee) ? add_library_arc : add_function_arc)(stubs, arc, warm->callee);
 }
 
 static struct stubs *stubs_of(u32 module) {
@@ -88,6 +132,15 @@ static bool is_table_due(const struct stubs *stubs) {
     return is_of_use && !this_thread->counting->stub_tables[stubs - all_stubs] && has_room_for_stub_tables();
 }
 
+static void make_batch(struct stubs *stubs) {
+    if (!stubs->low_table && !stubs->has_several_tables) return;
+    if (!stubs->stubbed_count && !stubs->has_several_tables) stubs->is_unchecked = may_go_unchecked();
+    stubs->is_frozen = !stub_waiting_arcs(stubs);
+    /* There must be room to write them all anew. */
+    for (const struct arena *arena = stubs->arenas; stubs->is_unchecked && arena < stubs->arenas + 2; arena++)
+        if (arena->unused - arena->start > (arena->end - arena->start) / 4) restore_checks();
+}
+
 struct warmth {
     struct stubs *stubs;
     const struct arc *arc;
@@ -100,9 +153,9 @@ static void tend(void *argument) {
     if (process.unloading) return;
     refresh_modules();
     if (stubs->is_bypassed) return;
-    if (warmth->is_offered) (is_in_thunk(warmth->arc->callee) ? add_library_arc : add_arc)(stubs, warmth->arc);
+    if (warmth->is_offered) add_arc(stubs, warmth->arc);
     if (warmth->is_hot && is_table_due(stubs)) provide_stub_table(stubs);
-    if (warmth->is_hot && is_batch_due(stubs)) stubs->is_frozen = !stub_waiting_arcs(stubs);
+    if (warmth->is_hot && is_batch_due(stubs)) make_batch(stubs);
 }
 
 /* Called by the hooks after every WARM_CALLS calls along an arc. One that goes on coming here is
@@ -122,7 +175,7 @@ void note_warm_arc(const struct arc *arc) {
 
 static void retire(const struct stubs *stubs, struct hot_arc *arc) {
     __atomic_fetch_or(&arc->caller, ARC_RETIRED, __ATOMIC_RELAXED);
-    struct window *window = stubs->functions[arc->callee].window;
+    struct window *window = arc->slot ? NULL : stubs->functions[arc->callee].window;
     u32 *place = window ? place_in_window(window, arc) : NULL;
     if (place && *place == distance_to_arc(stubs, arc)) __atomic_store_n(place, 0, __ATOMIC_RELAXED);
 }

@@ -15,8 +15,11 @@ enum {
     /* Processors fetch such blocks, and some are slow with a branch that lies across two. */
     BLOCK_BYTES = 32,
     /* More than a stub takes for each of its callers, and than it takes beside them. */
-    PART_BYTES = 4 * BLOCK_BYTES,
+    PART_BYTES = 8 * BLOCK_BYTES,
 };
+
+/* The registers that a stub has saved, and uses. */
+enum saved { NOTHING, R11, R11_AND_R10 };
 
 enum condition { EQUAL = 4, UNEQUAL = 5 };
 
@@ -53,25 +56,19 @@ static void jump_if(struct pen *pen, enum condition condition, u64 address) {
     is_short ? put_byte(pen, distance) : put_distance(pen, address);
 }
 
-static u64 start_block(struct pen *pen) {
-    while (pen->address % BLOCK_BYTES) PUT(pen, "\xcc"); /* int3 */
+static u64 align(struct pen *pen, u64 bytes) {
+    while (pen->address % bytes) PUT(pen, "\xcc"); /* int3 */
     return pen->address;
 }
 
-static void save_r11(struct pen *pen) {
-    PUT(pen, "\x4c\x89\x5c\x24\xf8"); /* mov %r11, -8(%rsp) */
+static void save(struct pen *pen, enum saved saved) {
+    if (saved >= R11) PUT(pen, "\x4c\x89\x5c\x24\xf8");         /* mov %r11, -8(%rsp) */
+    if (saved >= R11_AND_R10) PUT(pen, "\x4c\x89\x54\x24\xf0"); /* mov %r10, -16(%rsp) */
 }
 
-static void restore_r11(struct pen *pen) {
-    PUT(pen, "\x4c\x8b\x5c\x24\xf8"); /* mov -8(%rsp), %r11 */
-}
-
-/* Needs no register: each word is all ones or 0, and %esp serves as a number that is not 0. */
-static void check_near_table(struct pen *pen, const struct stubs *stubs, u64 otherwise) {
-    TOWARDS(pen, "\x85\x25", stubs->gate); /* test %esp, gate(%rip) */
-    jump_if(pen, EQUAL, otherwise);
-    WITH(pen, "\x64\x85\x24\x25", table_place(stubs, true)); /* test %esp, %fs:is_near */
-    jump_if(pen, EQUAL, otherwise);
+static void restore(struct pen *pen, enum saved saved) {
+    if (saved >= R11_AND_R10) PUT(pen, "\x4c\x8b\x54\x24\xf0"); /* mov -16(%rsp), %r10 */
+    if (saved >= R11) PUT(pen, "\x4c\x8b\x5c\x24\xf8");         /* mov -8(%rsp), %r11 */
 }
 
 /* Leaves it in %r11. */
@@ -81,32 +78,70 @@ static void find_table(struct pen *pen, const struct stubs *stubs, u64 otherwise
     jump_if(pen, EQUAL, otherwise);
 }
 
-static void go_on(struct pen *pen, const struct stubs *stubs, u32 index) {
-    const struct planned_function *callee = &stubs->plan->functions[index];
-    if (callee->returns_at_once) PUT(pen, "\xc3");                 /* ret */
-    else TOWARDS(pen, "\xe9", stubs->code_start + callee->onward); /* jmp onward */
+static bool is_checked(const struct stubs *stubs, const struct hot_arc *arc) {
+    return !stubs->is_unchecked || !arc->is_from_plan;
+}
+
+/* Whether the thread may count. For the low table that needs no register: each word is all ones or 0,
+ * and %esp serves as a number that is not 0. */
+static void check(struct pen *pen, const struct stubs *stubs, const struct hot_arc *arc, u64 otherwise) {
+    if (stubs->has_several_tables) return find_table(pen, stubs, otherwise);
+    if (!is_checked(stubs, arc)) return;
+    TOWARDS(pen, "\x85\x25", stubs->gate); /* test %esp, gate(%rip) */
+    jump_if(pen, EQUAL, otherwise);
+    WITH(pen, "\x64\x85\x24\x25", table_place(stubs, true)); /* test %esp, %fs:is_low */
+    jump_if(pen, EQUAL, otherwise);
+}
+
+/* A stub that has saved %r10 has the place of its `first` arc there.
+ *
+ * An absolute address is the cheapest. One relative to %rip takes more micro-operations, and keeps
+ * Intel's processors from passing the count to the next call without a wait. */
+static void add_one(struct pen *pen, const struct stubs *stubs, const struct hot_arc *first,
+                    const struct hot_arc *arc, enum saved saved) {
+    u32 calls = TABLE_ARCS + (arc - stubs->arcs) * ARC_SIZE + ARC_CALLS;
+    if (saved == R11_AND_R10) WITH(pen, "\x49\x83\x82", calls - distance_to_arc(stubs, first)); /* (%r10) */
+    else if (stubs->has_several_tables) WITH(pen, "\x49\x83\x83", calls);                       /* (%r11) */
+    else WITH(pen, "\x48\x83\x04\x25", (u64)stubs->low_table + calls);
+    put_byte(pen, 1); /* addq $1, calls */
 }
 
 /* The loader has bound the thunk's target by now. It is too far for a direct jump. */
-static void go_to_library(struct pen *pen, const struct hot_arc *arc) {
-    WITH(pen, "\xff\x25", 0); /* jmp *0(%rip) */
-    put(pen, (const char *)&thunk_targets[arc->callee / THUNK_BYTES], sizeof(u64));
+static void go_to_library(struct pen *pen, const struct stubs *stubs, const struct hot_arc *arc) {
+    stubs->library_targets[arc->callee] = thunk_targets[arc->callee];
+    TOWARDS(pen, "\xff\x25", &stubs->library_targets[arc->callee]); /* jmp *target(%rip) */
 }
 
-/* The processor holds some of the program's loads back until it knows where an earlier store goes.
- * So a counter at a fixed address bends the program's times least. */
-static void count_and_go_on(struct pen *pen, const struct stubs *stubs, const struct hot_arc *arc,
-                            bool has_saved_r11, u64 otherwise) {
-    bool is_near = !stubs->has_several_tables;
-    is_near ? check_near_table(pen, stubs, otherwise) : find_table(pen, stubs, otherwise);
-    do {
-        const u64 *calls = &stubs->near_table->arcs[arc - stubs->arcs].calls;
-        u32 offset = (const u8 *)calls - (const u8 *)stubs->near_table;
-        if (is_near) TOWARDS(pen, "\x48\xff\x05", calls);         /* incq calls(%rip) */
-        else WITH(pen, "\x49\x83\x83", offset), put_byte(pen, 1); /* addq $1, calls(%r11) */
-    } while (++arc < stubs->arcs + stubs->arc_count && arc->way == WITH_THE_ARC_BEFORE);
-    if (has_saved_r11) restore_r11(pen);
-    arc[-1].way == BY_IMPORT_STUB ? go_to_library(pen, arc - 1) : go_on(pen, stubs, arc[-1].callee);
+/* Does what `function` would on its way into a library, and counts that call too. */
+static void make_tail_call(struct pen *pen, const struct stubs *stubs, const struct hot_arc *first,
+                           const struct hot_arc *arc, enum saved saved) {
+    const struct planned_function *function = &stubs->plan->functions[arc[-1].callee];
+    const char *lead = (const char *)stubs->code_start + function->onward;
+    u8 *distance = pen->copy + function->branch_end - 1;
+    put(pen, lead, function->lead_bytes);
+    add_one(pen, stubs, first, arc, saved);
+    restore(pen, saved);
+    go_to_library(pen, stubs, arc);
+    if (!function->branch_end) return;
+    const char *branch_target = lead + function->branch_end + (int8_t)*distance;
+    *distance = pen->copy - (distance + 1);
+    restore(pen, saved);
+    TOWARDS(pen, "\xe9", branch_target); /* jmp branch_target */
+}
+
+static void count_and_go_on(struct pen *pen, const struct stubs *stubs, const struct hot_arc *first,
+                            enum saved saved) {
+    const struct hot_arc *last = first;
+    add_one(pen, stubs, first, first, saved);
+    for (; arc_behind(stubs, last); last++) {
+        if (last[1].slot) return make_tail_call(pen, stubs, first, last + 1, saved);
+        add_one(pen, stubs, first, last + 1, saved);
+    }
+    restore(pen, saved);
+    if (last->slot) return go_to_library(pen, stubs, last);
+    const struct planned_function *callee = &stubs->plan->functions[last->callee];
+    if (callee->returns_at_once) PUT(pen, "\xc3");                 /* ret */
+    else TOWARDS(pen, "\xe9", stubs->code_start + callee->onward); /* jmp onward */
 }
 
 static bool take_pen(struct pen *pen, const struct arena *arena, struct draft *arenas, u64 bytes) {
@@ -115,63 +150,69 @@ static bool take_pen(struct pen *pen, const struct arena *arena, struct draft *a
     return true;
 }
 
-/* Called in place of the callee. */
+/* Called in place of the callee. One for a library function counts only while the slot leads to its
+ * thunk, since a program may point that at a mock. */
 u64 write_site_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc *arc) {
     struct arena *arena = &stubs->arenas[false];
     struct pen pen;
     if (!take_pen(&pen, arena, arenas, PART_BYTES)) return 0;
-    u64 to_callee = pen.address;
-    bool needs_r11 = stubs->has_several_tables;
-    if (needs_r11) restore_r11(&pen);
-    TOWARDS(&pen, "\xe9", stubs->code_start + stubs->plan->functions[arc->callee].start); /* jmp callee */
-    u64 stub = start_block(&pen);
-    if (needs_r11) save_r11(&pen);
-    count_and_go_on(&pen, stubs, arc, needs_r11, to_callee);
-    arena->unused = pen.address;
-    return stub;
-}
+    enum saved saved = stubs->has_several_tables ? R11 : NOTHING;
+    u64 slot = (u64)arc->slot;
+    bool is_slot_writable = slot && slot - stubs->slots_start >= stubs->slots_end - stubs->slots_start;
+    bool may_miss = is_checked(stubs, arc) || is_slot_writable;
 
-/* Called in place of a library function. It counts only while the slot leads to its thunk, since a
- * program may point that at a mock. */
-u64 write_import_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc *arc) {
-    struct arena *arena = &stubs->arenas[false];
-    struct pen pen;
-    if (!take_pen(&pen, arena, arenas, 2 * PART_BYTES)) return 0;
-    u64 restore = pen.address;
-    bool needs_r11 = stubs->has_several_tables;
-    if (needs_r11) restore_r11(&pen);
-    u64 to_slot = pen.address;
-    TOWARDS(&pen, "\xff\x25", arc->slot); /* jmp *slot(%rip) */
-    u64 stub = start_block(&pen);
-    /* Its lower half tells. The distance counts from the end of the instruction. */
-    TOWARDS(&pen, "\x81\x3d", (u64)arc->slot - sizeof(u32)); /* cmpl $thunk, slot(%rip) */
-    put_number(&pen, thunks_start + arc->callee / THUNK_BYTES * THUNK_BYTES);
-    jump_if(&pen, UNEQUAL, to_slot);
-    if (needs_r11) save_r11(&pen);
-    count_and_go_on(&pen, stubs, arc, needs_r11, restore);
+    u64 missed = pen.address;
+    restore(&pen, saved);
+    u64 to_callee = pen.address;
+    if (may_miss && slot) TOWARDS(&pen, "\xff\x25", slot); /* jmp *slot(%rip) */
+    else if (may_miss) TOWARDS(&pen, "\xe9", stubs->code_start + stubs->plan->functions[arc->callee].start);
+    u64 stub = align(&pen, may_miss || arc_behind(stubs, arc) ? BLOCK_BYTES : BLOCK_BYTES / 2);
+    if (is_slot_writable) {
+        /* Its lower half tells. The distance counts from the end of the instruction. */
+        TOWARDS(&pen, "\x81\x3d", slot - sizeof(u32)); /* cmpl $thunk, slot(%rip) */
+        put_number(&pen, thunks_start + arc->callee * THUNK_BYTES);
+        jump_if(&pen, UNEQUAL, to_callee);
+    }
+    save(&pen, saved);
+    check(&pen, stubs, arc, missed);
+    count_and_go_on(&pen, stubs, arc, saved);
     arena->unused = pen.address;
     return stub;
 }
 
 /* Compares the callee's return address with %r11. */
-static void compare_caller(struct pen *pen, const struct planned_function *callee) {
+static void compare_caller(struct pen *pen, const struct planned_function *callee, u64 otherwise) {
     if (callee->has_frame) PUT(pen, "\x4c\x39\x5d\x08"); /* cmp %r11, 8(%rbp) */
     else PUT(pen, "\x4c\x39\x1c\x24");                   /* cmp %r11, (%rsp) */
+    jump_if(pen, UNEQUAL, otherwise);
 }
 
 /* A caller in the same module is not retired before its stub, so it can be part of the code. */
-static void test_arc(struct pen *pen, const struct stubs *stubs, const struct hot_arc *arc) {
-    bool is_within = arc->caller - stubs->code_start < stubs->code_end - stubs->code_start;
-    if (is_within) TOWARDS(pen, "\x4c\x8d\x1d", arc->caller); /* lea caller(%rip), %r11 */
-    else TOWARDS(pen, "\x4c\x8b\x1d", &arc->caller);          /* mov caller(%rip), %r11 */
-    compare_caller(pen, &stubs->plan->functions[arc->callee]);
+static bool is_from_within(const struct stubs *stubs, const struct hot_arc *arc) {
+    return arc->caller - stubs->code_start < stubs->code_end - stubs->code_start;
+}
+
+static void test_arc(struct pen *pen, const struct stubs *stubs, const struct hot_arc *arc, enum saved saved,
+                     u64 otherwise) {
+    const struct planned_function *callee = &stubs->plan->functions[arc->callee];
+    if (saved) {
+        if (is_from_within(stubs, arc)) TOWARDS(pen, "\x4c\x8d\x1d", arc->caller); /* lea caller(%rip), %r11 */
+        else TOWARDS(pen, "\x4c\x8b\x1d", &arc->caller);                           /* mov caller(%rip), %r11 */
+        return compare_caller(pen, callee, otherwise);
+    }
+    if (callee->has_frame) WITH(pen, "\x81\x7d\x08", arc->caller); /* cmpl $low, 8(%rbp) */
+    else WITH(pen, "\x81\x3c\x24", arc->caller);                   /* cmpl $low, (%rsp) */
+    jump_if(pen, UNEQUAL, otherwise);
+    if (callee->has_frame) WITH(pen, "\x81\x7d\x0c", arc->caller >> 32); /* cmpl $high, 12(%rbp) */
+    else WITH(pen, "\x81\x7c\x24\x04", arc->caller >> 32);               /* cmpl $high, 4(%rsp) */
+    jump_if(pen, UNEQUAL, otherwise);
 }
 
 static u64 write_call_of_hook(struct pen *pen, const struct stubs *stubs,
-                              const struct planned_function *callee) {
+                              const struct planned_function *callee, enum saved saved) {
     u64 start = pen->address, body = stubs->code_start + callee->hook.end;
     const void *missed = callee->has_frame ? &stubs->header->missed_mcount : &stubs->header->missed_fentry;
-    restore_r11(pen);
+    restore(pen, saved);
     /* The hook learns the callee from the jump that it returns to. */
     TOWARDS(pen, "\xff\x15", missed); /* call *missed(%rip) */
     TOWARDS(pen, "\xe9", body);       /* jmp body */
@@ -185,46 +226,42 @@ u64 write_entry_stub(struct stubs *stubs, struct draft *arenas, const struct hot
     struct arena *arena = &stubs->arenas[callee->has_frame];
     struct pen pen;
     if (!take_pen(&pen, arena, arenas, (count + 1) * PART_BYTES)) return 0;
+    enum saved saved = stubs->has_several_tables ? R11 : NOTHING;
+    for (u32 i = 0; i < count; i++)
+        if (!is_from_within(stubs, arcs[i])) saved = R11;
 
-    u64 to_hook = write_call_of_hook(&pen, stubs, callee), stub = to_hook;
+    u64 to_hook = write_call_of_hook(&pen, stubs, callee, saved), stub = to_hook;
     for (u32 i = 0; i < count; i++) {
         u64 others = stub;
-        stub = start_block(&pen);
-        if (i == count - 1) save_r11(&pen);
-        test_arc(&pen, stubs, arcs[i]);
-        jump_if(&pen, UNEQUAL, others);
-        count_and_go_on(&pen, stubs, arcs[i], true, to_hook);
+        stub = align(&pen, BLOCK_BYTES);
+        if (i == count - 1) save(&pen, saved);
+        test_arc(&pen, stubs, arcs[i], saved, others);
+        check(&pen, stubs, arcs[i], to_hook);
+        count_and_go_on(&pen, stubs, arcs[i], saved);
     }
     arena->unused = pen.address;
     return stub;
 }
 
-/* As an entry stub, for the callers in a function's window. It needs %r10 too. */
-u64 write_window_stub(struct stubs *stubs, struct draft *arenas, u32 index) {
-    const struct planned_function *callee = &stubs->plan->functions[index];
+/* As an entry stub, for the callers in a function's window. */
+u64 write_window_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc *arc) {
+    const struct planned_function *callee = &stubs->plan->functions[arc->callee];
     struct arena *arena = &stubs->arenas[callee->has_frame];
     struct pen pen;
     if (!take_pen(&pen, arena, arenas, 2 * PART_BYTES)) return 0;
 
-    u64 restore = pen.address;
-    PUT(&pen, "\x4c\x8b\x54\x24\xf0"); /* mov -16(%rsp), %r10 */
-    write_call_of_hook(&pen, stubs, callee);
-    u64 stub = start_block(&pen);
-    save_r11(&pen);
-    PUT(&pen, "\x4c\x89\x54\x24\xf0");                             /* mov %r10, -16(%rsp) */
-    if (callee->has_frame) PUT(&pen, "\x44\x0f\xb6\x55\x08");      /* movzbl 8(%rbp), %r10d */
-    else PUT(&pen, "\x44\x0f\xb6\x14\x24");                        /* movzbl (%rsp), %r10d */
-    TOWARDS(&pen, "\x4c\x8d\x1d", stubs->functions[index].window); /* lea window(%rip), %r11 */
-    PUT(&pen, "\x47\x8b\x14\x93");                                 /* mov (%r11,%r10,4), %r10d */
-    find_table(&pen, stubs, restore);
+    u64 to_hook = write_call_of_hook(&pen, stubs, callee, R11_AND_R10);
+    u64 stub = align(&pen, BLOCK_BYTES);
+    save(&pen, R11_AND_R10);
+    if (callee->has_frame) PUT(&pen, "\x44\x0f\xb6\x55\x08");            /* movzbl 8(%rbp), %r10d */
+    else PUT(&pen, "\x44\x0f\xb6\x14\x24");                              /* movzbl (%rsp), %r10d */
+    TOWARDS(&pen, "\x4c\x8d\x1d", stubs->functions[arc->callee].window); /* lea window(%rip), %r11 */
+    PUT(&pen, "\x47\x8b\x14\x93");                                       /* mov (%r11,%r10,4), %r10d */
+    find_table(&pen, stubs, to_hook);
     PUT(&pen, "\x4d\x01\xda");                                         /* add %r11, %r10 */
     PUT(&pen, "\x4d\x8b\x5a"), put_byte(&pen, NO_CALLER + ARC_CALLER); /* mov caller(%r10), %r11 */
-    compare_caller(&pen, callee);
-    jump_if(&pen, UNEQUAL, restore);
-    PUT(&pen, "\x49\xff\x42"), put_byte(&pen, NO_CALLER + ARC_CALLS); /* incq calls(%r10) */
-    PUT(&pen, "\x4c\x8b\x54\x24\xf0");                               /* mov -16(%rsp), %r10 */
-    restore_r11(&pen);
-    go_on(&pen, stubs, index);
+    compare_caller(&pen, callee, to_hook);
+    count_and_go_on(&pen, stubs, arc, R11_AND_R10);
     arena->unused = pen.address;
     return stub;
 }

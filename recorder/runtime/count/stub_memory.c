@@ -15,7 +15,7 @@ extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 #define STEP (50ull << 20)
 
 /* Room that is not used costs only addresses. */
-enum { ARCS_FOR_A_FUNCTION = 4, FEWEST_ARCS = 1024, MOST_ARCS = 1 << 15, ARENA_BYTES_FOR_AN_ARC = 160 };
+enum { ARCS_FOR_A_FUNCTION = 4, FEWEST_ARCS = 1024, MOST_ARCS = 1 << 15, ARENA_BYTES_FOR_AN_ARC = 256 };
 
 _Static_assert(2 * MOST_ARCS * ARENA_BYTES_FOR_AN_ARC <= MOST_DRAFT_PAGES * PAGE_BYTES, "they are drafted");
 
@@ -73,8 +73,8 @@ static u64 lay_out(struct stubs *stubs, u8 *start) {
     u64 arcs = FEWEST_ARCS + (u64)plan->function_count * ARCS_FOR_A_FUNCTION;
     stubs->arc_capacity = arcs < MOST_ARCS ? arcs : MOST_ARCS;
     stubs->gate = (u64 *)start;
-    stubs->near_table = (struct arc_table *)(start + PAGE_BYTES);
-    stubs->arcs = (struct hot_arc *)whole_pages((u64)&stubs->near_table->arcs[stubs->arc_capacity]);
+    stubs->library_targets = (u64 *)(start + PAGE_BYTES);
+    stubs->arcs = (struct hot_arc *)(stubs->library_targets + MOST_THUNKS);
     stubs->functions = (struct hot_function *)(stubs->arcs + stubs->arc_capacity);
     stubs->unused_windows = (struct window *)whole_pages((u64)(stubs->functions + plan->function_count));
     u64 windows = stubs->arc_capacity / (FEW_CALLERS + 1);

@@ -6,24 +6,26 @@
 #include "imports.h"
 #include "stubs.h"
 
+enum { LOW_TABLE_SPACING = 2 << 20 };
+
 static THREAD_LOCAL struct {
     const struct arc_table *own;
-    /* All ones if that is the near table, and otherwise 0. */
-    u32 is_near;
+    /* All ones if that is the low table, and otherwise 0. */
+    u32 is_low;
 } tables[MOST_STUBBED_MODULES];
 
-long table_place(const struct stubs *stubs, bool is_near) {
+long table_place(const struct stubs *stubs, bool is_low) {
     u64 index = stubs - all_stubs;
-    return (is_near ? (u64)&tables[index].is_near : (u64)&tables[index].own) - thread_pointer();
+    return (is_low ? (u64)&tables[index].is_low : (u64)&tables[index].own) - thread_pointer();
 }
 
 /* Always by one address: AMD's processors miss their cache when a line is used by two in turn. */
 void use_stub_tables(void) {
     for (u32 i = 0; i < stubs_count; i++) {
         const struct arc_table *table = this_thread->counting->stub_tables[i];
-        bool is_near = table && table == all_stubs[i].first_table;
-        tables[i].own = is_near ? all_stubs[i].near_table : table;
-        tables[i].is_near = -is_near;
+        bool is_low = table && table == all_stubs[i].first_table;
+        tables[i].own = is_low ? all_stubs[i].low_table : table;
+        tables[i].is_low = -is_low;
     }
 }
 
@@ -37,10 +39,9 @@ void forget_stub_tables(void) {
 static void extend(struct arc_table *table, const struct stubs *stubs) {
     for (u64 i = table->used; i < stubs->arc_count; i++) {
         const struct hot_arc *hot = &stubs->arcs[i];
-        bool is_import = hot->way == BY_IMPORT_STUB;
-        u64 callee = is_import ? thunks_start + hot->callee
+        u64 callee = hot->slot ? thunks_start + hot->callee * THUNK_BYTES + THUNK_HOOK_END
                                : stubs->code_start + stubs->plan->functions[hot->callee].hook.end;
-        u32 module = is_import ? thunk_module_at(callee) : stubs->record->number;
+        u32 module = hot->slot ? thunk_module_at(callee) : stubs->record->number;
         table->arcs[i] = (struct arc){hot->caller, callee, 0, hot->caller_module, module};
     }
     __atomic_store_n(&table->used, stubs->arc_count, __ATOMIC_RELEASE);
@@ -56,11 +57,19 @@ bool has_room_for_stub_tables(void) {
     return control->heap_used >> SEGMENT_SHIFT < HEAP_SEGMENTS - 1;
 }
 
-/* An old length of 0 asks for a second mapping of the same shared memory. */
-static bool map_again_near(const struct stubs *stubs, const struct arc_table *table) {
-    u64 bytes = (const u8 *)stubs->arcs - (const u8 *)stubs->near_table;
+/* Below 2 GiB, and there as far as can be from the heap of a program that is not position-independent.
+ * An old length of 0 asks for a second mapping of the same shared memory. */
+static bool map_again_low(struct stubs *stubs, const struct arc_table *table) {
+    u64 bytes = TABLE_ARCS + stubs->arc_capacity * ARC_SIZE, limit = 1ull << 31;
     look_for_unseen_filter();
-    return !failed(KERNEL(mremap, table, 0, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, stubs->near_table));
+    if (!stubs->low_table) {
+        u64 hint = limit - (stubs - all_stubs + 1) * LOW_TABLE_SPACING;
+        long place = KERNEL(mmap, hint, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (failed(place)) return false;
+        if ((u64)place + bytes > limit) return KERNEL(munmap, place, bytes), false;
+        stubs->low_table = (struct arc_table *)place;
+    }
+    return !failed(KERNEL(mremap, table, 0, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, stubs->low_table));
 }
 
 void provide_stub_table(struct stubs *stubs) {
@@ -71,7 +80,7 @@ void provide_stub_table(struct stubs *stubs) {
     (*table)->no_caller = ~0ull;
     extend(*table, stubs);
     publish(&control->new_tables, *table, reference);
-    if (!stubs->has_several_tables && !stubs->first_table && map_again_near(stubs, *table)) {
+    if (!stubs->has_several_tables && !stubs->first_table && map_again_low(stubs, *table)) {
         stubs->first_table = *table;
     } else if (!stubs->has_several_tables) {
         stubs->has_several_tables = true;

@@ -1,7 +1,7 @@
 /* What the files of the fast path share. docs/counting.md tells how it works.
  *
- * All that one module's stubs need is one mapping, near its code:
- *   the gate's page | the near table | the hot arcs | the functions | windows | the header | two arenas */
+ * But for their tables, all that one module's stubs need is one mapping, near its code:
+ *   the gate's page | library targets | the hot arcs | the functions | windows | the header | two arenas */
 #pragma once
 
 #include "tables.h"
@@ -14,8 +14,10 @@ enum {
     FEW_CALLERS = 4,
     WINDOW_PLACES = 256,
     NO_CALLER = offsetof(struct arc_table, no_caller),
-    /* How many arcs one stub counts, where functions only jump on to others. */
-    MOST_ARCS_IN_A_STUB = 4,
+    /* How many functions one stub counts, where each only jumps on to the next. */
+    MOST_FUNCTIONS_IN_A_STUB = 4,
+    /* Where a thunk's call of the hook ends. */
+    THUNK_HOOK_END = 5,
 };
 
 /* An arc that stubs count, or are about to. Its index is its place in each thread's table. */
@@ -23,14 +25,16 @@ struct hot_arc {
     /* Entry stubs compare with it, so they stop once it has ARC_RETIRED. */
     u64 caller;
     u32 caller_module;
-    /* An index into the plan; for a library call, the hook's callee as a distance from the first thunk. */
+    /* An index into the plan; for a library call, that of its thunk. */
     u32 callee;
     /* One more than the index of the callee's hot arc before this one, or 0. */
     u32 earlier;
-    enum { BY_SITE_STUB, BY_ENTRY_STUB, WITH_THE_ARC_BEFORE, BY_IMPORT_STUB } way : 8;
+    enum { BY_SITE_STUB, BY_ENTRY_STUB, WITH_THE_ARC_BEFORE } way : 8;
     /* The length of the call that a site stub stands in for. */
     u8 site_bytes;
-    /* The slot that a library call goes through. */
+    /* Whether the caller is a function of the plan, which no thread gets into unnoticed. */
+    bool is_from_plan;
+    /* The slot that a library call goes through. NULL for any other. */
     const u64 *slot;
 };
 
@@ -42,6 +46,8 @@ struct window {
 struct hot_function {
     /* As `earlier`, for the latest of its hot arcs. */
     u32 latest_arc;
+    /* If its stubs also count its tail call into a library, one more than the index of that thunk. */
+    u32 tail_thunk;
     /* NULL while it has few callers. */
     struct window *window;
 };
@@ -61,14 +67,20 @@ struct stubs {
     struct stub_plan *plan;
     /* The code that leads here. */
     u64 code_start, code_end;
+    /* The read-only slots that stubs go past lie between these. */
+    u64 slots_start, slots_end;
     /* They count no more; or there can be no more of them. */
     bool is_bypassed, is_frozen;
+    /* Whether stubs for calls from the plan count without asking. See unchecked.c. */
+    bool is_unchecked;
     /* All ones while the stubs may count. Otherwise 0, which the kernel also sets in a forked child. */
     u64 *gate;
-    /* The process's first table is mapped again at `near_table`, where code can name its counters.
+    /* The process's first table is mapped again at `low_table`, where code can name its counters.
      * Once there is another, all stubs are written anew, to ask the thread for its own. */
-    struct arc_table *first_table, *near_table;
+    struct arc_table *first_table, *low_table;
     bool has_several_tables;
+    /* A copy of `thunk_targets`, within reach of the stubs. */
+    u64 *library_targets;
     /* Those from `stubbed_count` on are waiting for their stubs. */
     struct hot_arc *arcs;
     u32 stubbed_count, arc_count, arc_capacity;
@@ -89,6 +101,11 @@ static inline const struct hot_arc *hot_arc(const struct stubs *stubs, u32 numbe
     return number ? &stubs->arcs[number - 1] : NULL;
 }
 
+/* The next that the same stub counts, or NULL. */
+static inline const struct hot_arc *arc_behind(const struct stubs *stubs, const struct hot_arc *arc) {
+    return ++arc < stubs->arcs + stubs->arc_count && arc->way == WITH_THE_ARC_BEFORE ? arc : NULL;
+}
+
 static inline bool wants_entry_stub(const struct hot_arc *arc) {
     return arc->way == BY_ENTRY_STUB && !(arc->caller & ARC_RETIRED);
 }
@@ -105,6 +122,11 @@ static inline u32 distance_to_arc(const struct stubs *stubs, const struct hot_ar
 
 /* For a module that is gone: its own stubs, and its calls in those of others. */
 void retire_stubs(u32 module);
+
+/* unchecked.c */
+
+/* Before a module's first batch. */
+bool may_go_unchecked(void);
 
 /* batches.c */
 
@@ -144,10 +166,10 @@ extern struct hook_places {
 void write_header(const struct stubs *stubs);
 /* Each of these gives the address of the stub that it has written, or 0 if the arena is full. */
 u64 write_site_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc *arc);
-u64 write_import_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc *arc);
 /* The arcs have one callee, and the likeliest comes last. */
 u64 write_entry_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc **arcs, u32 count);
-u64 write_window_stub(struct stubs *stubs, struct draft *arenas, u32 callee);
+/* For all the arcs into the callee of `arc`. */
+u64 write_window_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc *arc);
 
 enum branch { CALL = 0xe8, JUMP = 0xe9 };
 
@@ -156,8 +178,8 @@ void reroute(struct draft *code, struct planned_call call, enum branch branch, u
 /* stub_tables.c */
 
 /* Where, from the thread pointer, a stub finds the thread's table or NULL. One that counts at a fixed
- * address finds all ones in the near table's thread, and 0 in the others. */
-long table_place(const struct stubs *stubs, bool is_near);
+ * address finds all ones in the low table's thread, and 0 in the others. */
+long table_place(const struct stubs *stubs, bool is_low);
 /* Points the stubs at the tables that `this_thread` has. */
 void use_stub_tables(void);
 void forget_stub_tables(void);

@@ -17,6 +17,9 @@ enum { SAMPLE_SIGNAL = 32 };
 #define TIMER_SIGNAL_BIT (1ull << (TIMER_SIGNAL - 1))
 #define CLOCK_SIGNAL_BITS (SAMPLE_SIGNAL_BIT | TIMER_SIGNAL_BIT)
 
+/* Later than some headers. They are the same on both architectures. */
+enum { SYS_IO_URING_ENTER = 426, SYS_CLONE3 = 435, SYS_EPOLL_PWAIT2 = 441 };
+
 #if defined(__x86_64__)
 #define PC_OF(context) ((context)->uc_mcontext.gregs[REG_RIP])
 #define SP_OF(context) ((context)->uc_mcontext.gregs[REG_RSP])
@@ -56,6 +59,11 @@ bool is_in_parents_memory(void);
 /* guard.c. It wants the lock, and a process with one thread. */
 
 void start_guards(void (*stop_timers)(void));
+
+/* plans.c. It wants the lock. */
+
+/* Whether the module has an instruction that may make one of the system calls that `is_meant` accepts. */
+bool may_make_call(const struct module_record *module, bool (*is_meant)(i32 number));
 
 /* trampolines.c */
 

@@ -3,9 +3,6 @@
 
 #include "guard.h"
 
-/* Later than some headers. They are the same on both architectures. */
-enum { SYS_IO_URING_ENTER = 426, SYS_CLONE3 = 435, SYS_EPOLL_PWAIT2 = 441 };
-
 /* The guard's frame. The command reads `position` from it, to unwind a thread that is in a call. */
 struct guarded_call {
     struct position position;

@@ -59,6 +59,17 @@ bool guard_module(const struct module_record *module) {
     return is_done;
 }
 
+bool may_make_call(const struct module_record *module, bool (*is_meant)(i32 number)) {
+    u32 plan_id, answer = ask(module->identity, module->start, module->path, -1, &plan_id);
+    const struct guard_plan *plan = answer == CALLS_PLANNED ? attach(plan_id) : NULL;
+    if (!plan) return answer != CALLS_NONE;
+    bool may = false;
+    for (const struct planned_site *site = plan->sites; site < plan->sites + plan->site_count; site++)
+        may |= site->number < 0 || is_meant(site->number);
+    KERNEL(shmdt, plan);
+    return may;
+}
+
 bool guard_mapping(const struct guarded_call *call) {
     const long *a = call->arguments;
     u64 start = call->result, end = start + ((a[1] + page_bytes - 1) & -page_bytes);

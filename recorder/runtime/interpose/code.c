@@ -1,20 +1,28 @@
-/* Keeps stubs out of the way of a program that changes or unwinds its own code. */
+/* Keeps stubs out of the way of a program that changes or unwinds its own code, or forks. */
 #include <gnu/libc-version.h>
 
 #include "../count/stubs.h"
 #include "interpose.h"
 
 static void bypass(void *stubs) {
+    restore_checks();
     ((struct stubs *)stubs)->is_bypassed = true;
     update_hook_mode();
 }
 
-/* A mock writes a jump at the start of a function, which a site stub would go past. So from here
- * on, each call goes to where its callee starts. */
+/* Protection goes by whole pages. */
+static bool touches(u64 address, u64 bytes, u64 start, u64 end) {
+    return address < end && address + bytes > (start & -page_bytes);
+}
+
+/* A mock writes a jump at the start of a function, or its address in a slot, which a site stub would
+ * go past. So from here on, each call takes its old way. */
 void note_protection(u64 address, u64 bytes, int protection) {
     u32 count = protection == (PROT_READ | PROT_EXEC) ? 0 : __atomic_load_n(&stubs_count, __ATOMIC_ACQUIRE);
     for (struct stubs *stubs = all_stubs; stubs < all_stubs + count; stubs++)
-        if (address < stubs->code_end && address + bytes > stubs->code_start) run_locked(bypass, stubs);
+        if (touches(address, bytes, stubs->code_start, stubs->code_end) ||
+            (protection & PROT_WRITE && touches(address, bytes, stubs->slots_start, stubs->slots_end)))
+            run_locked(bypass, stubs);
 }
 
 EXPORT int mprotect(void *address, size_t bytes, int protection) {
@@ -38,13 +46,22 @@ struct found_object {
 };
 
 static int (*glibc_find_object)(void *, struct found_object *);
+static pid_t (*glibc_fork)(void);
 
-/* Now, since an unwinder may first run in a signal handler. */
+/* Now, since either may first be needed in a signal handler. */
 __attribute__((constructor)) static void find_glibcs(void) {
     const char *minor = after_prefix(gnu_get_libc_version(), "2.");
     int number = 0;
     while (minor && '0' <= *minor && *minor <= '9') number = number * 10 + (*minor++ - '0');
     if (!minor || number >= 35) glibc_find_object = dlsym(RTLD_NEXT, "_dl_find_object");
+    if (!minor || number >= 34) glibc_fork = dlsym(RTLD_NEXT, "_Fork");
+}
+
+/* The `fork` that runs no handlers. */
+EXPORT pid_t _Fork(void) {
+    if (!glibc_fork) find_glibcs();
+    require_checks();
+    return glibc_fork ? glibc_fork() : fork();
 }
 
 /* How the program's unwinder gets through a stub that a signal has interrupted. */

@@ -72,6 +72,8 @@ static bool prepare_to_load(const char *name, int flags) {
     u64 mask = enter();
     look_for_unseen_filter();
     refresh_modules();
+    /* Nobody has yet looked at what the library does. */
+    restore_checks();
     if (flags & RTLD_DEEPBIND) redirect_libcs_hooks();
     bool is_same = !holds(name, '$') && (holds(name, '/') || !any_module_has_search_path());
     leave(mask);
@@ -96,6 +98,7 @@ EXPORT void *dlmopen(Lmid_t namespace, const char *name, int flags) {
     if (control && namespace != LM_ID_BASE) {
         ADD(control->uncounted_libraries, 1);
         ADD(control->isolated_libraries, 1);
+        require_checks();
     } else if (control && name) {
         prepare_to_load(name, flags);
     }

@@ -3,7 +3,7 @@
 
 static void set_pause(void *is_paused) {
     process.paused = *(const bool *)is_paused;
-    if (process.paused) ADD(control->pauses, 1);
+    if (process.paused) ADD(control->pauses, 1), keep_checks();
     update_hook_mode();
 }
 

@@ -24,6 +24,9 @@ void reveal_action(struct kernel_action *old, const struct kernel_action *before
 
 /* seccomp.c */
 
+/* The option of `prctl` that forbids new code. It is later than some headers. */
+enum { SET_MDWE = 65 };
+
 /* Makes the program's call of `seccomp`, or of `prctl` with PR_SET_SECCOMP. */
 long set_filter(long number, long operation, long b, long c);
 

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "../count/count.h"
 #include "../sample/sample.h"
 #include "interpose.h"
 
@@ -36,6 +37,7 @@ EXPORT int setrlimit(__rlimit_resource_t resource, const struct rlimit *limit) {
     if (control && resource == RLIMIT_SIGPENDING && is_readable((u64)limit) &&
         limit->rlim_cur < AMPLE_SIGNALS)
         spare_signals();
+    if (resource == RLIMIT_AS || resource == RLIMIT_DATA) require_checks();
     int result = NEXT(setrlimit)(resource, limit);
     if (control && !result) note_limit(resource, limit->rlim_cur);
     return result;
@@ -46,6 +48,7 @@ EXPORT int setrlimit64(__rlimit_resource_t resource, const struct rlimit64 *limi
 }
 
 EXPORT int mlockall(int flags) {
+    require_checks();
     int result = NEXT(mlockall)(flags);
     if (!control) return result;
     if (result && errno == ENOMEM) control->was_refused_locking = 1;

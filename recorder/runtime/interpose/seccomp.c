@@ -3,6 +3,7 @@
 #include <linux/seccomp.h>
 #include <stdarg.h>
 
+#include "../count/count.h"
 #include "interpose.h"
 
 #define ALLOW(name) \
@@ -35,6 +36,7 @@ long set_filter(long number, long operation, long b, long c) {
     struct sock_fprog filter = filter_of(number, operation, b, c);
     if (!filter.len) return NEXT(syscall)(number, operation, b, c, 0, 0);
     bool is_for_all = number == SYS_seccomp && b & SECCOMP_FILTER_FLAG_TSYNC;
+    require_checks();
     u64 mask = enter();
     propose_filter(filter.filter, filter.len);
     events.filtering(is_for_all);
@@ -50,6 +52,7 @@ EXPORT int prctl(int option, ...) {
     va_start(list, option);
     long b = va_arg(list, long), c = va_arg(list, long), d = va_arg(list, long), e = va_arg(list, long);
     va_end(list);
+    if (option == SET_MDWE) require_checks();
     if (control && option == PR_SET_SECCOMP) return set_filter(SYS_prctl, option, b, c);
     return NEXT(prctl)(option, b, c, d, e);
 }

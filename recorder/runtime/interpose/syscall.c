@@ -1,6 +1,7 @@
 /* Stands in front of `syscall`, by which programs go round the functions that we stand in front of. */
 #include <stdarg.h>
 
+#include "../count/count.h"
 #include "../sample/sample.h"
 #include "interpose.h"
 
@@ -26,7 +27,13 @@ EXPORT long syscall(long number, ...) {
     switch (control ? number : -1) {
     case SYS_rt_sigaction: return set_action(a, (void *)b, (void *)c, d);
     case SYS_seccomp: return set_filter(number, a, b, c);
+#if defined(__x86_64__)
+    case SYS_fork:
+#endif
+    case SYS_clone:
+    case SYS_CLONE3: require_checks(); break;
     case SYS_prctl:
+        if ((int)a == SET_MDWE) require_checks();
         if ((int)a == PR_SET_SECCOMP) return set_filter(number, a, b, c);
         break;
     case SYS_mprotect:

@@ -122,7 +122,9 @@ impl<'a, File: ReadRef<'a>> Image<'a, File> {
                 // Elsewhere it is a variable, which the program may change.
                 elf::R_X86_64_RELATIVE if !pointers.contains_key(&address) => continue,
                 elf::R_X86_64_RELATIVE => Pointer::Own(addend as u64),
-                elf::R_X86_64_GLOB_DAT | elf::R_X86_64_JUMP_SLOT | elf::R_X86_64_64 => {
+                // The loader ignores its addend, where `-z mark-plt` notes the place of the entry.
+                elf::R_X86_64_JUMP_SLOT => name().map_or(Pointer::Other, Pointer::Named),
+                elf::R_X86_64_GLOB_DAT | elf::R_X86_64_64 => {
                     name().filter(|_| addend == 0).map_or(Pointer::Other, Pointer::Named)
                 }
                 _ => Pointer::Other,

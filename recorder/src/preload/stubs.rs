@@ -1,6 +1,7 @@
 //! Tells the recorder which calls it may send through stubs.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use gprof_analysis::events::counting::{CountedBy, Obstacle};
@@ -106,10 +107,19 @@ impl Plan {
         let places = segment.slice::<PlannedFunction>(size_of::<StubPlan>(), functions.len());
         for (place, function) in places.expect("made to measure").iter().zip(functions) {
             place.start.store((function.span.start - start) as u32, Relaxed);
+            place.end.store((function.span.end - start) as u32, Relaxed);
             place.hook.start.store((function.hook.start - start) as u32, Relaxed);
             place.hook.end.store((function.hook.end - start) as u32, Relaxed);
             place.pointer.store(function.pointer.unwrap_or(0), Relaxed);
             place.has_frame.store(function.has_frame.into(), Relaxed);
+            if let Some(tail_call) = &function.tail_call {
+                let Range { start, end } = tail_call.lead;
+                place.tail_slot.store(tail_call.slot, Relaxed);
+                place.lead_bytes.store((end - start) as u32, Relaxed);
+                place
+                    .branch_end
+                    .store(tail_call.branch_end.map_or(0, |it| it - start) as u32, Relaxed);
+            }
             match function.onward {
                 Onward::To(address) => {
                     place.onward.store(address.wrapping_sub(start) as i32, Relaxed)
@@ -142,10 +152,14 @@ impl Plan {
 
 /// No stub may go past the jump of a detour, or take its place. `jumps` are in order.
 fn make_way(calls: &mut HookCalls, jumps: &[u64]) {
+    let first_in = |span: &Range<u64>| {
+        let jump = jumps.get(jumps.partition_point(|&jump| jump < span.start));
+        jump.copied().filter(|jump| span.contains(jump))
+    };
     calls.functions.retain_mut(|function| {
-        let jump = jumps.get(jumps.partition_point(|&jump| jump < function.span.start));
-        let Some(&jump) = jump.filter(|&jump| function.span.contains(jump)) else { return true };
-        function.onward = Onward::To(function.hook.end);
+        function.tail_call.take_if(|it| first_in(&(it.lead.start..it.lead.end + 1)).is_some());
+        let Some(jump) = first_in(&function.span) else { return true };
+        (function.onward, function.tail_call) = (Onward::To(function.hook.end), None);
         jump == function.hook.end
     });
 }

@@ -82,7 +82,10 @@ impl Imports {
         let is_import = |it: &&Relocation| {
             it.symbol.is_some_and(|symbol| {
                 symbol.is_undefined(LE)
-                    && matches!(symbol.st_type(), elf::STT_FUNC | elf::STT_NOTYPE)
+                    && matches!(
+                        symbol.st_type(),
+                        elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_NOTYPE
+                    )
             }) && Hook::named(it.name).is_none()
                 && !START_UP.contains(&it.name)
         };

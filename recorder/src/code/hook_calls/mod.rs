@@ -1,13 +1,16 @@
 //! Finds each function's call of the counting hook.
 
+mod tail_call;
+
 use std::ops::Range;
 
 use gprof_analysis::events::counting::Obstacle;
 use gprof_analysis::symbols::Hook;
-use iced_x86::{Code as Opcode, Decoder, DecoderOptions, Instruction};
+use iced_x86::{Code as Opcode, Decoder, DecoderOptions, Instruction, Register};
 use object::{Object, ObjectSymbol, ReadRef};
 use rustc_hash::FxHashMap;
 
+use self::tail_call::TailCall;
 use super::image::{Code, FENTRY_POINTER_SECTION, Image, Pointer};
 
 /// `push %rbp; mov %rsp, %rbp; pop %rbp`
@@ -25,6 +28,8 @@ pub struct Function {
     /// Whether that is `mcount`, which follows the prologue. `__fentry__` comes first of all.
     pub has_frame: bool,
     pub onward: Onward,
+    /// What the code that it goes on to does, if that is hardly more than a jump into another file.
+    pub tail_call: Option<TailCall>,
 }
 
 /// What is left to do once a call is counted.
@@ -104,12 +109,19 @@ impl Reader<'_> {
         let read = |span: &Range<u64>| {
             let fentry = self.fentry_call(span);
             let onward = fentry.as_ref().map(|hook| self.shortcut(hook.end));
+            let tail_call = match onward {
+                Some(Onward::To(start)) => TailCall::at(start, &self.code),
+                _ => None,
+            };
+            let is_import =
+                |it: &TailCall| matches!(self.pointers.get(&it.slot), Some(Pointer::Named(_)));
             let hook = fentry.or_else(|| has_mcount.then(|| self.mcount_call(span))?)?;
             Some(Function {
                 span: span.clone(),
                 pointer: pointers.get(&span.start).copied(),
                 has_frame: onward.is_none(),
                 onward: onward.unwrap_or(Onward::To(hook.end)),
+                tail_call: tail_call.filter(is_import),
                 hook,
             })
         };
@@ -146,6 +158,7 @@ impl Reader<'_> {
             (Opcode::Retnq, _) => return Onward::Return,
             (Opcode::Jmp_rel32_64 | Opcode::Jmp_rel8_64, _) => only.near_branch64(),
             (Opcode::Jmp_rm64, Some(Callee::At(target))) => target,
+            (Opcode::Jmp_rm64, _) => only.ip(),
             _ => body,
         };
         Onward::To(if self.code.at(target..target).is_some() { target } else { body })
@@ -159,7 +172,11 @@ impl Reader<'_> {
                 if !self.linkage.iter().flatten().any(|table| table.contains(&target)) {
                     return Some(self.at(target));
                 }
-                let jump = self.instruction_at(self.code.past_landing_mark(target))?;
+                let mut jump = self.instruction_at(self.code.past_landing_mark(target))?;
+                // mold puts the entry's index there, for lazy binding.
+                if jump.code() == Opcode::Mov_r32_imm32 && jump.op0_register() == Register::R11D {
+                    jump = self.instruction_at(jump.next_ip())?;
+                }
                 self.through_pointer(&jump).filter(|_| jump.code() == Opcode::Jmp_rm64)
             }
             (Opcode::Call_rm64, 6) => self.through_pointer(call),
