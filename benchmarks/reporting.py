@@ -6,6 +6,9 @@ from functools import partial
 
 from measure import Command, medians, peak_megabytes, print_table, run, wall_seconds
 from programs import BUILDS, REPOSITORY, Setup, build_app, build_call_tree, copy_with_gmon
+from sampling import precise_clocks
+
+SHORT_ROWS = 1_000
 
 
 def race(setup: Setup, first: Command, second: Command, rounds: int) -> list[float]:
@@ -32,14 +35,17 @@ def report(setup: Setup) -> None:
 
 
 def warm(setup: Setup) -> None:
-    manifest = REPOSITORY / "benchmarks/short/Cargo.toml"
-    flags: Command = ["--release", "--manifest-path", manifest, "--target-dir", BUILDS / "short"]
-    commands: list[Command] = [[setup.tool, "run", *flags], ["cargo", "run", *flags]]
-    for command in commands:
-        run(command, setup.scratch)
-    ours, cargo = race(setup, commands[0], commands[1], setup.rounds)
-    header = ["`cargo gprof run`", "`cargo run --release`"]
-    print_table("A warm run of a short program", header, [[f"{ours:.3f} s", f"{cargo:.3f} s"]])
+    manifest = REPOSITORY / "tests/fixtures/apps/sqlite/Cargo.toml"
+    flags: Command = ["--manifest-path", manifest, "--target-dir", BUILDS / "sqlite"]
+    words: Command = ["run", "--release", "--locked", *flags, "--", str(SHORT_ROWS)]
+    commands: dict[str, Command] = {"`cargo run --release`": ["cargo", *words]}
+    for clock, launcher in precise_clocks().items():
+        commands[f"`cargo gprof run`, with {clock}"] = [*launcher, setup.tool, *words]
+    ways = {name: partial(wall_seconds, it, setup.scratch) for name, it in commands.items()}
+    for way in ways.values():
+        way()
+    cells = [f"{seconds:.3f} s" for seconds in medians(ways, setup.rounds).values()]
+    print_table("A warm run of a short program", list(ways), [cells])
 
 
 def scaling(setup: Setup) -> None:

@@ -11,7 +11,11 @@ from programs import APPS, HERE, REPOSITORY, Setup, build_app, compile_c
 from slicing import compare, stopwatch
 
 CASES = REPOSITORY / "tests/cases"
-RATES = [250, 1_000, 4_000]
+RATES: dict[str, Command] = {
+    "`--rate 250`": ["--rate", "250"],
+    "Default": [],
+    "`--rate 1000`": ["--rate", "1000"],
+}
 # Each program does equal work in these functions.
 EQUAL_PARTS = {
     "control_loop": ["sense", "plan", "act"],
@@ -24,15 +28,18 @@ def cost(setup: Setup) -> None:
     def rows() -> Iterator[list[str]]:
         for app in APPS:
             program = stopwatch([build_app(setup, app.name).profiled])
-            ways = {str(rate): setup.record(program, flags=["--rate", str(rate)]) for rate in RATES}
-            yield [app.title, *compare(ways, setup.scratch, setup.rounds).cells(digits=3)]
+            for clock, launcher in precise_clocks().items():
+                ways: dict[str, Command] = {
+                    name: [*launcher, *setup.record(program, flags=flags)]
+                    for name, flags in RATES.items()
+                }
+                costs = compare(ways, setup.scratch, setup.rounds)
+                yield [app.title, clock, *costs.cells(digits=3)]
 
-    print_table("The cost of sampling", ["Work", *(f"`--rate {rate}`" for rate in RATES)], rows())
+    print_table("The cost of sampling", ["Work", "Clock", *RATES], rows())
 
 
 def clocks(setup: Setup) -> None:
-    without_perf = compile_c(CASES / "without-perf.c", "without-perf")
-
     def programs() -> Iterator[tuple[str, Path]]:
         calls = compile_c(HERE / "system_calls.c", "system_calls", "-O2", "-pg")
         yield "100,000 system calls", calls
@@ -42,10 +49,15 @@ def clocks(setup: Setup) -> None:
     def rows() -> Iterator[list[str]]:
         for title, program in programs():
             record = setup.record(stopwatch([program]))
-            ways = {"perf_event": record, "timer": [without_perf, *record]}
+            ways = {clock: [*launcher, *record] for clock, launcher in precise_clocks().items()}
             yield [title, *compare(ways, setup.scratch, setup.rounds).cells(digits=3)]
 
-    print_table("The cost of each clock", ["Work", "`perf_event`", "`timer`"], rows())
+    print_table("The cost of each clock", ["Work", *precise_clocks()], rows())
+
+
+def precise_clocks() -> dict[str, Command]:
+    """What goes before the command, so that it has each."""
+    return {"`perf_event`": [], "`timer`": [compile_c(CASES / "without-perf.c", "without-perf")]}
 
 
 def accuracy(setup: Setup) -> None:
