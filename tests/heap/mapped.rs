@@ -19,6 +19,9 @@ fn anonymous_mappings_are_allocations_but_for_stacks_and_reservations() {
         ("first", [1, MIB, 0, 0]),
         ("grown", [1, 5 * MIB, 0, 5 * MIB]),
         ("not_grown", [0; 4]),
+        ("committed_after_a_move", [1, 3 * MIB, 0, 3 * MIB]),
+        ("not_unmapped", [1, MIB, 0, MIB]),
+        ("left_behind", [2, 2 * MIB, 0, 2 * MIB]),
     ]);
     let summary = scratch.sh("cargo-gprof report run").stdout;
     let resident = regex::Regex::new(r"40.0MiB at the peak, .* peak resident memory [45]\d.\dMiB");

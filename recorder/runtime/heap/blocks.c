@@ -295,6 +295,14 @@ void note_reservation(u64 start, u64 end) {
     unlock_heap();
 }
 
+bool is_reserved(u64 address) {
+    lock_heap();
+    u64 place = first_range_after(address);
+    bool is_so = place < range_count && ranges[place].start <= address && !ranges[place].site;
+    unlock_heap();
+    return is_so;
+}
+
 void note_commit(u64 start, u64 end, const struct registers *stack) {
     lock_heap();
     for (struct range cut; cut_range(start, end, true, &cut);) add_mapping(cut.start, cut.end - cut.start, stack);

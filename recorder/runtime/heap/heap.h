@@ -239,6 +239,7 @@ receipt take_mapping(u64 start, u64 end);
 void return_mapping(u64 start, receipt kept);
 void note_mapping(receipt old, u64 start, u64 bytes, const struct registers *stack);
 void note_reservation(u64 start, u64 end);
+bool is_reserved(u64 address);
 /* What is reserved between two addresses becomes an allocation. */
 void note_commit(u64 start, u64 end, const struct registers *stack);
 

@@ -7,6 +7,11 @@
 
 #include "heap.h"
 
+/* From Linux 5.7 and glibc 2.32. */
+#ifndef MREMAP_DONTUNMAP
+#define MREMAP_DONTUNMAP 4
+#endif
+
 static struct {
     __typeof__(mmap) *mmap;
     __typeof__(munmap) *munmap;
@@ -23,6 +28,11 @@ static long from_kernel(long result) {
 
 static u64 end_of_pages(const void *start, u64 bytes) {
     return ((u64)start + bytes + page_bytes - 1) & -page_bytes;
+}
+
+/* The kernel refuses to unmap any other, such as one whose length is negative. */
+static bool is_range(const void *start, u64 bytes) {
+    return (u64)start % page_bytes == 0 && bytes < 1ull << 47;
 }
 
 EXPORT void *mmap(void *hint, size_t bytes, int protection, int flags, int file, off_t offset) {
@@ -44,7 +54,7 @@ EXPORT void *mmap64(void *hint, size_t bytes, int protection, int flags, int fil
 /* Noted first, since another thread may get the address before we are back. */
 EXPORT int munmap(void *start, size_t bytes) {
     if (begin_allocating()) {
-        if ((u64)start % page_bytes == 0) note_unmapping((u64)start, end_of_pages(start, bytes));
+        if (is_range(start, bytes)) note_unmapping((u64)start, end_of_pages(start, bytes));
         is_allocating = false;
     }
     return CALL(munmap, start, bytes);
@@ -55,15 +65,19 @@ EXPORT void *mremap(void *old, size_t old_bytes, size_t bytes, int flags, ...) {
     va_start(more, flags);
     void *wanted = va_arg(more, void *);
     va_end(more);
-    if (!begin_allocating()) return (void *)CALL(mremap, old, old_bytes, bytes, flags, wanted);
+    if (!is_range(old, old_bytes) || !begin_allocating())
+        return (void *)CALL(mremap, old, old_bytes, bytes, flags, wanted);
     struct registers here = registers_here();
-    receipt kept = (u64)old % page_bytes ? 0 : take_mapping((u64)old, end_of_pages(old, old_bytes));
+    bool was_reserved = is_reserved((u64)old);
+    receipt kept = take_mapping((u64)old, end_of_pages(old, old_bytes));
     void *start = (void *)CALL(mremap, old, old_bytes, bytes, flags, wanted);
-    if (start == MAP_FAILED) {
-        return_mapping((u64)old, kept);
-    } else {
+    bool old_stays = start == MAP_FAILED || flags & MREMAP_DONTUNMAP;
+    if (old_stays && !was_reserved) return_mapping((u64)old, kept);
+    if (old_stays && was_reserved && old_bytes) note_reservation((u64)old, (u64)old + old_bytes);
+    if (start != MAP_FAILED) {
         note_unmapping((u64)start, end_of_pages(start, bytes));
-        if (kept) note_mapping(kept, (u64)start, bytes, &here);
+        if (was_reserved) note_reservation((u64)start, (u64)start + bytes);
+        else if (kept) note_mapping(old_stays ? 0 : kept, (u64)start, bytes, &here);
     }
     is_allocating = false;
     return start;
