@@ -34,6 +34,13 @@ fn a_global_allocator_in_rust_is_seen_and_one_that_calls_malloc_counts_once() {
 }
 
 #[test]
+fn a_global_allocator_in_a_library_crate_is_seen() {
+    let scratch = rust_project();
+    scratch.sh("mkdir src; mv own.rs src/lib.rs; echo 'use app as _;' >> collections.rs");
+    assert_rust_is_exact(&scratch, RUN);
+}
+
+#[test]
 fn the_flag_rebuilds_nothing_under_the_default_allocator() {
     let scratch = rust_project();
     scratch.sh("cargo-gprof build").says("Compiling");

@@ -145,8 +145,10 @@ pub(crate) fn find(elf: &object::File) -> Vec<Entry> {
 }
 
 /// Whether `symbol` is that of an internal function. Rust 1.88 and later mangle their names.
+/// A weak reference has a symbol too, which only ends in the function's.
 pub fn is_rusts(symbol: &str, name: &str) -> bool {
-    symbol.strip_suffix(name).is_some_and(|start| start.is_empty() || start.contains("7___rustc"))
+    let is_mangling = |start: &str| start.starts_with("_R") && start.contains("7___rustc");
+    symbol.strip_suffix(name).is_some_and(|start| start.is_empty() || is_mangling(start))
 }
 
 impl Finder<'_> {
