@@ -9,6 +9,8 @@ use crate::measure::Measure;
 use crate::symbols::symbolized::Symbolized;
 
 const NEARLY_ALL: f64 = 0.9;
+/// A wrapper with less than this would only make the list longer.
+const SLIGHT: f64 = 0.005;
 /// In each layer. An allocator has about so many entries to wrap.
 const MOST_WRAPPERS: usize = 6;
 const MOST_LAYERS: usize = 6;
@@ -39,7 +41,8 @@ pub(crate) fn find(run: &Symbolized, profile: &Profile) -> Vec<String> {
         if profile.share(layer.iter().map(|&(_, amount)| amount).sum()) < NEARLY_ALL {
             break;
         }
-        hidden.extend(layer.into_iter().map(|(function, _)| function));
+        let notable = layer.into_iter().filter(|&(_, amount)| profile.share(amount) >= SLIGHT);
+        hidden.extend(notable.map(|(function, _)| function));
     }
     let mut listed = FxHashSet::default();
     let names = hidden.into_iter().map(|function| &run.functions[function].name);

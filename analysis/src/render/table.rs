@@ -275,11 +275,15 @@ fn write_styled(text: &mut String, words: &str, style: Style) {
     }
 }
 
+/// The end of a file's path, or of a function's.
 fn without_folders(path: &str, room: usize) -> String {
-    match tail(path, room).split_once('/') {
-        Some((_, rest)) if rest.width() + 2 <= room => format!("…/{rest}"),
+    let separator = if path.contains('/') { "/" } else { "::" };
+    match tail(path, room).split_once(separator) {
+        Some((_, rest)) if 1 + separator.len() + rest.width() <= room => {
+            format!("…{separator}{rest}")
+        }
         Some((_, rest)) => rest.to_owned(),
-        None => elided(path.rsplit('/').next().unwrap_or(path), room),
+        None => elided(path.rsplit(separator).next().unwrap_or(path), room),
     }
 }
 
@@ -310,4 +314,19 @@ pub(crate) fn broken(sentence: &str, width: usize) -> Vec<String> {
         }
     }
     lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_keeps_its_last_part_and_a_command_its_line() {
+        let paths = ["src/runtime/park.rs", "UnixStream::read", "Mutex::lock_contended"];
+        assert_eq!(
+            paths.map(|it| without_folders(it, 14)),
+            ["…/park.rs", "…::read", "lock_contended"]
+        );
+        assert_eq!(broken("see `--measure wall`.", 18), ["see", "`--measure wall`."]);
+    }
 }
