@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import attach
+import awaits
 import heap
 import latency
 import linked
@@ -26,6 +27,7 @@ PARTS = {
     "accuracy": sampling.accuracy,
     "waits": waiting.cost,
     "idle": waiting.idle,
+    "awaits": awaits.awaits,
     "growth": recording.growth,
     "snapshot": live.snapshot,
     "attach": attach.attach,

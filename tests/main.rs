@@ -2,6 +2,7 @@
 
 mod analysis;
 mod attach;
+mod awaits;
 mod bad_input;
 mod c_imports;
 mod call_graph;

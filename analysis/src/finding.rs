@@ -77,6 +77,10 @@ pub enum Code {
     StackOverflow,
     /// `--latency` could not time all that it was asked to.
     Untimed,
+    /// An async task held its worker for long without yielding.
+    LongPoll,
+    /// The program is async, but what its tasks awaited could not be seen.
+    AwaitsUnseen,
 }
 
 impl Finding {

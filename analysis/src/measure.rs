@@ -22,6 +22,11 @@ pub enum Measure {
     Wall,
     /// Run-queue time: ready to run, but without a core. It is known only for each thread.
     Ready,
+    /// The time for which async tasks were suspended, by their chains of awaits.
+    Await,
+    /// The polls of async tasks that held their thread for long. Only a finding shows it.
+    #[serde(rename = "long-poll")]
+    LongPoll,
     /// How many blocks were taken from the heap.
     Allocations,
     /// How many bytes were asked for.
@@ -58,6 +63,7 @@ impl Measure {
         Self::Wait,
         Self::Wall,
         Self::Ready,
+        Self::Await,
         Self::Allocations,
         Self::Bytes,
         Self::Peak,
@@ -77,6 +83,8 @@ impl Measure {
             Self::Wait => "Waiting time",
             Self::Wall => "CPU and waiting time",
             Self::Ready => "Run-queue time",
+            Self::Await => "Awaiting time",
+            Self::LongPoll => "Time in long polls",
             Self::Allocations => "Allocations",
             Self::Bytes => "Bytes allocated",
             Self::Peak => "Bytes at the peak",
@@ -93,6 +101,8 @@ impl Measure {
             Self::Wait => "waiting",
             Self::Wall => "running or waiting",
             Self::Ready => "in the run queue",
+            Self::Await => "awaiting",
+            Self::LongPoll => "in long polls",
             Self::Allocations => "allocations",
             Self::Bytes => "allocated",
             Self::Peak => "at the peak",
@@ -101,18 +111,29 @@ impl Measure {
         }
     }
 
+    /// What follows an amount that its shares leave out.
+    pub(crate) fn idleness(self) -> &'static str {
+        if self == Self::Await { "idle" } else { "parked" }
+    }
+
     /// The unit of its amounts, in a run whose clock counts `time`.
     pub(crate) fn unit(self, time: &Unit) -> Unit {
         match self {
             Self::Cpu | Self::Kernel | Self::Wait | Self::Wall | Self::Ready => time.clone(),
+            Self::Await | Self::LongPoll => time.clone(),
             Self::Allocations | Self::Temporary => Unit::Count,
             Self::Bytes | Self::Peak | Self::Leaked => Unit::Bytes,
         }
     }
 
-    /// Whether it is a time. Times are sampled, and all else is exact.
+    /// Whether it is a time.
     pub fn is_time(self) -> bool {
         self.unit(&Unit::Seconds) == Unit::Seconds
+    }
+
+    /// Whether it is a time of threads, and so rests on samples. All else is exact.
+    pub fn is_sampled(self) -> bool {
+        self.is_time() && self != Self::Await
     }
 
     /// Whether it is one of [`Self::HEAP`].
@@ -122,7 +143,7 @@ impl Measure {
 
     /// Whether it is off-CPU time: an event of it lasts, where one of CPU time is a sample.
     pub fn is_off_cpu(self) -> bool {
-        matches!(self, Self::Wait | Self::Ready)
+        matches!(self, Self::Wait | Self::Ready | Self::Await)
     }
 
     /// Whether it is how much is held at one moment, so that parts of a run do not add up to it.
@@ -138,11 +159,6 @@ impl Measure {
     /// Whether it is known by stack, and not only by thread.
     pub(crate) fn has_stacks(self) -> bool {
         self != Self::Ready
-    }
-
-    /// Whether every amount of it is spent on some kind of wait.
-    pub(crate) fn is_all_waiting(self) -> bool {
-        self == Self::Wait
     }
 
     /// What a share of it is a share of: "of the time".

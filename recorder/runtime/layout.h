@@ -98,6 +98,8 @@ struct known_code {
 struct control {
     /* A futex that the command sleeps on. */
     u32 doorbell;
+    /* Set while the command is awake, and so busy rather than stopped or gone. */
+    u32 is_awake;
     /* Set once the command no longer listens. */
     u32 closed;
     struct segment_record heap[HEAP_SEGMENTS], slots[SLOT_SEGMENTS];
@@ -380,7 +382,6 @@ struct return_site {
 struct timing_plan {
     /* The nanoseconds in a tick, shifted left by TICK_SCALE_BITS. */
     u64 tick_scale;
-    u32 has_counter;
     /* When the command raises it, each table starts its slowest calls anew. */
     u32 epoch;
     /* Its place in the recorder's file. */

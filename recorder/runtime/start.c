@@ -6,6 +6,7 @@
 #include "interpose/interpose.h"
 #include "latency/latency.h"
 #include "sample/sample.h"
+#include "tasks/tasks.h"
 #include "threads.h"
 
 /* Tells the clean-exit file of a program that it has nothing to do. */
@@ -94,6 +95,7 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
     start_guards(stop_precise_clocks);
     if (guards.have_started) take_signal(TIMER_SIGNAL);
     start_timing();
+    start_following_tasks();
     adopt_main_thread((u64)arguments);
     announce_process();
     count_library_calls(program_record());

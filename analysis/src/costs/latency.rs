@@ -134,5 +134,5 @@ fn spender(run: &Symbolized, key: Key, timed: FunctionId) -> FunctionId {
 }
 
 fn title(run: &Symbolized, id: FunctionId) -> String {
-    run.functions[id].alias.as_ref().unwrap_or(&run.functions[id].name).clone()
+    run.functions[id].title().to_owned()
 }

@@ -16,6 +16,7 @@ pub(crate) mod wrappers;
 pub use crate::symbols::symbolized::{Frame, FunctionId};
 pub use latency::{Caller, Latency};
 pub(crate) use off_cpu::Waits;
+pub(crate) use profile::Awaits;
 pub use profile::{CallArc, Function, Line, LineCall, Profile, Stack};
 pub(crate) use variable_calls::{Cause, VariableCalls};
 pub use view::{Grouping, Inlined, Order, View};

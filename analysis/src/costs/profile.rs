@@ -37,6 +37,8 @@ pub struct Profile {
     pub(crate) repeats: Option<u32>,
     /// For a measure that has waits: how long its threads were ready, but had no core.
     pub ready_seconds: Option<f64>,
+    /// For a measure of threads: what the run has to tell of async tasks, if it has any.
+    pub(crate) awaits: Option<Awaits>,
     /// The seconds of the run that it covers, if the view narrows it: the nearest whole slices.
     pub time_range: Option<Range<f64>>,
     /// The length of each of [`Stack::slices`]; `None` if the amounts have no moments.
@@ -70,6 +72,14 @@ pub struct Profile {
     pub threads: Vec<Thread>,
     /// The files that locations refer to.
     pub sources: Vec<Source>,
+}
+
+/// What is known of the time for which a run's tasks were suspended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Awaits {
+    /// In all, without what is set apart.
+    Seconds(f64),
+    Unseen,
 }
 
 /// A function with its compiler clones. Its inlined copies, whose calls nothing counts, are a
@@ -164,6 +174,8 @@ pub struct Stack {
     pub samples: u64,
     /// What was spent.
     pub amount: f64,
+    /// The longest single await in it; 0 if that is not known.
+    pub(crate) longest: f64,
     /// What the thread waited for, if it did.
     pub wait: Option<WaitKind>,
     pub(crate) weights: Slices,

@@ -50,6 +50,7 @@ struct Sampled {
     sites: Vec<SiteId>,
     samples: u64,
     amount: f64,
+    longest: f64,
     wait: Option<WaitKind>,
     weights: Slices,
     call: Option<EnclosingCall>,
@@ -78,6 +79,7 @@ pub(super) fn select<'a>(run: &'a Symbolized, measure: Measure, view: &View) -> 
         sites: run.stack_table.frames(key.stack).collect(),
         samples: sum.samples,
         amount: sum.amount,
+        longest: sum.longest,
         wait: waits.kind(key),
         weights: sum.slices.clone(),
         call: key.call,
@@ -114,6 +116,9 @@ pub(super) fn select<'a>(run: &'a Symbolized, measure: Measure, view: &View) -> 
     let mut shown = Vec::from_iter(stacks.iter().filter_map(|stack| selector.shown_stack(stack)));
     if view.bills_callers(measure) {
         shown.iter_mut().for_each(|stack| allocators::leave_out(&mut stack.frames, &run.functions));
+    }
+    if measure == Measure::Await && view.inlined != Inlined::All {
+        shown.iter_mut().for_each(|stack| waits.awaited.trim(&mut stack.frames));
     }
     let via_tail_calls = run.via_tail_calls.iter().filter_map(|&(site, callee)| {
         let caller = run.sites[site].iter().find(|frame| selector.has_row(frame.function))?;
@@ -195,7 +200,7 @@ impl<'a> Selector<'a> {
         let frames = stack.sites.iter().flat_map(|&site| &self.run.sites[site]);
         let frames: Vec<Frame> =
             frames.filter(|frame| self.has_row(frame.function)).copied().collect();
-        let Sampled { thread, samples, amount, wait, .. } = *stack;
+        let Sampled { thread, samples, amount, longest, wait, .. } = *stack;
         let (weights, calls) =
             (stack.weights.clone(), Vec::from_iter(stack.call.map(|it| (it, amount))));
         (!frames.is_empty()).then_some(Stack {
@@ -203,6 +208,7 @@ impl<'a> Selector<'a> {
             frames,
             samples,
             amount,
+            longest,
             wait,
             weights,
             calls,
@@ -290,6 +296,7 @@ impl<'a> Selector<'a> {
                 sites: vec![site],
                 samples,
                 amount,
+                longest: 0.0,
                 wait: None,
                 weights,
                 call: None,

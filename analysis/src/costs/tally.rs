@@ -73,6 +73,7 @@ impl Profile {
                 .parts()
                 .contains(&Measure::Wait)
                 .then(|| ready_seconds(run, view)),
+            awaits: None,
             time_range: None,
             slice_seconds: None,
             functions,
@@ -279,6 +280,7 @@ fn merged(mut stacks: Vec<Stack>) -> Vec<Stack> {
         if is_same {
             kept.samples = kept.samples.saturating_add(next.samples);
             kept.amount += next.amount;
+            kept.longest = kept.longest.max(next.longest);
             kept.weights.append(&next.weights);
             kept.calls.append(&mut next.calls);
         }

@@ -147,6 +147,8 @@ pub enum Loss {
     Allocations(u64),
     /// Samples that found no free slot.
     Samples(u64),
+    /// Events of an async executor that found no room in their log.
+    TaskEvents(u64),
     /// Threads that got no clock.
     UnsampledThreads(u64),
     /// Programs that started where the recorder could not follow.

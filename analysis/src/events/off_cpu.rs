@@ -4,7 +4,12 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// What a blocked thread waits for.
+use crate::measure::Measure;
+
+/// A poll of an async task that runs or blocks for this long holds up the other tasks notably.
+pub const LONG_POLL_SECONDS: f64 = 0.01;
+
+/// What a blocked thread, or a suspended task, waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum WaitKind {
@@ -12,6 +17,8 @@ pub enum WaitKind {
     Lock,
     /// Word from another thread: a condition variable, a channel, a semaphore or a barrier.
     Condition,
+    /// A message on an async channel, or room for one.
+    Channel,
     /// Time to pass.
     Sleep,
     /// A file, or a page that must be read.
@@ -28,11 +35,16 @@ pub enum WaitKind {
     Events,
     /// A child process to end.
     Child,
-    /// Another thread to end.
+    /// Another thread, or task, to end.
     Join,
+    /// A closure of `spawn_blocking` to end.
+    Blocking,
+    /// Its executor: the task is woken, but not yet polled.
+    Ready,
     /// A signal.
     Signal,
-    /// Work: the thread is in the idle loop of a known pool. Never seen, but judged when shown.
+    /// Work: the thread is in the idle loop of a known pool, or the task has none of the user's code.
+    /// Never seen, but judged when shown.
     Parked,
     /// Anything else, or what could not be seen.
     #[serde(other)]
@@ -40,9 +52,10 @@ pub enum WaitKind {
 }
 
 impl WaitKind {
-    pub(crate) const ALL: [Self; 14] = [
+    pub(crate) const ALL: [Self; 17] = [
         Self::Lock,
         Self::Condition,
+        Self::Channel,
         Self::Sleep,
         Self::Disk,
         Self::Socket,
@@ -52,10 +65,21 @@ impl WaitKind {
         Self::Events,
         Self::Child,
         Self::Join,
+        Self::Blocking,
+        Self::Ready,
         Self::Signal,
         Self::Parked,
         Self::Other,
     ];
+
+    /// The kinds that count in no share of `measure`. A task that joins another would count twice,
+    /// and one that accepts connections or signals is suspended for all of the run.
+    pub(crate) fn set_apart(measure: Measure) -> &'static [Self] {
+        match measure {
+            Measure::Await => &[Self::Parked, Self::Join, Self::Accept, Self::Signal],
+            _ => &[Self::Parked],
+        }
+    }
 
     /// Whether it can be what holds a program up. The others wait for work, or for a thread or a
     /// process whose own time tells more.

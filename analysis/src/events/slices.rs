@@ -72,7 +72,28 @@ impl Slices {
     /// In order and with each slice once.
     pub fn tidied(&self) -> Self {
         let is_tidy = self.0.is_sorted_by(|one, next| one.end() <= next.first);
-        if is_tidy { self.reweighed(|weight| weight) } else { self.renumbered(Some) }
+        if is_tidy {
+            return self.reweighed(|weight| weight);
+        }
+        // By their ends alone, since thousands of tasks may each have a span as long as the run.
+        let ends = |&it: &Span| {
+            [(it.first, 1, f64::from(it.weight)), (it.end(), -1, -f64::from(it.weight))]
+        };
+        let mut ends = Vec::from_iter(self.0.iter().flat_map(ends));
+        ends.sort_unstable_by_key(|end| end.0);
+        let (mut tidy, mut open, mut weight) = (Self::default(), 0, 0.0);
+        for pair in ends.windows(2) {
+            open += pair[0].1;
+            weight = if open == 0 { 0.0 } else { weight + pair[0].2 };
+            if open > 0 {
+                tidy.add_to_each(
+                    pair[0].0.into()..pair[1].0.into(),
+                    (weight as f32).max(f32::MIN_POSITIVE),
+                );
+            }
+        }
+        tidy.close_last();
+        tidy
     }
 
     /// Tidied, with each slice under the number that `renumber` gives it, if any.

@@ -29,7 +29,7 @@ pub struct Key {
     pub stack: StackId,
     /// What the amount is of.
     pub measure: Measure,
-    /// What [`Measure::Wait`] was spent on.
+    /// What [`Measure::Wait`] or [`Measure::Await`] was spent on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wait: Option<WaitKind>,
     /// The timed call that it was spent in.
@@ -48,6 +48,8 @@ pub struct Event {
     pub amount: f64,
     /// How many observations it rests on.
     pub samples: u64,
+    /// For a measure that is exact, the length of what it is a part of. Else 0.
+    pub longest: f64,
 }
 
 /// The events of one [`Key`].
@@ -55,6 +57,8 @@ pub struct Event {
 pub(crate) struct Sum {
     pub samples: u64,
     pub amount: f64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub longest: f64,
     /// How the amount is shared among the slices of the run.
     #[serde(default, skip_serializing_if = "Slices::is_empty")]
     pub slices: Slices,
@@ -89,6 +93,7 @@ impl Event {
             moment: None,
             amount,
             samples: 1,
+            longest: 0.0,
         }
     }
 
@@ -98,9 +103,14 @@ impl Event {
     }
 }
 
+fn is_zero(number: &f64) -> bool {
+    *number == 0.0
+}
+
 impl Sum {
-    fn add_amount(&mut self, amount: f64, samples: u64) {
+    fn add_amount(&mut self, amount: f64, samples: u64, longest: f64) {
         self.amount += amount;
+        self.longest = self.longest.max(longest);
         self.samples = self.samples.saturating_add(samples);
     }
 
@@ -135,7 +145,7 @@ impl Sums {
         }
         let slice_seconds = self.slice_seconds();
         let sum = self.sums.entry(event.key).or_default();
-        sum.add_amount(event.amount, event.samples);
+        sum.add_amount(event.amount, event.samples, event.longest);
         if let Some(moment) = moment {
             let before = sum.slices.spans();
             sum.place(event, moment, slice_seconds);
@@ -149,7 +159,7 @@ impl Sums {
         let mut new = Self { doublings: self.doublings, ..Self::default() };
         for (key, old) in self.sums.iter().filter_map(|(&key, sum)| Some((new_key(key)?, sum))) {
             let sum = new.sums.entry(key).or_default();
-            sum.add_amount(old.amount, old.samples);
+            sum.add_amount(old.amount, old.samples, old.longest);
             sum.slices.append(&old.slices);
         }
         // A mapping that turned out to be an allocator's pool has been taken back.
@@ -181,7 +191,7 @@ impl Sums {
             *owed -= samples as f64;
             let amount = sum.amount * share;
             let amount = if key.measure.is_time() { amount } else { amount.round() };
-            Some((key, Sum { samples, amount, slices }))
+            Some((key, Sum { samples, amount, longest: 0.0, slices }))
         });
         Self { doublings: self.doublings, sums: narrowed.collect(), ..Self::default() }
     }
@@ -227,7 +237,7 @@ impl Sums {
 
     fn double(&mut self) {
         self.doublings = self.doublings.saturating_add(1);
-        self.rewrite_slices(|slices| slices.renumbered(|slice| Some(slice / 2)));
+        self.rewrite_slices(|slices| slices.tidied().renumbered(|slice| Some(slice / 2)));
     }
 
     fn rewrite_slices(&mut self, rewrite: impl Fn(&Slices) -> Slices) {

@@ -113,7 +113,8 @@ impl<'a> Writer<'a> {
         let functions = stack.frames.iter().rev().map(|it| &self.names[it.function]);
         let mut frames = Vec::from_iter(functions.map(|name| frame(name, self.running)));
         frames.extend(stack.wait.map(|kind| {
-            let category = if kind == WaitKind::Parked { self.parked } else { self.waiting };
+            let is_apart = WaitKind::set_apart(self.profile.measure).contains(&kind);
+            let category = if is_apart { self.parked } else { self.waiting };
             frame(&format!("[{kind}]"), category)
         }));
         let handle = self.document.intern_stack_frames(track, frames.into_iter());

@@ -16,7 +16,7 @@ pub fn render(report: &Report) -> String {
 
 /// The totals that the table's shares are of.
 pub(crate) fn totals(profile: &Profile) -> String {
-    summary::totals_apart(profile, off_cpu::parked_seconds(profile))
+    summary::totals_apart(profile, off_cpu::seconds_apart(profile))
 }
 
 /// The table, and what it leaves out.
@@ -76,6 +76,7 @@ pub(crate) fn table(report: &Report) -> (Table, Vec<String>) {
         .chain(summary::plus_sign(shown.iter().map(|&(_, function)| function)))
         .chain(summary::left_out(profile, profile.view.noun(), rest))
         .chain(passed_over)
+        .chain(summary::awaits(profile))
         .chain(own_code::hint(profile, shown.iter().map(|&(id, _)| id)));
     (table, remarks.collect())
 }

@@ -4,46 +4,56 @@ use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::costs::{Frame, FunctionId, Order, Profile, Stack};
+use crate::costs::{Frame, FunctionId, Order, Profile};
 use crate::events::off_cpu::WaitKind;
 use crate::events::ordered::OrderedMap;
-use crate::render::Report;
+use crate::measure::Measure;
 use crate::render::cells::{amount_cell, name_cell, whereabouts};
 use crate::render::figures::{self, percent, seconds};
 use crate::render::style::{FAINT, heat};
 use crate::render::table::{Cell, Kind, Table};
-use crate::render::text::counted;
+use crate::render::text::{counted, grouped};
 use crate::render::waiters::Waiters;
+use crate::render::{Report, summary};
 use crate::symbols::item_path::bare;
 
-/// Where rows are limited, parked workers get no more than these.
-const PARKED_ROWS: usize = 3;
+/// Where rows are limited, those that are set apart get no more than these.
+const ROWS_APART: usize = 3;
 
 struct Row {
     frame: Frame,
     /// `None` for CPU time.
     wait: Option<WaitKind>,
     seconds: f64,
-    /// What the frame called, where most of the time went.
-    callee: Option<FunctionId>,
+    /// Of awaits.
+    count: u64,
+    longest: f64,
+    /// The time beneath each function that it called, or awaited.
+    callees: FxHashMap<Option<FunctionId>, f64>,
 }
 
 /// Whether this table is the one to show for `profile`. One read from JSON has no stacks.
 pub(crate) fn suits(profile: &Profile) -> bool {
-    profile.ready_seconds.is_some()
+    let has_stacks = profile.amount == 0.0 || !profile.stacks.is_empty();
+    profile.ready_seconds.is_some() || (profile.measure == Measure::Await && has_stacks)
 }
 
 /// The table, and what the reader must know of it.
 pub(crate) fn table(report: &Report) -> (Table, Vec<String>) {
     let profile = report.profile;
-    let (parked, others): (Vec<_>, Vec<_>) =
-        rows(profile).into_iter().partition(|row| is_parked(row.wait));
+    let (apart, others): (Vec<_>, Vec<_>) =
+        rows(profile).into_iter().partition(|row| is_apart(profile, row.wait));
     let whole = sum(&others);
+    let [time, count, each] = match profile.measure {
+        Measure::Await => ["awaiting", "awaits", "longest"],
+        Measure::Wait => ["waiting", "calls", "per call"],
+        _ => ["time", "calls", "per call"],
+    };
     let mut table = Table::new(&[
         ("share", Kind::Figure),
-        (if profile.measure.is_all_waiting() { "waiting" } else { "time" }, Kind::Figure),
-        ("calls", Kind::Figure),
-        ("per call", Kind::Extra),
+        (time, Kind::Figure),
+        (count, Kind::Figure),
+        (each, Kind::Extra),
         ("kind", Kind::Word),
         (profile.view.noun(), Kind::Name),
         ("location", Kind::Place),
@@ -56,7 +66,7 @@ pub(crate) fn table(report: &Report) -> (Table, Vec<String>) {
     }
     let is_limited = report.top.is_some_and(|top| top < usize::MAX);
     for (index, row) in
-        parked.iter().take(if is_limited { PARKED_ROWS } else { usize::MAX }).enumerate()
+        apart.iter().take(if is_limited { ROWS_APART } else { usize::MAX }).enumerate()
     {
         if index == 0 && !shown.is_empty() {
             table.push([]);
@@ -67,31 +77,49 @@ pub(crate) fn table(report: &Report) -> (Table, Vec<String>) {
         let (more, share) = (counted(rest.len() as u64, "more row"), percent(sum(rest) / whole));
         format!("Not shown: {more} with {share} (--top 0 shows all).")
     });
-    let remarks = [basis(profile, whole), parked_remark(profile), ready_remark(profile), left_out];
+    let remarks = [
+        basis(profile, whole),
+        apart_remark(profile),
+        ready_remark(profile),
+        summary::awaits(profile),
+        left_out,
+    ];
     (table, remarks.into_iter().flatten().collect())
 }
 
 /// The most time first, unless calls are asked for.
 fn rows(profile: &Profile) -> Vec<Row> {
     let waiters = Waiters::of(profile);
-    let mut by_callee = OrderedMap::<_, FxHashMap<_, f64>>::default();
+    let mut rows = OrderedMap::default();
     for stack in profile.stacks.iter().filter(|stack| stack.amount > 0.0) {
         let place = waiters.place(stack);
         let mut frame = stack.frames[place];
         // A wait is at one call, but CPU time is all over a function.
         frame.location = frame.location.filter(|_| stack.wait.is_some());
-        let callee = place.checked_sub(1).map(|inner| stack.frames[inner].function);
-        *by_callee.entry((frame, stack.wait)).or_default().entry(callee).or_default() +=
-            stack.amount;
+        let inner = place
+            .checked_sub(1)
+            .map(|inner| if profile.measure == Measure::Await { 0 } else { inner });
+        let (wait, callees) = (stack.wait, FxHashMap::default());
+        let row = rows.entry((frame, wait)).or_insert(Row {
+            frame,
+            wait,
+            seconds: 0.0,
+            count: 0,
+            longest: 0.0,
+            callees,
+        });
+        row.seconds += stack.amount;
+        row.count = row.count.saturating_add(stack.samples);
+        row.longest = row.longest.max(stack.longest);
+        *row.callees.entry(inner.map(|it| stack.frames[it].function)).or_default() += stack.amount;
     }
-    let rows = by_callee.into_iter().map(|((frame, wait), callees)| {
-        let main = callees.iter().max_by(|one, other| one.1.total_cmp(other.1));
-        Row { frame, wait, seconds: callees.values().sum(), callee: main.and_then(|it| *it.0) }
-    });
-    let mut rows = Vec::from_iter(rows);
+    let mut rows = Vec::from_iter(rows.into_values());
     rows.sort_by(|one, other| other.seconds.total_cmp(&one.seconds));
     if profile.order == Some(Order::Calls) {
-        rows.sort_by_key(|row| Reverse(profile.functions[row.frame.function].calls));
+        rows.sort_by_key(|row| match profile.measure {
+            Measure::Await => Reverse(Some(row.count)),
+            _ => Reverse(profile.functions[row.frame.function].calls),
+        });
     }
     rows
 }
@@ -100,68 +128,90 @@ fn cells(profile: &Profile, row: &Row, share: Cell) -> [Cell; 8] {
     let function = &profile.functions[row.frame.function];
     let place =
         row.frame.location.map_or_else(|| whereabouts(profile, function), |at| profile.place(at));
+    let [count, each] = match profile.measure {
+        Measure::Await if row.longest == 0.0 => [grouped(row.count), figures::UNKNOWN.to_owned()],
+        Measure::Await => [grouped(row.count), figures::duration(row.longest)],
+        _ => [
+            figures::calls_of(function),
+            figures::amount_per_call(profile, row.seconds, function.all_calls()),
+        ],
+    };
+    let callee = row.callees.iter().max_by(|one, other| one.1.total_cmp(other.1));
+    let callee = callee.and_then(|it| *it.0).map(|it| brief(&profile.functions[it].name));
     [
         share,
         amount_cell(profile, row.seconds),
-        Cell::new(figures::calls_of(function)),
-        Cell::new(figures::amount_per_call(profile, row.seconds, function.all_calls())),
+        Cell::new(count),
+        Cell::new(each),
         Cell::new(row.wait.map_or("running".to_owned(), |kind| kind.to_string())),
-        name_cell(function),
+        // Awaits are counted in inlined functions too.
+        if profile.measure == Measure::Await {
+            Cell::new(function.title())
+        } else {
+            name_cell(function)
+        },
         Cell::new(place).styled(FAINT),
-        Cell::new(row.callee.map_or_else(String::new, |it| brief(&profile.functions[it].name)))
-            .styled(FAINT),
+        Cell::new(callee.unwrap_or_default()).styled(FAINT),
     ]
 }
 
 /// `File::sync_all`.
 fn brief(name: &str) -> String {
     let name = bare(name);
-    let mut segments = Vec::from_iter(name.rsplit("::").take(2));
+    let mut segments =
+        Vec::from_iter(name.rsplit("::").skip_while(|it| it.starts_with('{')).take(2));
     segments.reverse();
     segments.join("::")
 }
 
-fn is_parked(wait: Option<WaitKind>) -> bool {
-    wait == Some(WaitKind::Parked)
+fn is_apart(profile: &Profile, wait: Option<WaitKind>) -> bool {
+    wait.is_some_and(|kind| WaitKind::set_apart(profile.measure).contains(&kind))
 }
 
 fn sum(rows: &[Row]) -> f64 {
     rows.iter().map(|row| row.seconds).sum()
 }
 
-fn threads<'a>(stacks: impl Iterator<Item = &'a Stack>) -> String {
-    counted(FxHashSet::from_iter(stacks.map(|stack| stack.thread)).len() as u64, "thread")
+/// Who spent the time that is set apart, or the rest of it.
+fn spenders(profile: &Profile, apart: bool) -> String {
+    let stacks = profile.stacks.iter().filter(|stack| is_apart(profile, stack.wait) == apart);
+    match profile.measure {
+        Measure::Await => "tasks".to_owned(),
+        _ => counted(FxHashSet::from_iter(stacks.map(|stack| stack.thread)).len() as u64, "thread"),
+    }
 }
 
 fn basis(profile: &Profile, whole: f64) -> Option<String> {
-    if profile.amount == 0.0 {
-        return Some("No thread was found waiting.".to_owned());
+    let (time, spenders, what) =
+        (seconds(whole), spenders(profile, false), profile.measure.suffix());
+    match profile.measure {
+        Measure::Await if profile.amount == 0.0 => Some("No task was suspended.".to_owned()),
+        _ if profile.amount == 0.0 => Some("No thread was found waiting.".to_owned()),
+        _ => {
+            (whole > 0.0).then(|| format!("Shares are of the {time} that {spenders} spent {what}."))
+        }
     }
-    let threads = threads(profile.stacks.iter().filter(|stack| !is_parked(stack.wait)));
-    (whole > 0.0).then(|| {
-        format!(
-            "Shares are of the {} that {threads} spent {}.",
-            seconds(whole),
-            profile.measure.suffix()
-        )
-    })
 }
 
 /// What the shares leave out.
-pub(crate) fn parked_seconds(profile: &Profile) -> f64 {
-    profile.stacks.iter().filter(|stack| is_parked(stack.wait)).map(|stack| stack.amount).sum()
+pub(crate) fn seconds_apart(profile: &Profile) -> f64 {
+    profile
+        .stacks
+        .iter()
+        .filter(|stack| is_apart(profile, stack.wait))
+        .map(|stack| stack.amount)
+        .sum()
 }
 
-fn parked_remark(profile: &Profile) -> Option<String> {
-    let parked = profile.stacks.iter().filter(|stack| is_parked(stack.wait));
-    let time = parked_seconds(profile);
-    (time > 0.0).then(|| {
-        format!(
-            "Set apart: {} that {} spent parked for want of work.",
-            seconds(time),
-            threads(parked)
-        )
-    })
+fn apart_remark(profile: &Profile) -> Option<String> {
+    let time = seconds(Some(seconds_apart(profile)).filter(|&time| time > 0.0)?);
+    let what = match profile.measure {
+        Measure::Await => {
+            "idle: in libraries alone, or until a connection, a signal or another task's end"
+        }
+        _ => "parked for want of work",
+    };
+    Some(format!("Set apart: {time} that {} spent {what}.", spenders(profile, true)))
 }
 
 fn ready_remark(profile: &Profile) -> Option<String> {

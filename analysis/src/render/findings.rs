@@ -19,7 +19,7 @@ pub fn bears_on(finding: &Finding, measure: Measure) -> bool {
         Code::FewSamples | Code::BiasedSamples => !measure.is_off_cpu() && !measure.is_heap(),
         Code::CountingOverhead => !measure.is_heap(),
         // Its advice is to look at these.
-        Code::MostlyWaiting => !matches!(measure, Measure::Wait | Measure::Wall),
+        Code::MostlyWaiting => !matches!(measure, Measure::Wait | Measure::Wall | Measure::Await),
         _ => true,
     }
 }

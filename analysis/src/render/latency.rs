@@ -8,6 +8,7 @@ use super::text::{counted, elided, printable};
 use super::threads;
 use crate::costs::{Latency, Profile};
 use crate::events::latency::{DurationClass, SLOWEST_CALLS};
+use crate::symbols::symbolized::aliases;
 
 /// Of the slowest calls, where rows are limited.
 const FEW_CALLS: usize = 5;
@@ -136,5 +137,5 @@ fn shown<'a>(report: &Report<'a>) -> &'a [Latency] {
 }
 
 fn is_async(latency: &Latency) -> bool {
-    latency.function.alias.as_ref().is_some_and(|alias| alias.ends_with(" (async)"))
+    latency.function.alias.as_deref().is_some_and(aliases::is_async)
 }

@@ -8,7 +8,7 @@ use super::style::{FAINT, STRONG};
 use super::table::wrapped;
 use super::text::{counted, printable, shell_command};
 use super::{heap, latency};
-use crate::costs::{Function, Profile};
+use crate::costs::{Awaits, Function, Profile};
 use crate::events::TotalTimes;
 use crate::measure::Unit;
 
@@ -34,21 +34,21 @@ pub fn totals(profile: &Profile) -> String {
     totals_apart(profile, 0.0)
 }
 
-/// The same, for a table whose shares leave out the seconds that workers spent `parked`.
-pub(crate) fn totals_apart(profile: &Profile, parked: f64) -> String {
-    let whole =
-        match (amount_with_unit(profile, (profile.amount - parked).max(0.0)), profile.unit()) {
-            (amount, Unit::Other(_)) => amount,
-            (amount, _) => format!("{amount} {}", profile.measure.suffix()),
-        };
+/// The same, for a table whose shares leave some seconds out.
+pub(crate) fn totals_apart(profile: &Profile, apart: f64) -> String {
+    let whole = match (amount_with_unit(profile, (profile.amount - apart).max(0.0)), profile.unit())
+    {
+        (amount, Unit::Other(_)) => amount,
+        (amount, _) => format!("{amount} {}", profile.measure.suffix()),
+    };
     let recorder = profile.sampling.recorder_seconds;
     let parts = [
         Some(whole),
-        (parked > 0.0).then(|| seconds(parked) + " parked"),
-        (recorder > 0.0 && profile.measure.is_time())
+        (apart > 0.0).then(|| format!("{} {}", seconds(apart), profile.measure.idleness())),
+        (recorder > 0.0 && profile.measure.is_sampled())
             .then(|| format!("{} profiler overhead", run_time(profile, recorder))),
         profile.wall_seconds.map(|wall| seconds(wall) + " wall"),
-        profile.measure.is_time().then(|| samples(profile)),
+        profile.measure.is_sampled().then(|| samples(profile)),
         all_calls(profile).map(|calls| counted(calls, "call")),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
@@ -90,6 +90,17 @@ pub(crate) fn caveats(profile: &Profile) -> impl Iterator<Item = String> {
         .chain(unbilled(profile))
         .chain(second_run(profile))
         .chain(estimate(profile).map(str::to_owned))
+}
+
+/// Threads tell nothing of what an async program waits for, so their tables say where to look.
+pub(crate) fn awaits(profile: &Profile) -> Option<String> {
+    Some(match profile.awaits? {
+        Awaits::Seconds(time) => format!(
+            "Not included: {} that async tasks spent awaiting (--measure await).",
+            seconds(time)
+        ),
+        Awaits::Unseen => "Not included: what async tasks await, which was not seen.".to_owned(),
+    })
 }
 
 /// The caveat for counts that are not from the run that was timed.

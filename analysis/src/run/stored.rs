@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 use super::time_range::TimeRange;
 use super::{format_1, slow_calls};
 use crate::compare::gate;
-use crate::costs::{Latency, Profile, View, wrappers};
+use crate::costs::{Awaits, Latency, Profile, View, wrappers};
 use crate::events::facts::Ending;
 use crate::events::heap::LiveHeap;
 use crate::events::{Thread, TotalTimes};
 use crate::file::Limit;
 use crate::file::error::Fault;
-use crate::finding::Finding;
+use crate::finding::{Code, Finding};
 use crate::measure::Measure;
 use crate::render::secrets::mask_stored;
 use crate::render::text::elided;
@@ -124,6 +124,16 @@ impl Run {
             .then(|| Measure::HEAP.map(sum))
     }
 
+    fn awaits(&self, recording: &Symbolized) -> Option<Awaits> {
+        if self.findings.iter().any(|finding| finding.code == Code::AwaitsUnseen) {
+            return Some(Awaits::Unseen);
+        }
+        recording
+            .more_measures
+            .contains(&Measure::Await)
+            .then(|| Awaits::Seconds(recording.awaited_seconds()))
+    }
+
     /// One of its [measures](Self::measures) under one view. Any other has calls and no amounts,
     /// and a time range of one without a [timeline](Self::has_timeline) has neither.
     pub fn profile(&self, measure: Measure, view: &View) -> Profile {
@@ -137,6 +147,7 @@ impl Run {
             profile.mark_kernel_time(&Profile::new(recording, Measure::Kernel, view));
         }
         profile.wrappers = wrappers::find(recording, &profile);
+        profile.awaits = measure.is_sampled().then(|| self.awaits(recording)).flatten();
         let time_range = time_range.map(|time_range| time_range.seconds);
         Profile {
             command: self.command.clone(),

@@ -66,6 +66,8 @@ pub struct DebugFrame {
     /// Only gcc tells.
     pub is_declared_inline: bool,
     pub coroutine: Option<Coroutine>,
+    /// The offset of its entry, which tells the inlined copies in one function apart.
+    pub entry: Option<usize>,
     pub reached: Option<Position>,
 }
 
@@ -161,6 +163,7 @@ impl<'a> DebugInfo<'a> {
                 name: name.map(|name| function_name(&name)),
                 is_declared_inline: declaration.as_ref().is_some_and(|found| found.says_inline),
                 coroutine: declaration.as_ref().and_then(|found| found.coroutine),
+                entry: frame.dw_die_offset.map(|offset| offset.0),
                 declared: declaration.map(|found| found.position),
                 reached: frame.location.and_then(|location| {
                     Position::new(

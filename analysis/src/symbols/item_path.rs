@@ -35,6 +35,11 @@ pub fn bare(name: &str) -> String {
     Vec::from_iter(stems).join("::")
 }
 
+/// Whether a [`bare`] path is `item`, or lies inside it.
+pub fn is_in(path: &str, item: &str) -> bool {
+    path.strip_prefix(item).is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
+}
+
 /// A C++ template's name is demangled with its return type before it.
 pub fn without_return_type(name: &str) -> &str {
     split_outside_brackets(name, " ").into_iter().find(|word| word.contains('(')).unwrap_or(name)

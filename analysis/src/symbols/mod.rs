@@ -18,6 +18,7 @@ mod table;
 mod tail_calls;
 pub mod timed;
 mod unwind_entries;
+pub mod waker_sites;
 
 pub use binary::Binary;
 pub(crate) use calls::Call;
@@ -25,7 +26,8 @@ pub(crate) use debug_info::{DebugFrame, DebugInfo, Definition, Sections, Storage
 pub(crate) use declaration::{Coroutine, Position};
 pub use hook::Hook;
 pub use inspection::{Inspection, Instrumentation};
-pub(crate) use names::{function_name, is_split_body};
+pub use names::function_name;
+pub(crate) use names::is_split_body;
 pub(crate) use outline::Outline;
 pub(crate) use table::Symbol;
 pub use unwind_entries::UnwindEntry;

@@ -146,7 +146,8 @@ impl ReportOptions {
         }
         let names: Vec<String> = measures.iter().map(Measure::to_string).collect();
         let lack = format!("this run has no measure `{measure}`, only {}", names.join(", "));
-        let unseen = findings.iter().find(|finding| finding.code == Code::WaitsUnseen);
+        let code = if measure == Measure::Await { Code::AwaitsUnseen } else { Code::WaitsUnseen };
+        let unseen = findings.iter().find(|finding| finding.code == code);
         Err(match unseen {
             _ if !measure.is_time() => {
                 Failure::new(lack).help("profile the program again with `--heap`")
@@ -154,6 +155,9 @@ impl ReportOptions {
             Some(unseen) => {
                 Failure::new(format_args!("{lack}: {}", unseen.message)).help(&unseen.help)
             }
+            None if measure == Measure::Await => Failure::new(lack).help(
+                "it is recorded for a program that runs on tokio, under the recorder and without `--no-waits`",
+            ),
             None => Failure::new(lack).help(
                 "profile the program again under the recorder: a gmon.out has CPU time alone, \
                  and so has a run that an earlier release stored",

@@ -19,7 +19,7 @@ pub struct SlowCallOptions {
 impl SlowCallOptions {
     /// Whether `measure` can be narrowed as asked.
     pub fn suits(self, measure: Measure) -> bool {
-        self.slower_than.is_none() || measure.is_time()
+        self.slower_than.is_none() || measure.is_sampled()
     }
 
     /// Finds what keeps `run` from being narrowed.
@@ -30,7 +30,7 @@ impl SlowCallOptions {
         }
         if !self.suits(measure) {
             return Err(Failure::usage(format_args!(
-                "--slower-than narrows times, and not `{measure}`"
+                "--slower-than narrows the times of threads, and not `{measure}`"
             ))
             .help("choose `--measure cpu`, `wait` or `wall`"));
         }

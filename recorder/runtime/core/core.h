@@ -190,10 +190,11 @@ struct thread {
     struct thread *next;
     /* 0 until its owner has started. */
     int tid;
-    /* The shares of count/, sample/ and latency/. */
+    /* The shares of count/, sample/, latency/ and tasks/. */
     struct counting *counting;
     struct sampling *sampling;
     struct timing *timing;
+    struct task_writer *task_writer;
     /* Both 0 if unknown. */
     u64 stack_bottom, stack_top;
     stack_t signal_stack;

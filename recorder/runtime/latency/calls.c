@@ -1,7 +1,6 @@
 /* Notes the start and the end of each timed call. A signal handler may make timed calls at any point
  * in here, and leaves the thread's stack of open calls as it found it. */
-#include <time.h>
-
+#include "../core/ticks.h"
 #include "latency.h"
 
 #if defined(__x86_64__)
@@ -20,13 +19,6 @@ enum {
 
 /* By the hash of its slot: when a call last returned in another thread than the one that began it. */
 static u64 moved_at[THUNK_PLACES];
-
-static inline u64 read_ticks(void) {
-    if (__builtin_expect(timing_plan->has_counter, true)) return __builtin_ia32_rdtsc();
-    struct timespec now = {0, 0};
-    KERNEL(clock_gettime, CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000ull + now.tv_nsec;
-}
 
 /* The inverse is in the analysis crate's `events/latency.rs`. */
 static inline u64 bucket_of(u64 nanoseconds) {

@@ -13,14 +13,4 @@ void start_timing(void) {
     events.opened = place_detours;
 }
 
-static void place(void *unused) {
-    (void)unused;
-    place_detours();
-}
-
-/* This file is linked after those of the other users of detours, which are ready by now. */
-__attribute__((constructor)) static void place_timed_detours(void) {
-    if (timing_plan) run_locked(place, NULL);
-}
-
 #endif

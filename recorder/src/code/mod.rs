@@ -5,6 +5,7 @@
 pub mod allocator_entries;
 mod code_file;
 pub(crate) mod detour;
+pub(crate) mod executor_entries;
 pub(crate) mod files;
 pub(crate) mod hook_calls;
 pub(crate) mod identity;

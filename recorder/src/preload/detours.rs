@@ -5,15 +5,18 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use gprof_analysis::events::heap::LinkedAllocator;
 use gprof_analysis::events::latency::TimedCalls;
-use gprof_analysis::symbols::timed::Matcher;
 
 use super::latency::Choice;
+use super::ticks::Ticks;
 use crate::code::allocator_entries::{self, Entry};
 use crate::code::detour::{Detour, Functions};
-use crate::code::files::{Files, THUNKS};
+use crate::code::executor_entries;
+use crate::code::files::{CodeFile, Files, THUNKS};
+use crate::code::hook_calls::imports_hook;
+use crate::options::Options;
 use crate::shared_memory::Memory;
 use crate::shared_memory::layout::{
-    DETOUR_ALLOCATOR, DETOUR_TIMED, DetourPlan, ModuleRecord, PlannedDetour,
+    DETOUR_ALLOCATOR, DETOUR_EXECUTOR, DETOUR_TIMED, DetourPlan, ModuleRecord, PlannedDetour,
 };
 use crate::tally::totals::Totals;
 
@@ -22,6 +25,8 @@ use crate::tally::totals::Totals;
 struct Plan {
     /// An allocator's, each with its detour unless it cannot have one.
     functions: Vec<(Entry, Option<Detour>)>,
+    /// An async executor's, each with its `executor_entry`.
+    executor: Vec<(u64, Detour)>,
     /// Each with the number of its function.
     timed: Vec<(u64, Detour)>,
     /// Where it is in the shared heap, once a process has loaded the file.
@@ -31,14 +36,23 @@ struct Plan {
 /// The plans of all files.
 pub struct Detours {
     wants_allocators: bool,
+    wants_executors: bool,
     choice: Choice,
     /// By index into [`Files::list`].
     plans: BTreeMap<usize, Plan>,
+    /// What stamps the events of executors, once a process has loaded one.
+    pub ticks: Option<Ticks>,
 }
 
 impl Detours {
-    pub fn new(wants_allocators: bool, timed: Matcher) -> Self {
-        Self { wants_allocators, choice: Choice::new(timed), plans: BTreeMap::new() }
+    pub fn new(options: &Options) -> Self {
+        Self {
+            wants_allocators: options.heap,
+            wants_executors: options.waits,
+            choice: Choice::new(options.latency.clone()),
+            plans: BTreeMap::new(),
+            ticks: None,
+        }
     }
 
     fn plan(&mut self, file: usize, files: &Files) -> &mut Plan {
@@ -54,7 +68,14 @@ impl Detours {
             Some(Plan { functions: functions.collect(), ..Plan::default() })
         };
         self.plans.entry(file).or_insert_with(|| {
-            let plan: Plan = read().unwrap_or_default();
+            let mut plan: Plan = read().unwrap_or_default();
+            plan.executor.extend(
+                self.wants_executors
+                    .then(|| of_executor(&files.list[file]))
+                    .flatten()
+                    .into_iter()
+                    .flatten(),
+            );
             Plan { timed: self.choice.detours(file, &files.list[file], &plan.jumps()), ..plan }
         })
     }
@@ -71,6 +92,16 @@ impl Detours {
         let plan = self.plan(file, files);
         plan.reference = plan.reference.or_else(|| plan.write(memory));
         record.detour_plan.store(plan.reference.unwrap_or(0), Relaxed);
+        if !plan.executor.is_empty() {
+            self.ticks.get_or_insert_with(|| Ticks::start(memory.control()));
+        }
+    }
+
+    /// Whether some process has let the recorder follow an executor.
+    pub fn follows_executor(&self, memory: &Memory) -> bool {
+        let plans = self.plans.values().filter(|plan| !plan.executor.is_empty());
+        let mut answers = plans.filter_map(|plan| memory.block::<DetourPlan>(plan.reference?));
+        answers.any(|it| it.uses.load(Relaxed) > 0)
     }
 
     /// What the timed functions have in `totals`, with moments from `start` on.
@@ -106,7 +137,8 @@ impl Plan {
             Some((DETOUR_ALLOCATOR, entry.argument, detour.as_ref()?))
         });
         let timed = self.timed.iter().map(|(number, detour)| (DETOUR_TIMED, *number, detour));
-        let mut all = Vec::from_iter(of_allocators.chain(timed));
+        let of_executor = self.executor.iter().map(|(entry, it)| (DETOUR_EXECUTOR, *entry, it));
+        let mut all = Vec::from_iter(of_allocators.chain(of_executor).chain(timed));
         all.sort_by_key(|(.., detour)| detour.address);
         all
     }
@@ -134,6 +166,15 @@ impl Plan {
         }
         Some(reference)
     }
+}
+
+/// All or none. Only our builds are certain to have frame pointers, and they have the hook too.
+fn of_executor(file: &CodeFile) -> Option<Vec<(u64, Detour)>> {
+    let bytes = (!file.is_systems()).then(|| file.map())??;
+    let elf = object::File::parse(&*bytes).ok().filter(|_| imports_hook(&*bytes))?;
+    let entries = executor_entries::find(&elf)?;
+    let code = Functions::of(&elf, &bytes);
+    entries.iter().map(|entry| Some((entry.argument, code.detour(&entry.span)?))).collect()
 }
 
 fn copy(bytes: &[u8], places: &[AtomicU8]) {

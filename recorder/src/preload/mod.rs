@@ -3,6 +3,7 @@
 //! The other half is the C library in `runtime/`. `docs/recorder.md` describes both.
 
 mod assembly;
+mod awaits;
 mod clock;
 pub mod delay;
 mod detours;
@@ -14,6 +15,7 @@ mod library_calls;
 mod recorder;
 mod samples;
 mod stubs;
+mod ticks;
 
 pub use assembly::Reading;
 pub use clock::tick;

@@ -178,7 +178,10 @@ impl Memory {
     /// Sleeps until the doorbell is no longer at `rings`, a signal comes or the time is up.
     pub fn await_doorbell(&self, rings: u32, longest: Duration) {
         let timeout = futex::Timespec::try_from(longest).unwrap_or_default();
-        let _ = futex::wait(&self.control().doorbell, futex::Flags::empty(), rings, Some(&timeout));
+        let Control { doorbell, is_awake, .. } = self.control();
+        is_awake.store(0, Relaxed);
+        let _ = futex::wait(doorbell, futex::Flags::empty(), rings, Some(&timeout));
+        is_awake.store(1, Relaxed);
     }
 
     fn locate(&self, reference: u64) -> Option<(&Segment, usize)> {

@@ -51,6 +51,8 @@ pub struct Tally {
     pub timeline: Timeline,
     pub totals: Totals,
     pub open_calls: OpenCalls,
+    /// Copies of the latest samples and waits, if anybody takes them from here.
+    pub recent: Option<Vec<Event>>,
 }
 
 impl Tally {
@@ -96,6 +98,7 @@ impl Tally {
 
     /// The same for one that may fall in a timed call. It is then added once that has ended.
     pub fn add_within(&mut self, call: Option<OpenCall>, event: Event) {
+        self.recent.iter_mut().for_each(|recent| recent.push(event));
         match call {
             Some(call) => self.open_calls.hold(call, event),
             None => self.add(event),

@@ -74,6 +74,7 @@ fn after(mut event: Event, start: f64) -> Option<Event> {
         event.samples = (event.samples as f64 * moment / event.amount).ceil() as u64;
         event.amount = moment;
     }
+    event.longest = event.longest.min(if start > 0.0 { moment } else { f64::INFINITY });
     Some(event.at(moment))
 }
 

@@ -12,7 +12,7 @@ impl Diff<'_> {
     pub(super) fn introductions(&self) -> Vec<String> {
         let line = |age: &str, side: &Side| {
             let samples =
-                side.profile.measure.is_time().then(|| counted(side.profile.samples, "sample"));
+                side.profile.measure.is_sampled().then(|| counted(side.profile.samples, "sample"));
             let about = Vec::from_iter([summary::title(&side.profile)].into_iter().chain(samples));
             format!("{age}: {} ({})", side.label, about.join(", "))
         };

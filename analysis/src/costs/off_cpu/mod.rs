@@ -3,6 +3,7 @@
 //! A run stores the kind that the system call told. Names are read only when it is shown, so a
 //! better rule also mends old runs.
 
+mod awaited;
 mod pools;
 mod primitives;
 
@@ -10,9 +11,11 @@ use rustc_hash::FxHashMap;
 
 use crate::events::off_cpu::WaitKind;
 use crate::events::{Key, StackId};
-use crate::symbols::item_path::bare;
+use crate::measure::Measure;
+use crate::symbols::item_path::{bare, is_in};
 use crate::symbols::owner::Owner;
 use crate::symbols::symbolized::{FunctionId, Symbolized};
+use awaited::Awaited;
 
 /// One function in the stack of a blocked thread.
 struct Caller<'a> {
@@ -25,7 +28,7 @@ struct Caller<'a> {
 impl Caller<'_> {
     /// Whether it is `item`, or lies inside it.
     fn is_in(&self, item: &str) -> bool {
-        self.path.strip_prefix(item).is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
+        is_in(&self.path, item)
     }
 }
 
@@ -33,16 +36,20 @@ impl Caller<'_> {
 pub(crate) struct Waits<'a> {
     run: &'a Symbolized,
     known: FxHashMap<(StackId, WaitKind, bool), WaitKind>,
+    pub awaited: Awaited<'a>,
 }
 
 impl<'a> Waits<'a> {
     pub fn of(run: &'a Symbolized) -> Self {
-        Self { run, known: FxHashMap::default() }
+        Self { run, known: FxHashMap::default(), awaited: Awaited::of(&run.functions) }
     }
 
     /// `None` for what is no wait.
     pub fn kind(&mut self, key: Key) -> Option<WaitKind> {
         let (run, seen) = (self.run, key.wait?);
+        if key.measure == Measure::Await {
+            return Some(self.awaited.kind(seen, run.functions_in(key.stack)));
+        }
         let is_first_thread = run.threads[key.thread].tid == run.threads[key.thread].pid;
         let kind = self.known.entry((key.stack, seen, is_first_thread)).or_insert_with(|| {
             let stack = Vec::from_iter(run.functions_in(key.stack).map(|function| {
@@ -65,6 +72,15 @@ impl<'a> Waits<'a> {
 }
 
 impl Symbolized {
+    /// How long its tasks were suspended, without what is set apart.
+    pub(crate) fn awaited_seconds(&self) -> f64 {
+        let (mut waits, apart) = (Waits::of(self), WaitKind::set_apart(Measure::Await));
+        let sums = self.sums_of(Measure::Await);
+        let shared =
+            sums.filter(|&(key, _)| waits.kind(key).is_some_and(|it| !apart.contains(&it)));
+        shared.fold(0.0, |all, (_, sum)| all + sum.amount)
+    }
+
     /// Innermost first, inlined ones included.
     pub(crate) fn functions_in(&self, stack: StackId) -> impl Iterator<Item = FunctionId> {
         self.stack_table.frames(stack).flat_map(|site| &self.sites[site]).map(|it| it.function)

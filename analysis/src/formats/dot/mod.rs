@@ -112,7 +112,7 @@ fn node(profile: &Profile, id: FunctionId, name: &str, undrawn: Option<f64>) -> 
     });
     let tooltip = format!(
         "{} at {}: {} total, {} self",
-        elided(&function.name, TOOLTIP_COLUMNS),
+        elided(function.title(), TOOLTIP_COLUMNS),
         elided(&whereabouts(profile, function), TOOLTIP_COLUMNS),
         figures::amount_with_unit(profile, function.total_amount),
         figures::amount_with_unit(profile, function.self_amount),

@@ -50,7 +50,7 @@ pub(super) fn elements(report: &Report, texts: &SourceTexts) -> String {
     }
     let mut library = Library::new(report.profile, texts);
     let measures = measures.iter().map(|profile| {
-        let unparked = profile.amount - off_cpu::parked_seconds(profile);
+        let unparked = profile.amount - off_cpu::seconds_apart(profile);
         (profile.measure, profile.measure.title(), figures::amount(profile, unparked))
     });
     let run = RunData {

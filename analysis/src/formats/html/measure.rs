@@ -8,6 +8,7 @@ use super::numbers::{Amount, Count};
 use super::subjects::{SubjectId, Subjects};
 use super::timeline::{self, Timeline};
 use crate::costs::{FunctionId, Line};
+use crate::events::off_cpu::WaitKind;
 use crate::measure::Unit;
 use crate::render::startup::Startup;
 use crate::render::{Report, margins, plumbing, stacks};
@@ -19,6 +20,9 @@ pub(super) struct MeasureData {
     unit: &'static str,
     noun: &'static str,
     amount: Amount,
+    /// The kinds of wait that its figures leave out unless they are asked for, and what those are.
+    set_apart: &'static [WaitKind],
+    idleness: &'static str,
     stacks_are_estimated: bool,
     /// Why it cannot be narrowed.
     why_whole: Option<String>,
@@ -82,6 +86,8 @@ impl MeasureData {
             },
             noun: profile.measure.noun(),
             amount: Amount(profile.amount),
+            set_apart: WaitKind::set_apart(profile.measure),
+            idleness: profile.measure.idleness(),
             stacks_are_estimated: stacks::estimate(profile).is_some(),
             why_whole: match (timeline, tree.is_exact) {
                 (Some(_), true) => None,

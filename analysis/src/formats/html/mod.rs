@@ -85,7 +85,7 @@ fn headlines(report: &Report) -> Vec<(&'static str, String)> {
         ("Wall time", profile.wall_seconds.map(figures::seconds)),
         ("Calls", summary::all_calls(profile).map(grouped)),
         ("Functions", profile.view.by.is_none().then(|| grouped(profile.functions.len() as u64))),
-        ("Samples", profile.measure.is_time().then(|| grouped(profile.samples))),
+        ("Samples", profile.measure.is_sampled().then(|| grouped(profile.samples))),
         ("Profiler overhead", (recorder > 0.0).then(|| figures::run_time(profile, recorder))),
         ("Total times", summary::estimate(profile).map(|_| "estimated".to_owned())),
         ("Made with", Some(shell_command(profile.view.flags())).filter(|flags| !flags.is_empty())),

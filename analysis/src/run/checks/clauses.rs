@@ -18,6 +18,10 @@ pub(super) fn of_loss(loss: &Loss) -> String {
         Loss::Samples(samples) => {
             format!("{} came faster than they could be collected", counted(*samples, "sample"))
         }
+        Loss::TaskEvents(events) => format!(
+            "{} of async tasks came faster than they could be collected, so awaits may be off",
+            counted(*events, "event")
+        ),
         Loss::UnsampledThreads(threads) => {
             format!(
                 "{} got no sampling timer (see `ulimit -i`, or the program's seccomp filter)",

@@ -81,7 +81,7 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn name(&self, function: FunctionId) -> &'a str {
-        &self.run.functions[function].name
+        self.run.functions[function].title()
     }
 
     /// What tables call it.

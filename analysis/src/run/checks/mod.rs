@@ -4,6 +4,7 @@
 //! teaches users to ignore the true ones, so a check that is unsure stays silent or gives a note.
 
 mod advice;
+mod awaits;
 mod bias;
 mod clauses;
 mod evidence;
@@ -70,7 +71,9 @@ pub(crate) fn all(evidence: &Evidence) -> Vec<Finding> {
         );
     }
     findings.extend(untimed::untimed(evidence));
+    findings.extend(awaits::long_poll(evidence));
     findings.extend(off_cpu::waits_unseen(evidence));
+    findings.extend(awaits::awaits_unseen(evidence));
     findings.extend(runtime::basic_runtime(evidence));
     findings.sort_by_key(|finding| finding.level);
     findings

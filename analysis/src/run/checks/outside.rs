@@ -2,7 +2,7 @@
 
 use super::advice::percent;
 use super::sampling::ENOUGH_SAMPLES;
-use super::{Evidence, instrumentation, off_cpu, symbols};
+use super::{Evidence, awaits, instrumentation, off_cpu, symbols};
 use crate::events::facts::{Outside, Sight};
 use crate::events::off_cpu::Obstacle;
 use crate::finding::{Code, Finding, Level};
@@ -18,6 +18,7 @@ pub(super) fn all(evidence: &Evidence, outside: &Outside) -> Vec<Finding> {
     findings.extend(off_cpu::mostly_waiting(evidence));
     findings.extend(few_samples(evidence, outside));
     findings.extend(unseen_waits(evidence, outside));
+    findings.extend(awaits::awaits_unseen(evidence));
     findings.extend(evidence.facts().filter(|facts| facts.wants_heap).map(|_| {
         let message =
             "no allocation was recorded, since the recorder cannot be loaded into this program";

@@ -3,7 +3,7 @@
 //! It needs no executable any more, so it is what a run folder stores. It keeps every inlined
 //! frame and every process, so that any [`View`](crate::costs::View) can be taken of it later.
 
-mod aliases;
+pub(crate) mod aliases;
 mod build;
 mod build_info;
 mod crates;

@@ -2,7 +2,6 @@
 
 mod check;
 mod choice;
-mod ticks;
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::Instant;
@@ -10,6 +9,7 @@ use std::time::Instant;
 use gprof_analysis::events::latency::{self, Durations, SlowCall};
 use gprof_analysis::events::{Address, Thread};
 
+use super::ticks::Ticks;
 use crate::code::files::{Files, GENERATED};
 use crate::shared_memory::Memory;
 use crate::shared_memory::layout::{self, CallLog, CallTable, TimingPlan};
@@ -17,7 +17,6 @@ use crate::tally::Tally;
 use crate::tally::timed::TimedTotals;
 pub use check::check;
 pub use choice::Choice;
-pub use ticks::Ticks;
 
 const _: () = assert!(
     layout::BUCKET_BITS == latency::BUCKET_BITS as usize
@@ -37,7 +36,6 @@ impl Timer {
     pub fn new(ticks: Ticks, started: Instant, memory: &Memory) -> Option<Self> {
         memory.control().timing_plan.store(memory.allocate(size_of::<TimingPlan>())?, Relaxed);
         let plan = plan(memory)?;
-        plan.has_counter.store(ticks.are_counters.into(), Relaxed);
         plan.tick_scale.store(ticks.scale(), Relaxed);
         Some(Self { ticks, started, tables: Vec::new() })
     }
@@ -50,7 +48,7 @@ impl Timer {
     }
 
     fn settle(&self, is_due: impl FnMut(&CallLog) -> bool, memory: &Memory, tally: &mut Tally) {
-        let moment = |ticks| self.ticks.moment(ticks, self.started);
+        let moment = self.ticks.moments(self.started);
         for event in tally.open_calls.settle(is_due, moment, memory) {
             tally.add(event);
         }
@@ -116,7 +114,7 @@ impl Timer {
         let epoch = plan.epoch.load(Relaxed);
         for call in table.slowest.iter().filter(|_| table.epoch.load(Relaxed) == epoch) {
             let seconds = call.nanoseconds.load(Acquire) as f64 / 1e9;
-            let end = self.ticks.moment(call.start.load(Relaxed), self.started) + seconds;
+            let end = self.ticks.moments(self.started)(call.start.load(Relaxed)) + seconds;
             let Some(end) = tally.timeline.recorded_moment(end).filter(|_| seconds > 0.0) else {
                 continue;
             };

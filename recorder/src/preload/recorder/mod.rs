@@ -14,15 +14,17 @@ use rustc_hash::FxHashMap;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
+use super::awaits::Awaits;
 use super::clock::Clocks;
 use super::detours::Detours;
 use super::guards::Guards;
 use super::heap::Ledgers;
-use super::latency::{self, Ticks, Timer};
+use super::latency::{self, Timer};
 use super::library::Library;
 use super::library_calls::LibraryCalls;
 use super::samples::SampleReader;
 use super::stubs::Stubs;
+use super::ticks::Ticks;
 use crate::code::files::Files;
 use crate::code::machine::{Machine, Target};
 use crate::launch::Launch;
@@ -57,6 +59,8 @@ pub struct Recorder {
     heaps: Option<Ledgers>,
     /// Under `--latency`.
     timer: Option<Timer>,
+    /// Once a process has an async executor that can be followed.
+    awaits: Option<Awaits>,
     /// Heap references of the tables that may still be counting.
     tables: Vec<u64>,
     last_harvest: Instant,
@@ -82,11 +86,12 @@ impl Recorder {
             place.store(byte, Relaxed);
         }
         control.is_emulated.store(target.is_emulated.into(), Relaxed);
+        control.follows_tasks.store(options.waits.into(), Relaxed);
         let mut files = Files::new();
         files.find_recorder_at(library.path.as_ref());
         let launched = files.add_path(program);
         let mut stubs = Stubs::new(options.fast_path);
-        let mut detours = Detours::new(options.heap, options.latency.clone());
+        let mut detours = Detours::new(options);
         let mut library_calls = LibraryCalls::default();
         let mut guards = Guards::new(target.machine);
         // Now and side by side, so that the program need not wait for them. What a thread that
@@ -105,7 +110,7 @@ impl Recorder {
         clocks.tell(control);
         let ticks = (options.latency.patterns().len() > 0).then(|| {
             detours.jumps(launched, &files);
-            Ticks::calibrated()
+            Ticks::calibrated(control)
         });
         let started = Instant::now();
         let timer = ticks.and_then(|ticks| Timer::new(ticks, started, &memory));
@@ -125,6 +130,7 @@ impl Recorder {
             tally: Tally::default(),
             heaps: options.heap.then(Ledgers::default),
             timer,
+            awaits: None,
             tables: Vec::new(),
             last_harvest: Instant::now(),
             pauses: Pauses::default(),
@@ -157,6 +163,7 @@ impl Recorder {
         let rings = self.memory.control().doorbell.load(Acquire);
         self.drain();
         self.follow_heaps(false);
+        self.follow_tasks(false);
         if self.last_harvest.elapsed() >= HARVEST_INTERVAL {
             let namespace = fs::metadata("/proc/self/ns/pid").map(|namespace| namespace.ino()).ok();
             // A process has tables for each of its threads, and is asked after once.
@@ -213,6 +220,9 @@ impl Recorder {
     /// `has_ended` gets a process's id and that of its namespace.
     fn harvest(&mut self, mut has_ended: impl FnMut(u32, u64) -> bool) {
         self.harvest_heaps(&mut has_ended);
+        if let Some(awaits) = &mut self.awaits {
+            awaits.harvest(&mut has_ended, &self.memory, &mut self.tally);
+        }
         if let Some(timer) = &mut self.timer {
             // Taken before the modules, so that each finds its program.
             timer.take_new(&self.memory);
@@ -252,6 +262,16 @@ impl Recorder {
         heaps.follow(self.started.elapsed().as_secs_f64(), is_urgent, memory, files, tally);
     }
 
+    /// If `is_urgent`, brings the awaits up to date.
+    fn follow_tasks(&mut self, is_urgent: bool) {
+        let Self { awaits, memory, files, stubs, detours, tally, .. } = self;
+        let Some(ticks) = detours.ticks else { return };
+        let awaits = awaits.get_or_insert_with(|| Awaits::new(ticks, self.started, tally));
+        let batch = awaits.take_batch(memory);
+        take_modules(memory, files, stubs, detours);
+        awaits.follow(batch, is_urgent, memory, files, tally);
+    }
+
     fn harvest_heaps(&mut self, has_ended: impl FnMut(u32, u64) -> bool) {
         self.follow_heaps(false);
         let Some(heaps) = &mut self.heaps else { return };
@@ -264,6 +284,7 @@ impl Recorder {
         self.memory.control().closed.store(1, Relaxed);
         self.watch(true);
         self.drain();
+        self.follow_tasks(true);
         self.harvest(|_, _| true);
     }
 

@@ -86,6 +86,9 @@ impl Recorder {
         if self.watcher.can_see() {
             outline.more_measures.extend([Measure::Wait, Measure::Ready]);
         }
+        if self.detours.follows_executor(&self.memory) {
+            outline.more_measures.push(Measure::Await);
+        }
         Reading {
             outline,
             launched: self.launched,
@@ -131,6 +134,8 @@ impl Recorder {
             self.watch(true);
             self.drain();
             self.follow_heaps(true);
+            self.follow_tasks(true);
+            self.awaits.iter_mut().for_each(|awaits| awaits.bill_open(&mut self.tally));
             self.harvest(|_, _| false);
         }
         let Self { memory, files, tally, .. } = self;
@@ -160,6 +165,7 @@ impl Recorder {
         let mut losses = Vec::from_iter(counted(&control.dropped_calls).map(Loss::Calls));
         losses.extend(counted(&control.dropped_samples).map(Loss::Samples));
         losses.extend(counted(&control.dropped_allocations).map(Loss::Allocations));
+        losses.extend(counted(&control.dropped_task_events).map(Loss::TaskEvents));
         losses.extend(counted(&control.unsampled_threads).map(Loss::UnsampledThreads));
         losses.extend(counted(&control.escaped_programs).map(Loss::EscapedPrograms));
         losses.extend(counted(&control.uncounted_libraries).map(Loss::UncountedLibraries));

@@ -258,7 +258,7 @@ fn role(function: &Identity, own_crates: &FxHashSet<&str>) -> Role {
     let calls_own_closure = any_matches(&["core::ops::function"], &paths[1..])
         && paths[0].split_once("::").is_some_and(|(krate, _)| own_crates.contains(krate));
     match function.owning_crate.owner {
-        _ if is_coroutine(function) => Role::Coroutine,
+        _ if function.is_async() => Role::Coroutine,
         // Own code is known by the traits that it implements, never by what it is called.
         Owner::Project => match listed(&paths[1..]) {
             Some(Role::Is(Source::Retry)) => Role::Is(Source::Repetition),
@@ -280,14 +280,6 @@ pub(super) fn shows_timing(function: &Identity) -> bool {
 
 pub(super) fn shows_seed(function: &Identity) -> bool {
     !function.owning_crate.is_own() && SEEDED_HASHERS.iter().any(|it| function.name.contains(it))
-}
-
-/// Its alias comes from the debug information.
-fn is_coroutine(function: &Identity) -> bool {
-    function.alias.as_ref().is_some_and(|alias| {
-        alias.ends_with(" (async)")
-            || segments(alias).last().is_some_and(|last| last.starts_with("{async#"))
-    })
 }
 
 /// A function's path without arguments of any kind, and then that of the trait method that it is.

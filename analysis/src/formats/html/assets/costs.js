@@ -52,7 +52,7 @@ export class Costs {
   /** @type {Func[]} In the order in which the table starts. */
   functions = [];
   amount = 0;
-  /** What workers spent parked for want of work, whether or not it is in the figures. */
+  /** What was spent on the kinds of wait that are set apart, whether or not it is in the figures. */
   parked = 0;
 
   /**
@@ -74,7 +74,7 @@ export class Costs {
     for (const stack of stacks) {
       const [end, whole] = stack;
       const amount = part ? amountIn(part, stack) : whole;
-      const isParked = this.hasWaits && waitAt(end) === "parked";
+      const isParked = this.hasWaits && measure.setApart.includes(waitAt(end) ?? "");
       if (isParked) this.parked += amount;
       if (amount === 0 || (isParked && !withParked)) continue;
       this.beneath[end] += amount;

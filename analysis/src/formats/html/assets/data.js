@@ -75,6 +75,8 @@ import { byId } from "./page.js";
  * @property {[subject: number, calls: Count, self: number, total: number, lines: LineRow[]][]} functions
  * @property {[caller: number, callee: number, calls: Count, amount: number][]} arcs
  * @property {[caller: number, callee: number][]} viaTailCalls The arcs that may skip functions.
+ * @property {string[]} setApart The kinds of wait that count only when they are asked for.
+ * @property {string} idleness What those are called.
  * @property {number[]} startup The subjects that the flame graph does without.
  * @property {number[]} plumbing Those that the table lists only for a search.
  * @property {Frame[]} frames A tree, each after its parent. The first is the root.

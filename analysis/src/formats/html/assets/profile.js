@@ -58,7 +58,7 @@ function showHeadlines({ measure, costs, refusals }) {
   }
   byId("wait-note").hidden = !costs.hasWaits;
   Object.assign(byId("parked"), {
-    textContent: `Include ${seconds(costs.parked)} parked`,
+    textContent: `Include ${seconds(costs.parked)} ${costs.measure.idleness}`,
     hidden: costs.parked === 0,
     ariaPressed: String(costs.withParked),
   });

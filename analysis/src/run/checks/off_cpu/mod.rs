@@ -73,11 +73,16 @@ pub(super) fn mostly_waiting(evidence: &Evidence) -> Option<Finding> {
         message +=
             &format!("\nand {}", counted((waiters.len() - named.len()) as u64, "more thread"));
     }
+    let showing = |measure| match facts.snapshot {
+        Some(_) => format!("`cargo gprof snapshot --measure {measure}`"),
+        None => evidence.report_with(&["--measure", measure]),
+    };
     let cure = match has_waits {
-        true if facts.snapshot.is_some() => {
-            "`cargo gprof snapshot --measure wait` shows where".to_owned()
-        }
-        true => format!("{} shows where", evidence.report_with(&["--measure", "wait"])),
+        true if evidence.run.more_measures.contains(&Measure::Await) => format!(
+            "{} shows what its tasks await, and `--measure wait` what blocks its threads",
+            showing("await")
+        ),
+        true => format!("{} shows where", showing("wait")),
         false if evidence.is_from_gmon() => {
             format!("to see where with `--measure wait`, {}", evidence.use_recorder())
         }
