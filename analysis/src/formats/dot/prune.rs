@@ -7,10 +7,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::flows::Flows;
 use crate::costs::{CallArc, Function, FunctionId, Profile};
 use crate::formats::graph::by_total_time;
-use crate::render::Report;
 use crate::render::cells::has_figures;
 use crate::render::links::Links;
 use crate::render::startup::Startup;
+use crate::render::{Report, plumbing};
 
 /// The functions drawn without `--top`.
 const NODES: usize = 36;
@@ -46,7 +46,7 @@ pub(super) struct Detour {
 pub(super) fn drawing<'a>(report: &Report<'a>) -> Drawing<'a> {
     let profile = report.profile;
     let links = Links::of(profile);
-    let candidates = candidates(profile, &links, report.top);
+    let candidates = candidates(report, &links);
     let is_crowded = candidates.len() > report.top.unwrap_or(NODES);
     let nodes = nodes(profile, candidates, report.top);
     let drawn: FxHashSet<FunctionId> = nodes.iter().copied().collect();
@@ -97,7 +97,8 @@ pub(super) fn drawing<'a>(report: &Report<'a>) -> Drawing<'a> {
 
 /// The functions worth a node, the most total time first: those with figures, and their callers.
 /// A `--top` with room for all gets all.
-fn candidates(profile: &Profile, links: &Links, top: Option<usize>) -> Vec<FunctionId> {
+fn candidates(report: &Report, links: &Links) -> Vec<FunctionId> {
+    let Report { profile, top, .. } = *report;
     let (functions, startup) = (&profile.functions, Startup::of(profile));
     let mut ranked = by_total_time(profile, links, &startup);
     if top.is_some_and(|top| top >= functions.len()) {
@@ -106,9 +107,12 @@ fn candidates(profile: &Profile, links: &Links, top: Option<usize>) -> Vec<Funct
     let is_stray = |it: &Function| {
         top.is_none() && it.calls.is_none() && profile.share(it.total_amount) < STRAY_SHARE
     };
-    let matters = |&id: &FunctionId| has_figures(&functions[id]) && !is_stray(&functions[id]);
+    let is_plumbing = plumbing::of_runtime(report);
+    let matters = |&id: &FunctionId| {
+        has_figures(&functions[id]) && !is_stray(&functions[id]) && !is_plumbing[id]
+    };
     let is_worthy = links.with_callers(ranked.iter().copied().filter(matters).collect());
-    ranked.retain(|&id| is_worthy[id] && !startup.has(id));
+    ranked.retain(|&id| is_worthy[id] && !startup.has(id) && !is_plumbing[id]);
     ranked
 }
 
