@@ -1,6 +1,6 @@
 //! What async tasks await. The programs time each await themselves.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -181,13 +181,32 @@ fn it_is_a_measure_like_the_others_and_they_point_to_it() {
         .map(|end| Awaits::of(&scratch, &format!("report run --{end} {:.3}s", wall / 2.0)));
     let has = |function| halves.each_ref().map(|half| half.beneath(function, &[""]) > 0.0);
     assert_eq!([has("socket_plain"), has("condition_notified")], [[true, false], [false, true]]);
+}
 
+#[test]
+fn following_tasks_changes_no_count_and_can_be_turned_off() {
+    let (scratch, _) = record(&NEWEST, "awaits busy current-root");
     let program = NEWEST.join("awaits");
     scratch.sh(&format!(
-        "cargo-gprof exec --out run --no-waits -- '{}' busy current-root",
+        "cargo-gprof exec --out off --no-waits -- '{}' busy current-root",
         program.display()
     ));
-    scratch.try_sh("cargo-gprof report run --measure await").exits_with(1).says("--no-waits");
+    scratch.try_sh("cargo-gprof report off --measure await").exits_with(1).says("--no-waits");
+    let [on, off] = ["run", "off"].map(|run| {
+        let report = scratch.report(run);
+        let name = |id: &serde_json::Value| {
+            let function = report.list("functions").iter().find(|function| function["id"] == *id);
+            function.unwrap()["name"].as_str().unwrap().to_owned()
+        };
+        let arcs = report.list("arcs").iter().filter_map(|arc| {
+            Some((name(&arc["caller"]), name(&arc["callee"]), arc["calls"].as_u64()?))
+        });
+        BTreeSet::from_iter(
+            arcs.filter(|(.., callee, _)| callee.starts_with("tokio::runtime::task::")),
+        )
+    });
+    assert!(on.iter().any(|(_, callee, _)| callee.ends_with("waker::clone_waker")));
+    assert_eq!(on, off);
 }
 
 #[test]

@@ -114,11 +114,15 @@ pub(super) fn select<'a>(run: &'a Symbolized, measure: Measure, view: &View) -> 
         amount: 0.0,
     });
     let mut shown = Vec::from_iter(stacks.iter().filter_map(|stack| selector.shown_stack(stack)));
-    if view.bills_callers(measure) {
-        shown.iter_mut().for_each(|stack| allocators::leave_out(&mut stack.frames, &run.functions));
-    }
-    if measure == Measure::Await && view.inlined != Inlined::All {
-        shown.iter_mut().for_each(|stack| waits.awaited.trim(&mut stack.frames));
+    let bills_callers = view.bills_callers(measure);
+    for Stack { frames, .. } in &mut shown {
+        match measure {
+            Measure::Await if view.inlined != Inlined::All => {
+                waits.awaited.trim(frames, bills_callers)
+            }
+            _ if bills_callers => allocators::leave_out(frames, &run.functions),
+            _ => {}
+        }
     }
     let via_tail_calls = run.via_tail_calls.iter().filter_map(|&(site, callee)| {
         let caller = run.sites[site].iter().find(|frame| selector.has_row(frame.function))?;

@@ -19,9 +19,9 @@ pub struct View {
     pub hide: Option<Regex>,
     /// Bills what all but the workspace's own functions spend to their nearest own caller.
     pub own: bool,
-    /// Keeps the frames of the allocator and the standard library at the end of an allocation's
-    /// stack, as [`Inlined::All`] does too. It is for the formats that show stacks, and no flag.
-    pub keeps_allocators: bool,
+    /// Keeps the allocator's frames at the end of an allocation's stack, and what was awaited at the end
+    /// of an await's, as [`Inlined::All`] does too. It is for the formats that show stacks, and no flag.
+    pub keeps_callees: bool,
     /// Adds the functions of each group up into one row.
     pub by: Option<Grouping>,
     /// Keeps only one process.
@@ -145,9 +145,12 @@ impl View {
         Some(view)
     }
 
-    /// Whether it bills an allocation to its first caller outside the standard library.
+    /// Whether it bills an allocation to its first caller outside the standard library, or an await to
+    /// the user's own.
     pub(crate) fn bills_callers(&self, measure: Measure) -> bool {
-        measure.is_heap() && !self.keeps_allocators && self.inlined != Inlined::All
+        (measure.is_heap() || measure == Measure::Await)
+            && !self.keeps_callees
+            && self.inlined != Inlined::All
     }
 
     /// Whether it leaves no part of the run out.

@@ -25,7 +25,9 @@ struct Allocated {
 /// Their names, innermost layer first. `profile` is of `run`.
 pub(crate) fn find(run: &Symbolized, profile: &Profile) -> Vec<String> {
     let mut hidden = Vec::new();
-    let is_billed = profile.view.bills_callers(profile.measure) && profile.view.by.is_none();
+    let is_billed = profile.measure.is_heap()
+        && profile.view.bills_callers(profile.measure)
+        && profile.view.by.is_none();
     let top: f64 = profile.functions.iter().take(MOST_WRAPPERS).map(|it| it.self_amount).sum();
     if !is_billed || profile.share(top) < NEARLY_ALL {
         return Vec::new();

@@ -28,7 +28,7 @@ struct Row {
     /// Of awaits.
     count: u64,
     longest: f64,
-    /// The time beneath each function that it called, or awaited.
+    /// The time beneath each function that it called.
     callees: FxHashMap<Option<FunctionId>, f64>,
 }
 
@@ -57,7 +57,7 @@ pub(crate) fn table(report: &Report) -> (Table, Vec<String>) {
         ("kind", Kind::Word),
         (profile.view.noun(), Kind::Name),
         ("location", Kind::Place),
-        ("in", Kind::Place),
+        (if profile.measure == Measure::Await { "" } else { "in" }, Kind::Place),
     ]);
     let (shown, rest) = report.split_top(&others);
     for row in shown {
@@ -96,9 +96,7 @@ fn rows(profile: &Profile) -> Vec<Row> {
         let mut frame = stack.frames[place];
         // A wait is at one call, but CPU time is all over a function.
         frame.location = frame.location.filter(|_| stack.wait.is_some());
-        let inner = place
-            .checked_sub(1)
-            .map(|inner| if profile.measure == Measure::Await { 0 } else { inner });
+        let callee = place.checked_sub(1).map(|inner| stack.frames[inner].function);
         let (wait, callees) = (stack.wait, FxHashMap::default());
         let row = rows.entry((frame, wait)).or_insert(Row {
             frame,
@@ -111,7 +109,7 @@ fn rows(profile: &Profile) -> Vec<Row> {
         row.seconds += stack.amount;
         row.count = row.count.saturating_add(stack.samples);
         row.longest = row.longest.max(stack.longest);
-        *row.callees.entry(inner.map(|it| stack.frames[it].function)).or_default() += stack.amount;
+        *row.callees.entry(callee).or_default() += stack.amount;
     }
     let mut rows = Vec::from_iter(rows.into_values());
     rows.sort_by(|one, other| other.seconds.total_cmp(&one.seconds));

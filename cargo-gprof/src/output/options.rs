@@ -118,7 +118,7 @@ impl ReportOptions {
             focus: self.focus.clone(),
             hide: self.hide.clone(),
             own: self.own,
-            keeps_allocators: self.format().is_ok_and(Format::shows_stacks),
+            keeps_callees: self.format().is_ok_and(Format::shows_stacks),
             by: self.by,
             pid: self.pid,
             from: self.time_range.from,

@@ -73,19 +73,21 @@ impl<'a> Awaited<'a> {
         }
     }
 
-    /// Leaves the chain of awaits: not the executor around it, nor the inside of what was awaited.
-    pub fn trim(&mut self, frames: &mut Vec<Frame>) {
+    /// Leaves the chain of awaits, without the executor around it. It ends with what was awaited, or
+    /// `at_waiter`, which is the last of the user's own frames.
+    pub fn trim(&mut self, frames: &mut Vec<Frame>, at_waiter: bool) {
         let functions = self.functions;
-        // `select!` and `join!` poll from a closure, on the line of their own await.
+        // `select!`, `join!` and `poll_fn` poll from a closure, on the line of their own await.
         let is_closure = |it: &Identity| it.name.ends_with('}') && !it.is_async();
-        if frames.iter().any(|it| self.is_own(it.function) && functions[it.function].is_async()) {
-            frames.retain(|it| !(self.is_own(it.function) && is_closure(&functions[it.function])));
+        if frames.iter().any(|it| functions[it.function].is_async()) {
+            frames.retain(|it| !is_closure(&functions[it.function]));
         }
         let stack = Vec::from_iter(frames.iter().map(|frame| frame.function));
         let root = stack.iter().rposition(|&it| self.is_own(it) || functions[it].is_async());
         frames.truncate(root.map_or(usize::MAX, |root| root + 1));
-        let waiter = stack.iter().position(|&it| self.is_own(it)).unwrap_or(frames.len());
-        frames.drain(..self.outermost_primitive(&stack[..waiter]).map_or(0, |(place, _)| place));
+        let waiter = stack.iter().position(|&it| self.is_own(it));
+        let primitive = self.outermost_primitive(&stack[..waiter.unwrap_or(frames.len())]);
+        frames.drain(..waiter.filter(|_| at_waiter).or(primitive.map(|it| it.0)).unwrap_or(0));
     }
 
     fn is_own(&self, function: FunctionId) -> bool {

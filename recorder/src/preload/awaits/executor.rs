@@ -61,7 +61,8 @@ pub struct Worker {
 pub struct Executor {
     key: ProcessKey,
     program: usize,
-    /// By address, each with the thread that is polling it.
+    /// By address, each with the thread that polled it last. One that has finished stays until
+    /// another has its address.
     tasks: FxHashMap<u64, (Task, u32)>,
     /// The futures of `block_on`, by their wakers.
     blockers: FxHashMap<u64, Task>,
@@ -148,9 +149,7 @@ impl Executor {
         worker.back_since = moment;
         // Another thread can take it over before this one has logged that it is done with it.
         let entry = self.tasks.get_mut(&address).filter(|(_, poller)| *poller == worker.tid);
-        if entry.is_some_and(|(task, _)| !task.suspend(moment, thread, bills.sites)) {
-            self.tasks.remove(&address);
-        }
+        entry.into_iter().for_each(|(task, _)| task.suspend(moment, thread, bills.sites));
     }
 
     fn see_waker(
@@ -207,12 +206,14 @@ impl Executor {
     fn leave_blocker(&mut self, worker: &mut Worker, moment: f64, bills: &mut Bills) {
         let Some(waker) = worker.blocked_on else { return };
         let thread = self.index(worker, bills.tally);
-        let Some(task) = self.blockers.get_mut(&waker).filter(|it| it.suspension.is_none()) else {
-            return;
+        // Without a waker, its `block_on` has returned.
+        let is_running = |it: &&mut Task| {
+            it.suspension.is_none() && (!it.may_be_gone() || it.woken_at().is_some())
         };
+        let Some(task) = self.blockers.get_mut(&waker).filter(is_running) else { return };
+        task.suspend(moment, thread, bills.sites);
         // Only a thread that has tasks too is a worker.
-        if task.suspend(moment, thread, bills.sites) && worker.has_polled && worker.polls.is_empty()
-        {
+        if worker.has_polled && worker.polls.is_empty() {
             bills.long_polls.note(thread, worker.back_since..moment);
         }
     }
@@ -229,9 +230,8 @@ impl Executor {
             return;
         }
         let old = if is_urgent { now } else { now - DOUBT_SECONDS };
-        for (&address, (task, _)) in
-            self.tasks.iter_mut().filter(|(_, it)| it.0.woken_at().is_none())
-        {
+        let is_asleep = |task: &Task| task.woken_at().is_none() && !task.may_be_gone();
+        for (&address, (task, _)) in self.tasks.iter_mut().filter(|(_, it)| is_asleep(&it.0)) {
             let in_doubt =
                 task.suspension.as_mut().filter(|it| it.is_real.is_none() && it.since < old);
             in_doubt

@@ -22,8 +22,8 @@ use crate::unwind::tidied;
 pub struct SiteId(u32);
 
 impl SiteId {
-    /// For a stack that could not be walked, and for the events that have none.
-    const UNSEEN: Self = Self(0);
+    /// For a stack that could not be walked or a clone that was inlined, and for the events that have none.
+    pub const UNSEEN: Self = Self(0);
 }
 
 pub struct Sites {

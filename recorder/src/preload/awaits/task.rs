@@ -108,17 +108,15 @@ impl Task {
         let is_called = |it: &Registration| sites[site].is_like(&sites[it.site]);
         let best = self.best(is_called, sites);
         if self.wake.is_none() {
-            let answered = best.filter(|&it| {
-                is_called(&self.registrations[it])
-                    || (is_by_value && self.wakers == 1 && self.registrations.len() == 1)
-            });
-            let yields = is_own && answered.is_none();
-            self.wake = Some(Wake {
-                moment,
-                site: if yields { Some(site) } else { best.map(|it| self.registrations[it].site) },
-                is_answer: yields || answered.is_some(),
-                is_from_blocking_task: sites[site].is_in_blocking_task,
-            });
+            let is_last_waker = is_by_value && self.wakers == 1 && self.registrations.len() == 1;
+            let (awaited, is_answer) = match best.map(|place| &self.registrations[place]) {
+                Some(it) if is_called(it) || is_last_waker => (Some(it.site), true),
+                _ if is_own => (Some(site), true),
+                Some(it) => (Some(it.site), false),
+                None => (self.suspension.map(|_| SiteId::UNSEEN), true),
+            };
+            let is_from_blocking_task = sites[site].is_in_blocking_task;
+            self.wake = Some(Wake { moment, site: awaited, is_answer, is_from_blocking_task });
         }
         if is_by_value {
             let called = best.filter(|&it| is_called(&self.registrations[it]));
@@ -130,13 +128,11 @@ impl Task {
         }
     }
 
-    /// At the end of a poll. False if nothing can wake it, as when it has finished.
-    pub fn suspend(&mut self, moment: f64, thread: usize, sites: &Sites) -> bool {
+    /// At the end of a poll, which may have been its last.
+    pub fn suspend(&mut self, moment: f64, thread: usize, sites: &Sites) {
         let site = self.wake.and_then(|wake| wake.site.or_else(|| self.awaited(sites)));
         self.wake.iter_mut().for_each(|wake| wake.site = site);
-        let can_go_on = self.wakers > 0 || self.wake.is_some();
-        self.suspension = can_go_on.then_some(Suspension { since: moment, thread, is_real: None });
-        can_go_on
+        self.suspension = Some(Suspension { since: moment, thread, is_real: None });
     }
 
     /// At the start of a poll.
