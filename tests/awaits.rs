@@ -168,12 +168,10 @@ fn it_is_a_measure_like_the_others_and_they_point_to_it() {
     }
     report("--measure await -o all.pb.gz");
     report("--measure await -o all.json");
-    let json = scratch.report("all.json --measure await");
+    let json = scratch.report("all.json");
     let truth = timers_in(&output.stdout)["lock_in_time"];
-    assert!(is_near(
-        json.seconds("awaits::shapes::lock_in_time::{closure#0}", "total_seconds"),
-        truth
-    ));
+    let function = json.functions("awaits::shapes::lock_in_time::{closure#0}")[0];
+    assert!(is_near(function["measures"]["await"]["self"].as_f64().unwrap(), truth), "{function}");
     scratch.sh("cargo-gprof diff run all.json --measure await").prints("Awaiting time");
 
     let wall = json.0["wall_seconds"].as_f64().unwrap();

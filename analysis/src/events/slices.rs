@@ -213,6 +213,16 @@ mod tests {
     }
 
     #[test]
+    fn spans_that_overlap_add_up_in_each_slice() {
+        let mut slices = Slices::default();
+        for (range, weight) in [(4..9, 1.0), (0..2, 8.0), (6..7, 2.0), (4..9, 4.0)] {
+            slices.add_to_each(range, weight);
+        }
+        let each = [(0, 8.0), (1, 8.0), (4, 5.0), (5, 5.0), (6, 7.0), (7, 5.0), (8, 5.0)];
+        assert_eq!(Vec::from_iter(slices.tidied().iter()), each);
+    }
+
+    #[test]
     fn damaged_text_is_refused() {
         for text in ["0", "00", "101", "0!", "0/", "////11", "1////////////f1", "//////////////1"] {
             assert_eq!(Slices::parse(text), None, "{text}");

@@ -58,6 +58,8 @@ pub struct WakerSite {
     pub outlives_future: bool,
     /// Whether it only watches over another future, as the deadline of a `timeout` does.
     pub is_guard: bool,
+    /// Whether it is that deadline, whose wake ends the other's await.
+    pub is_deadline: bool,
     /// Whether the task only lets others go first.
     pub yields: bool,
     /// Whether it is at the end of a closure of `spawn_blocking`.
@@ -111,6 +113,7 @@ impl WakerSite {
             |it: &&&Frame| it.is_plumbing || is_any(it, &["tokio::runtime", "tokio::time::sleep"]);
         let sleeper =
             rest.iter().find(|it| !is_sleep(it)).filter(|_| primitive == "tokio::runtime::time");
+        let is_deadline = sleeper.is_some_and(|it| is_any(it, &["tokio::time::timeout"]));
         let steps = calls.iter().rev().flat_map(|&(address, frames)| {
             // The compiler may copy an await. A macro makes its several calls from one place.
             let id = frames.first().and_then(|frame| frame.await_place).unwrap_or(address);
@@ -123,7 +126,8 @@ impl WakerSite {
             outlives_future: primitive == "tokio::runtime::io",
             is_guard: primitive == "tokio::task::local"
                 || plumbing.iter().any(|it| is_any(it, &[UNORDERED]))
-                || sleeper.is_some_and(|it| is_any(it, &["tokio::time::timeout"])),
+                || is_deadline,
+            is_deadline,
             yields: primitive == "tokio::runtime::scheduler",
             is_in_blocking_task: is_any_of(&primitive, &["tokio::runtime::task", "tokio::util"])
                 && rest.iter().any(|it| is_any(it, &["tokio::runtime::blocking::pool"])),

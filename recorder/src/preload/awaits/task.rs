@@ -109,8 +109,12 @@ impl Task {
         let best = self.best(is_called, sites);
         if self.wake.is_none() {
             let is_last_waker = is_by_value && self.wakers == 1 && self.registrations.len() == 1;
+            let mut called = self.registrations.iter().filter(|it| is_called(it));
+            let is_out_of_time = called.any(|it| sites[it.site].is_deadline);
             let (awaited, is_answer) = match best.map(|place| &self.registrations[place]) {
-                Some(it) if is_called(it) || is_last_waker => (Some(it.site), true),
+                Some(it) if is_called(it) || is_last_waker || is_out_of_time => {
+                    (Some(it.site), true)
+                }
                 _ if is_own => (Some(site), true),
                 Some(it) => (Some(it.site), false),
                 None => (self.suspension.map(|_| SiteId::UNSEEN), true),
@@ -120,10 +124,9 @@ impl Task {
         }
         if is_by_value {
             let called = best.filter(|&it| is_called(&self.registrations[it]));
-            called
-                .or_else(|| self.registrations.iter().rposition(is_called))
-                .into_iter()
-                .for_each(|it| self.use_up(it));
+            if let Some(place) = called.or_else(|| self.registrations.iter().rposition(is_called)) {
+                self.use_up(place);
+            }
             self.count_one_less();
         }
     }

@@ -38,7 +38,9 @@ export function choice({ name, inlined }) {
  * @param {string[]} waits The kinds to tag it with.
  */
 export function nameLink(subject, width, waits = []) {
-  const tags = waits.map((kind) => element("span", "tag wait", kind));
+  // Every await ends with a moment of `ready`, so that says nothing beside another kind.
+  const kinds = waits.length > 1 ? waits.filter((kind) => kind !== "ready") : waits;
+  const tags = kinds.map((kind) => element("span", "tag wait", kind));
   const remarks = [subject.inlined && "inlined", subject.isRecounted && "run 2"].filter(Boolean);
   if (remarks.length > 0) tags.unshift(element("span", "tag", remarks.join(", ")));
   const tagWidths = tags.map((tag) => TAG_MARGINS + TAG_LETTER_WIDTH * (tag.textContent?.length ?? 0));
