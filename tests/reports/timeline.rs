@@ -87,7 +87,7 @@ fn plumbing_is_listed_only_for_a_search(page: &mut Browser) {
         names.contains(&"grab".to_owned()) && !names.contains(&"_start".to_owned()),
         "{names:?}"
     );
-    assert!(page.texts("#matches")[0].ends_with("a search finds the runtime's"));
+    assert!(page.texts("#matches")[0].ends_with("a search finds the rest"));
     page.type_in("/_start");
     assert!(page.texts(NAMES).contains(&"_start".to_owned()));
 }

@@ -156,7 +156,7 @@ export class FunctionTable {
     this.#shown = listed.filter(isShown).sort((a, b) => direction * order(a, b));
 
     const found = `${grouped(this.#shown.length)} of ${counted(listed.length, run.rowNoun)}`;
-    const whole = this.#shown.length < listed.length ? `${found}; a search finds the runtime's` : "";
+    const whole = this.#shown.length < listed.length ? `${found}; a search finds the rest` : "";
     byId("matches").textContent = matches ? found : whole;
     byId("no-rows").hidden = this.#shown.length > 0;
     const noMatch = `No ${waitKind ? "wait" : run.rowNoun} matches “${search}”.`;
