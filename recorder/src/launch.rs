@@ -25,6 +25,8 @@ pub struct Launch {
     pub cross_compiler: Vec<OsString>,
     /// The packages of the workspace that it was built from, if we built it.
     pub members: Vec<Member>,
+    /// If it is a tool that only starts the user's programs, the folder that holds those.
+    pub drives: Option<PathBuf>,
 }
 
 impl Launch {

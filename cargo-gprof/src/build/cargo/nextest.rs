@@ -4,7 +4,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use gprof_analysis::events::Recording;
@@ -20,8 +20,6 @@ use crate::failure::{Failure, OrFail, Result, require_success};
 /// A `cargo nextest run` that has nothing left to build.
 pub struct Suite {
     pub launch: Launch,
-    /// Where the tests were built.
-    built_in: PathBuf,
     /// Holds the lists of packages and test programs.
     _lists: tempfile::TempDir,
 }
@@ -34,7 +32,7 @@ impl Suite {
     /// False if nextest refused its arguments, no test passed its filters, or all ran elsewhere.
     pub fn has_a_test_in(&self, recording: &Recording) -> bool {
         let mut files = recording.modules.iter().filter_map(|module| module.path.as_ref());
-        files.any(|file| file.starts_with(&self.built_in))
+        files.any(|file| self.launch.drives.iter().any(|folder| file.starts_with(folder)))
     }
 }
 
@@ -68,15 +66,16 @@ impl BuildPlan {
         for setting in &self.options.config {
             words.extend(["--config".into(), setting.into()]);
         }
+        let built_in = self.folder.canonicalize().or_cannot("find the build's folder")?;
         let launch = Launch {
             program: cargo().into(),
             arguments: [&words[..], &flags.run].concat(),
             shown_as: Some([&["cargo".into()], &start[..], &flags.given].concat()),
             environment: vec![(UNRECORDED_VARIABLE.into(), LISTING.into())],
+            drives: Some(built_in),
             ..Launch::default()
         };
-        let built_in = self.folder.canonicalize().or_cannot("find the build's folder")?;
-        Ok(Suite { launch, built_in, _lists: folder })
+        Ok(Suite { launch, _lists: folder })
     }
 
     /// Builds them first.

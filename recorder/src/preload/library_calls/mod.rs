@@ -5,6 +5,7 @@ mod callees;
 mod plan;
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -41,9 +42,15 @@ pub struct LibraryCalls {
     /// By the file and all that are loaded with it. `None` where there is nothing to count.
     answers: FxHashMap<(usize, Vec<usize>), Option<Plan>>,
     plans_without_room: u64,
+    /// Where the user's programs are, if that is known. Cargo's own are in no system folder either.
+    own_folder: Option<PathBuf>,
 }
 
 impl LibraryCalls {
+    pub fn new(own_folder: Option<PathBuf>) -> Self {
+        Self { own_folder, ..Self::default() }
+    }
+
     /// Reads the file's code, unless that is done.
     pub fn read(&mut self, file: usize, files: &Files) {
         self.slots.entry(file).or_insert_with(|| {
@@ -95,7 +102,11 @@ impl LibraryCalls {
         memory: &Memory,
         files: &Files,
     ) -> Option<Plan> {
-        if !files.list[file].is_systems() || self.has_hook(file, files) {
+        let is_users = match &self.own_folder {
+            Some(folder) => files.list[file].path.starts_with(folder),
+            None => !files.list[file].is_systems(),
+        };
+        if is_users || self.has_hook(file, files) {
             self.callees.own.insert(file);
         }
         let is_cheap = || {

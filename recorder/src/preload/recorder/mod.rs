@@ -92,15 +92,17 @@ impl Recorder {
         let launched = files.add_path(program);
         let mut stubs = Stubs::new(options.fast_path);
         let mut detours = Detours::new(options);
-        let mut library_calls = LibraryCalls::default();
+        let mut library_calls = LibraryCalls::new(launch.drives.clone());
         let mut guards = Guards::new(target.machine);
         // Now and side by side, so that the program need not wait for them. What a thread that
         // cannot start leaves undone is done when the program asks.
         let clocks = thread::scope(|scope| {
             let plan = || stubs.plan(launched, &files, &mut detours);
             let _ = thread::Builder::new().spawn_scoped(scope, plan);
-            let read = || library_calls.read(launched, &files);
-            let _ = thread::Builder::new().spawn_scoped(scope, read);
+            if launch.drives.is_none() {
+                let read = || library_calls.read(launched, &files);
+                let _ = thread::Builder::new().spawn_scoped(scope, read);
+            }
             let clocks = Clocks::choose(options, target);
             if clocks.has_timers {
                 guards.prepare(program, control);
