@@ -81,6 +81,80 @@ fn every_kind_of_call_is_exact_in_threads_forks_and_pauses_with_every_compiler()
 }
 
 #[test]
+fn stubs_check_nothing_until_an_event_makes_them_and_the_counts_stay_exact() {
+    let scratch = Scratch::new();
+    scratch.copy("tests/fixtures/recorder");
+    let check = |scenario: &str, stubs: &str| {
+        let output = record(&scratch, &format!("./unchecked {scenario}"));
+        assert_eq!(output.stdout, stubs, "{scenario}");
+        let report = scratch.report("run");
+        assert_eq!(["direct", "pointed_to"].map(|it| report.calls(it)), [600_000; 2], "{scenario}");
+    };
+    let build = format!("gcc -mfentry {FLAGS} unchecked.c -o unchecked");
+    scratch.sh(&build);
+    for scenario in ["forked", "cloned", "threaded", "timed", "paused", "limited", "loading"] {
+        check(scenario, "unchecked checked ");
+    }
+    for way in ["INLINE_FORK", "FORK_WITHOUT_HANDLERS", "ASYNCHRONOUS_IO"] {
+        scratch.sh(&format!("{build} -D{way}"));
+        check("special", "checked checked ");
+    }
+}
+
+#[test]
+fn stubs_count_library_calls_by_jumps_and_through_registers_and_give_way_to_a_mock() {
+    let scratch = Scratch::new();
+    scratch.copy("tests/fixtures/recorder");
+    scratch.sh(&format!("gcc -mfentry -fno-builtin -fno-plt {FLAGS} library_stubs.c -o app"));
+    let fast = record(&scratch, "./app every_way");
+    assert!(taken_by_stubs(&fast) > 45 * HOT, "{}", fast.stderr);
+    scratch.sh("cargo-gprof exec --no-fast-path --out slow -- ./app every_way");
+    for report in ["run", "slow"].map(|run| scratch.report(run)) {
+        let calls = ["forward", "labs", "llabs"].map(|name| report.calls(name));
+        assert_eq!(calls, [21 * HOT, 21 * HOT * 3 / 4, 18 * HOT]);
+        assert_eq!(report.arc_calls("by_register", "llabs"), 3 * HOT);
+    }
+    record(&scratch, "./app mocked");
+    assert_eq!(scratch.report("run").arc_calls("magnitudes", "abs"), HOT);
+}
+
+/// With clang, the hook too is called through the procedure linkage table.
+#[test]
+fn the_linkage_tables_of_mold_and_of_mark_plt_do_not_cost_the_fast_path() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "app.c",
+        "#include <string.h>
+         size_t measure(const char *text) { return strlen(text); }
+         int main(void) { for (int i = 0; i < 100000; i++) measure(\"\"); }",
+    );
+    let compile = "clang -pg -mfentry -fno-builtin app.c";
+    scratch.sh(&format!("{compile} -fuse-ld=mold -o lazy && {compile} -o marked"));
+    scratch.sh(&format!("{compile} -fuse-ld=mold -fno-pie -no-pie -Wl,-z,now -o eager"));
+    mark_plt(&scratch.path("marked"));
+    for program in ["lazy", "eager", "marked"] {
+        let output = record(&scratch, &format!("./{program}")).says("and 2 hot call sites");
+        assert!(taken_by_stubs(&output) > 180_000, "{}", output.stderr);
+        let report = scratch.report("run");
+        assert_eq!(["measure", "strlen"].map(|name| report.calls(name)), [100_000; 2], "{program}");
+    }
+}
+
+/// Does what `-z mark-plt` does from binutils 2.42 on: each addend gets the place of its entry.
+fn mark_plt(program: &std::path::Path) {
+    use object::{Object, ObjectSection};
+    let mut bytes = std::fs::read(program).unwrap();
+    let elf = object::File::parse(&*bytes).unwrap();
+    let table = elf.section_by_name(".plt").unwrap().address();
+    let (start, length) = elf.section_by_name(".rela.plt").unwrap().file_range().unwrap();
+    let relocations = bytes[start as usize..][..length as usize].chunks_mut(24);
+    for (relocation, entry) in relocations.zip(1..) {
+        relocation[16..].copy_from_slice(&u64::to_le_bytes(table + 16 * entry));
+    }
+    std::fs::write(program, bytes).unwrap();
+}
+
+#[test]
 fn stubs_count_both_halves_of_a_function_that_many_call_and_that_only_jumps_on() {
     let report =
         on_both_paths(&built_by("gcc -mfentry"), "cargo-gprof exec {} ./stubs forwarded", 90);

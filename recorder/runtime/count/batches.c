@@ -31,7 +31,19 @@ static void stub_entry(struct stubs *stubs, const struct hot_arc *arc) {
     }
     u64 stub = function->window ? write_window_stub(stubs, &arenas, arc)
                                 : write_entry_stub(stubs, &arenas, callers, count);
-    if (stub) reroute(&code, stubs->plan->functions[arc->callee].hook, JUMP, stub);
+    if (stub && function->slot) function->next_entry = stub;
+    else if (stub) reroute(&code, stubs->plan->functions[arc->callee].hook, JUMP, stub);
+}
+
+/* Once the stubs are in place. */
+static void fill_slots(const struct stubs *stubs) {
+    for (u32 i = stubs->plan->function_count; i < stubs->function_count; i++) {
+        struct hot_function *function = &stubs->functions[i];
+        bool is_due = function->next_entry && *function->slot == function->entry;
+        if (is_due && overwrite_word(function->slot, function->next_entry, PROT_READ))
+            function->entry = function->next_entry;
+        function->next_entry = 0;
+    }
 }
 
 bool stub_waiting_arcs(struct stubs *stubs) {
@@ -46,6 +58,7 @@ bool stub_waiting_arcs(struct stubs *stubs) {
         if (arc->way == BY_ENTRY_STUB) stub_entry(stubs, arc);
     }
     if (!close_draft(&code, close_draft(&arenas, true))) return false;
+    fill_slots(stubs);
     if (stubs->plan->most_sites < stubs->site_count) stubs->plan->most_sites = stubs->site_count;
     return true;
 }

@@ -26,95 +26,68 @@ static const struct planned_function *successor(const struct stub_plan *plan,
     return is_jumped_to && !next->has_frame ? next : NULL;
 }
 
-static bool is_in_plan(const struct stubs *stubs, u64 return_address) {
-    i64 offset = return_address - stubs->code_start;
-    const struct stub_plan *plan = stubs->plan;
-    const struct planned_function *next = function_from(plan, offset);
-    if (!next) next = plan->functions + plan->function_count;
-    return next > plan->functions && offset <= next[-1].end;
-}
-
-/* A program must change the protection of such a slot to put a mock there, and we notice that. */
-static bool watch_if_read_only(struct stubs *stubs, const u64 *slot) {
-    u64 start = (u64)slot, end = start + sizeof *slot;
-    if (stubs->slots_end && stubs->slots_start < start) start = stubs->slots_start;
-    if (stubs->slots_end > end) end = stubs->slots_end;
-    if (end - start == stubs->slots_end - stubs->slots_start) return true;
-    if (!is_read_only(start, end)) return false;
-    stubs->slots_start = start;
-    stubs->slots_end = end;
-    return true;
-}
-
-static u32 thunk_index(u64 address) {
-    return (address - thunks_start) / THUNK_BYTES;
-}
-
-/* Whether the slot leads to a thunk whose target the loader has bound. */
-static bool leads_to_library(const struct stubs *stubs, const u64 *slot) {
-    return is_in_thunk(*slot) && module_at(thunk_targets[thunk_index(*slot)]) != stubs->record->number;
-}
-
 static void append(struct stubs *stubs, struct hot_arc arc) {
-    u32 *latest = arc.slot ? NULL : &stubs->functions[arc.callee].latest_arc;
-    if (latest) arc.earlier = *latest;
+    u32 *latest = &stubs->functions[arc.callee].latest_arc;
+    arc.earlier = *latest;
     stubs->site_count += arc.way == BY_SITE_STUB;
     stubs->arcs[stubs->arc_count] = arc;
     /* In this order, since another thread may fork at any moment. */
     __atomic_store_n(&stubs->arc_count, stubs->arc_count + 1, __ATOMIC_RELEASE);
-    if (latest) __atomic_store_n(latest, stubs->arc_count, __ATOMIC_RELEASE);
+    __atomic_store_n(latest, stubs->arc_count, __ATOMIC_RELEASE);
+}
+
+static u32 find_tail_callee(struct stubs *stubs, const struct planned_function *function) {
+    const u64 *slot = (const u64 *)(stubs->record->bias + function->tail_slot);
+    u32 callee = function->tail_slot ? callee_behind_slot(stubs, slot) : 0;
+    return is_watched(stubs, slot) ? callee : 0;
 }
 
 /* With those that follow from it. Every arc into one function has the same, as its window needs. */
-static void add_chain(struct stubs *stubs, struct hot_arc arc) {
-    const struct planned_function *function, *next = &stubs->plan->functions[arc.callee];
-    for (int i = 0; next && i < MOST_FUNCTIONS_IN_A_STUB; i++, next = successor(stubs->plan, function)) {
-        function = next;
-        arc.callee = function - stubs->plan->functions;
+static void append_chain(struct stubs *stubs, struct hot_arc arc) {
+    for (int functions = 1; !is_in_library(stubs, arc.callee); functions++) {
+        const struct planned_function *function = &stubs->plan->functions[arc.callee];
+        const struct planned_function *next = successor(stubs->plan, function);
         struct hot_function *hot = &stubs->functions[arc.callee];
-        const u64 *slot = (const u64 *)(stubs->record->bias + function->tail_slot);
-        if (!hot->latest_arc && function->tail_slot && leads_to_library(stubs, slot) && watch_if_read_only(stubs, slot))
-            hot->tail_thunk = thunk_index(*slot) + 1;
+        if (!hot->latest_arc) hot->tail_callee = find_tail_callee(stubs, function);
+        if ((!next && !hot->tail_callee) || functions == MOST_FUNCTIONS_IN_A_STUB) break;
         append(stubs, arc);
+        arc.callee = next ? (u32)(next - stubs->plan->functions) : hot->tail_callee;
         arc.way = WITH_THE_ARC_BEFORE;
-        if (!hot->tail_thunk) continue;
-        arc.callee = hot->tail_thunk - 1;
-        arc.slot = slot;
-        return append(stubs, arc);
     }
+    append(stubs, arc);
 }
 
-static void add_function_arc(struct stubs *stubs, struct hot_arc arc, u64 hook_end) {
+/* These two set the arc's callee and `site_bytes`, and give whether a stub can count it. */
+
+static bool trace_to_plan(const struct stubs *stubs, struct hot_arc *arc, u64 hook_end) {
     const struct planned_function *function = function_from(stubs->plan, hook_end - stubs->code_start);
-    if (!function || stubs->code_start + function->hook.end != hook_end) return;
-    arc.callee = function - stubs->plan->functions;
+    if (!function || stubs->code_start + function->hook.end != hook_end) return false;
+    arc->callee = function - stubs->plan->functions;
+    arc->site_bytes = certain_call_bytes(stubs, arc->caller, function);
+    return true;
+}
+
+/* The stubs of a writable slot know it by its thunk, so it cannot hold an entry stub. */
+static bool trace_to_library(struct stubs *stubs, struct hot_arc *arc, u64 hook_end) {
+    if (!(arc->callee = callee_behind_thunk(stubs, hook_end))) return false;
+    const u64 *slot = stubs->functions[arc->callee].slot;
+    if (certain_slot(stubs, arc->caller, &arc->site_bytes) != slot) arc->site_bytes = 0;
+    return arc->site_bytes || is_watched(stubs, slot);
+}
+
+static void add_arc(struct stubs *stubs, const struct arc *warm) {
+    if (stubs->arc_capacity - stubs->arc_count < MOST_FUNCTIONS_IN_A_STUB) return;
+    struct hot_arc arc = {.caller = warm->caller, .caller_module = warm->caller_module};
+    bool is_traced = is_in_thunk(warm->callee) ? trace_to_library(stubs, &arc, warm->callee)
+                                               : trace_to_plan(stubs, &arc, warm->callee);
+    if (!is_traced) return;
+    arc.way = arc.site_bytes ? BY_SITE_STUB : BY_ENTRY_STUB;
     u32 callers = 0;
     EACH_ARC_INTO(other, arc.callee, stubs) {
         if (other->caller == arc.caller) return;
         callers += wants_entry_stub(other);
     }
-    arc.site_bytes = certain_call_bytes(stubs, arc.caller, function);
-    arc.way = arc.site_bytes ? BY_SITE_STUB : BY_ENTRY_STUB;
-    if (arc.site_bytes || callers < 2 * WINDOW_PLACES) add_chain(stubs, arc);
-}
-
-/* A call through a register stays with the hook, and so does a jump that no chain has. */
-static void add_library_arc(struct stubs *stubs, struct hot_arc arc, u64 hook_end) {
-    arc.slot = certain_slot(stubs, arc.caller, &arc.site_bytes);
-    if (!arc.slot || *arc.slot + THUNK_HOOK_END != hook_end || !leads_to_library(stubs, arc.slot)) return;
-    for (const struct hot_arc *other = stubs->arcs; other < stubs->arcs + stubs->arc_count; other++)
-        if (other->caller == arc.caller && other->slot) return;
-    watch_if_read_only(stubs, arc.slot);
-    arc.callee = thunk_index(hook_end);
-    arc.way = BY_SITE_STUB;
-    append(stubs, arc);
-}
-
-static void add_arc(struct stubs *stubs, const struct arc *warm) {
-    if (stubs->arc_capacity - stubs->arc_count <= MOST_FUNCTIONS_IN_A_STUB) return;
-    struct hot_arc arc = {.caller = warm->caller, .caller_module = warm->caller_module};
-    arc.is_from_plan = is_in_plan(stubs, warm->caller);
-    (is_in_thunk(warm->callee) ? add_library_arc : add_function_arc)(stubs, arc, warm->callee);
+    if (arc.site_bytes || callers < 2 * WINDOW_PLACES) append_chain(stubs, arc);
 }
 
 static struct stubs *stubs_of(u32 module) {
@@ -175,7 +148,7 @@ void note_warm_arc(const struct arc *arc) {
 
 static void retire(const struct stubs *stubs, struct hot_arc *arc) {
     __atomic_fetch_or(&arc->caller, ARC_RETIRED, __ATOMIC_RELAXED);
-    struct window *window = arc->slot ? NULL : stubs->functions[arc->callee].window;
+    struct window *window = stubs->functions[arc->callee].window;
     u32 *place = window ? place_in_window(window, arc) : NULL;
     if (place && *place == distance_to_arc(stubs, arc)) __atomic_store_n(place, 0, __ATOMIC_RELAXED);
 }

@@ -40,6 +40,14 @@ u32 thunk_module_at(u64 address) {
     return 0;
 }
 
+u64 *slot_of_thunk(const struct module_record *record, u64 index) {
+    EACH_BINDING(binding) {
+        if (binding->module == record->number && index - binding->first_thunk < binding->thunk_count)
+            return (u64 *)(record->bias + binding->plan->imports[index - binding->first_thunk].slot);
+    }
+    return NULL;
+}
+
 void unbind_imports(u32 module) {
     EACH_BINDING(binding) binding->is_in_use &= binding->module != module;
 }

@@ -20,5 +20,7 @@ bool holds_import_patch(const struct module_record *record, u64 start, u64 end);
 void unbind_imports(u32 module);
 /* The module number that arcs know a thunk by; 0 if none is at `address`. */
 u32 thunk_module_at(u64 address);
+/* The module's slot that was pointed at the thunk with this index, or NULL. */
+u64 *slot_of_thunk(const struct module_record *record, u64 index);
 
 #pragma GCC visibility pop

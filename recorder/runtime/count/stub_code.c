@@ -3,7 +3,6 @@
  * A stub leaves the stack as it is, so return addresses and shadow stacks stay true. It changes only
  * the flags: some calling conventions keep a value or pass an argument even in %r11. A register that
  * it needs waits in the red zone, which signals spare. */
-#include "imports.h"
 #include "stubs.h"
 
 #define PUT(pen, text) put(pen, text, sizeof text - 1)
@@ -78,8 +77,15 @@ static void find_table(struct pen *pen, const struct stubs *stubs, u64 otherwise
     jump_if(pen, EQUAL, otherwise);
 }
 
+/* A caller in the same module is not retired before its stub, so it can be part of the code. */
+static bool is_from_within(const struct stubs *stubs, const struct hot_arc *arc) {
+    return arc->caller - stubs->code_start < stubs->code_end - stubs->code_start;
+}
+
+/* A library's entry stub stays in use after a new one is written, as long as a register holds it. */
 static bool is_checked(const struct stubs *stubs, const struct hot_arc *arc) {
-    return !stubs->is_unchecked || !arc->is_from_plan;
+    bool may_be_held = arc->way == BY_ENTRY_STUB && is_in_library(stubs, arc->callee);
+    return !stubs->is_unchecked || !is_from_within(stubs, arc) || may_be_held;
 }
 
 /* Whether the thread may count. For the low table that needs no register: each word is all ones or 0,
@@ -106,10 +112,9 @@ static void add_one(struct pen *pen, const struct stubs *stubs, const struct hot
     put_byte(pen, 1); /* addq $1, calls */
 }
 
-/* The loader has bound the thunk's target by now. It is too far for a direct jump. */
+/* It is too far for a direct jump. */
 static void go_to_library(struct pen *pen, const struct stubs *stubs, const struct hot_arc *arc) {
-    stubs->library_targets[arc->callee] = thunk_targets[arc->callee];
-    TOWARDS(pen, "\xff\x25", &stubs->library_targets[arc->callee]); /* jmp *target(%rip) */
+    TOWARDS(pen, "\xff\x25", &stubs->functions[arc->callee].target); /* jmp *target(%rip) */
 }
 
 /* Does what `function` would on its way into a library, and counts that call too. */
@@ -134,11 +139,11 @@ static void count_and_go_on(struct pen *pen, const struct stubs *stubs, const st
     const struct hot_arc *last = first;
     add_one(pen, stubs, first, first, saved);
     for (; arc_behind(stubs, last); last++) {
-        if (last[1].slot) return make_tail_call(pen, stubs, first, last + 1, saved);
+        if (is_in_library(stubs, last[1].callee)) return make_tail_call(pen, stubs, first, last + 1, saved);
         add_one(pen, stubs, first, last + 1, saved);
     }
     restore(pen, saved);
-    if (last->slot) return go_to_library(pen, stubs, last);
+    if (is_in_library(stubs, last->callee)) return go_to_library(pen, stubs, last);
     const struct planned_function *callee = &stubs->plan->functions[last->callee];
     if (callee->returns_at_once) PUT(pen, "\xc3");                 /* ret */
     else TOWARDS(pen, "\xe9", stubs->code_start + callee->onward); /* jmp onward */
@@ -157,8 +162,8 @@ u64 write_site_stub(struct stubs *stubs, struct draft *arenas, const struct hot_
     struct pen pen;
     if (!take_pen(&pen, arena, arenas, PART_BYTES)) return 0;
     enum saved saved = stubs->has_several_tables ? R11 : NOTHING;
-    u64 slot = (u64)arc->slot;
-    bool is_slot_writable = slot && slot - stubs->slots_start >= stubs->slots_end - stubs->slots_start;
+    const u64 *slot = stubs->functions[arc->callee].slot;
+    bool is_slot_writable = slot && !is_watched(stubs, slot);
     bool may_miss = is_checked(stubs, arc) || is_slot_writable;
 
     u64 missed = pen.address;
@@ -169,8 +174,8 @@ u64 write_site_stub(struct stubs *stubs, struct draft *arenas, const struct hot_
     u64 stub = align(&pen, may_miss || arc_behind(stubs, arc) ? BLOCK_BYTES : BLOCK_BYTES / 2);
     if (is_slot_writable) {
         /* Its lower half tells. The distance counts from the end of the instruction. */
-        TOWARDS(&pen, "\x81\x3d", slot - sizeof(u32)); /* cmpl $thunk, slot(%rip) */
-        put_number(&pen, thunks_start + arc->callee * THUNK_BYTES);
+        TOWARDS(&pen, "\x81\x3d", (u64)slot - sizeof(u32)); /* cmpl $thunk, slot(%rip) */
+        put_number(&pen, stubs->functions[arc->callee].thunk);
         jump_if(&pen, UNEQUAL, to_callee);
     }
     save(&pen, saved);
@@ -180,57 +185,60 @@ u64 write_site_stub(struct stubs *stubs, struct draft *arenas, const struct hot_
     return stub;
 }
 
-/* Compares the callee's return address with %r11. */
-static void compare_caller(struct pen *pen, const struct planned_function *callee, u64 otherwise) {
-    if (callee->has_frame) PUT(pen, "\x4c\x39\x5d\x08"); /* cmp %r11, 8(%rbp) */
-    else PUT(pen, "\x4c\x39\x1c\x24");                   /* cmp %r11, (%rsp) */
-    jump_if(pen, UNEQUAL, otherwise);
+/* Whether the callee's entry stub runs after its prologue. */
+static bool is_framed(const struct stubs *stubs, const struct hot_arc *arc) {
+    return !is_in_library(stubs, arc->callee) && stubs->plan->functions[arc->callee].has_frame;
 }
 
-/* A caller in the same module is not retired before its stub, so it can be part of the code. */
-static bool is_from_within(const struct stubs *stubs, const struct hot_arc *arc) {
-    return arc->caller - stubs->code_start < stubs->code_end - stubs->code_start;
+/* Compares the callee's return address with %r11. */
+static void compare_caller(struct pen *pen, bool has_frame, u64 otherwise) {
+    if (has_frame) PUT(pen, "\x4c\x39\x5d\x08"); /* cmp %r11, 8(%rbp) */
+    else PUT(pen, "\x4c\x39\x1c\x24");           /* cmp %r11, (%rsp) */
+    jump_if(pen, UNEQUAL, otherwise);
 }
 
 static void test_arc(struct pen *pen, const struct stubs *stubs, const struct hot_arc *arc, enum saved saved,
                      u64 otherwise) {
-    const struct planned_function *callee = &stubs->plan->functions[arc->callee];
+    bool has_frame = is_framed(stubs, arc);
     if (saved) {
         if (is_from_within(stubs, arc)) TOWARDS(pen, "\x4c\x8d\x1d", arc->caller); /* lea caller(%rip), %r11 */
         else TOWARDS(pen, "\x4c\x8b\x1d", &arc->caller);                           /* mov caller(%rip), %r11 */
-        return compare_caller(pen, callee, otherwise);
+        return compare_caller(pen, has_frame, otherwise);
     }
-    if (callee->has_frame) WITH(pen, "\x81\x7d\x08", arc->caller); /* cmpl $low, 8(%rbp) */
-    else WITH(pen, "\x81\x3c\x24", arc->caller);                   /* cmpl $low, (%rsp) */
+    if (has_frame) WITH(pen, "\x81\x7d\x08", arc->caller); /* cmpl $low, 8(%rbp) */
+    else WITH(pen, "\x81\x3c\x24", arc->caller);           /* cmpl $low, (%rsp) */
     jump_if(pen, UNEQUAL, otherwise);
-    if (callee->has_frame) WITH(pen, "\x81\x7d\x0c", arc->caller >> 32); /* cmpl $high, 12(%rbp) */
-    else WITH(pen, "\x81\x7c\x24\x04", arc->caller >> 32);               /* cmpl $high, 4(%rsp) */
+    if (has_frame) WITH(pen, "\x81\x7d\x0c", arc->caller >> 32); /* cmpl $high, 12(%rbp) */
+    else WITH(pen, "\x81\x7c\x24\x04", arc->caller >> 32);       /* cmpl $high, 4(%rsp) */
     jump_if(pen, UNEQUAL, otherwise);
 }
 
-static u64 write_call_of_hook(struct pen *pen, const struct stubs *stubs,
-                              const struct planned_function *callee, enum saved saved) {
-    u64 start = pen->address, body = stubs->code_start + callee->hook.end;
-    const void *missed = callee->has_frame ? &stubs->header->missed_mcount : &stubs->header->missed_fentry;
+static u64 write_way_to_hook(struct pen *pen, const struct stubs *stubs, const struct hot_arc *arc, enum saved saved) {
+    u64 start = pen->address;
     restore(pen, saved);
+    if (is_in_library(stubs, arc->callee)) {
+        TOWARDS(pen, "\xff\x25", &stubs->functions[arc->callee].thunk); /* jmp *thunk(%rip) */
+        return start;
+    }
+    const struct planned_function *callee = &stubs->plan->functions[arc->callee];
+    const void *missed = callee->has_frame ? &stubs->header->missed_mcount : &stubs->header->missed_fentry;
     /* The hook learns the callee from the jump that it returns to. */
-    TOWARDS(pen, "\xff\x15", missed); /* call *missed(%rip) */
-    TOWARDS(pen, "\xe9", body);       /* jmp body */
+    TOWARDS(pen, "\xff\x15", missed);                           /* call *missed(%rip) */
+    TOWARDS(pen, "\xe9", stubs->code_start + callee->hook.end); /* jmp body */
     return start;
 }
 
-/* Jumped to in place of the call of the hook. It is written from its end, so that every branch goes
- * to a known place, and the likeliest caller takes none. */
+/* Jumped to in place of the call of the hook, or of a thunk. It is written from its end, so that every
+ * branch goes to a known place, and the likeliest caller takes none. */
 u64 write_entry_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc **arcs, u32 count) {
-    const struct planned_function *callee = &stubs->plan->functions[arcs[0]->callee];
-    struct arena *arena = &stubs->arenas[callee->has_frame];
+    struct arena *arena = &stubs->arenas[is_framed(stubs, arcs[0])];
     struct pen pen;
     if (!take_pen(&pen, arena, arenas, (count + 1) * PART_BYTES)) return 0;
     enum saved saved = stubs->has_several_tables ? R11 : NOTHING;
     for (u32 i = 0; i < count; i++)
         if (!is_from_within(stubs, arcs[i])) saved = R11;
 
-    u64 to_hook = write_call_of_hook(&pen, stubs, callee, saved), stub = to_hook;
+    u64 to_hook = write_way_to_hook(&pen, stubs, arcs[0], saved), stub = to_hook;
     for (u32 i = 0; i < count; i++) {
         u64 others = stub;
         stub = align(&pen, BLOCK_BYTES);
@@ -245,22 +253,22 @@ u64 write_entry_stub(struct stubs *stubs, struct draft *arenas, const struct hot
 
 /* As an entry stub, for the callers in a function's window. */
 u64 write_window_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc *arc) {
-    const struct planned_function *callee = &stubs->plan->functions[arc->callee];
-    struct arena *arena = &stubs->arenas[callee->has_frame];
+    bool has_frame = is_framed(stubs, arc);
+    struct arena *arena = &stubs->arenas[has_frame];
     struct pen pen;
     if (!take_pen(&pen, arena, arenas, 2 * PART_BYTES)) return 0;
 
-    u64 to_hook = write_call_of_hook(&pen, stubs, callee, R11_AND_R10);
+    u64 to_hook = write_way_to_hook(&pen, stubs, arc, R11_AND_R10);
     u64 stub = align(&pen, BLOCK_BYTES);
     save(&pen, R11_AND_R10);
-    if (callee->has_frame) PUT(&pen, "\x44\x0f\xb6\x55\x08");            /* movzbl 8(%rbp), %r10d */
+    if (has_frame) PUT(&pen, "\x44\x0f\xb6\x55\x08");                    /* movzbl 8(%rbp), %r10d */
     else PUT(&pen, "\x44\x0f\xb6\x14\x24");                              /* movzbl (%rsp), %r10d */
     TOWARDS(&pen, "\x4c\x8d\x1d", stubs->functions[arc->callee].window); /* lea window(%rip), %r11 */
     PUT(&pen, "\x47\x8b\x14\x93");                                       /* mov (%r11,%r10,4), %r10d */
     find_table(&pen, stubs, to_hook);
     PUT(&pen, "\x4d\x01\xda");                                         /* add %r11, %r10 */
     PUT(&pen, "\x4d\x8b\x5a"), put_byte(&pen, NO_CALLER + ARC_CALLER); /* mov caller(%r10), %r11 */
-    compare_caller(&pen, callee, to_hook);
+    compare_caller(&pen, has_frame, to_hook);
     count_and_go_on(&pen, stubs, arc, R11_AND_R10);
     arena->unused = pen.address;
     return stub;

@@ -73,15 +73,16 @@ static u64 lay_out(struct stubs *stubs, u8 *start) {
     u64 arcs = FEWEST_ARCS + (u64)plan->function_count * ARCS_FOR_A_FUNCTION;
     stubs->arc_capacity = arcs < MOST_ARCS ? arcs : MOST_ARCS;
     stubs->gate = (u64 *)start;
-    stubs->library_targets = (u64 *)(start + PAGE_BYTES);
-    stubs->arcs = (struct hot_arc *)(stubs->library_targets + MOST_THUNKS);
+    stubs->arcs = (struct hot_arc *)(start + PAGE_BYTES);
     stubs->functions = (struct hot_function *)(stubs->arcs + stubs->arc_capacity);
-    stubs->unused_windows = (struct window *)whole_pages((u64)(stubs->functions + plan->function_count));
+    stubs->function_count = plan->function_count;
+    const struct hot_function *functions_end = stubs->functions + plan->function_count + MOST_LIBRARY_CALLEES;
+    stubs->unused_windows = (struct window *)whole_pages((u64)functions_end);
     u64 windows = stubs->arc_capacity / (FEW_CALLERS + 1);
     stubs->header = (struct stub_header *)whole_pages((u64)(stubs->unused_windows + windows));
     u64 end = (u64)stubs->header + PAGE_BYTES;
     for (int has_frame = 0; has_frame < 2; has_frame++) {
-        bool is_needed = plan->framed_count != (has_frame ? 0 : plan->function_count);
+        bool is_needed = !has_frame || plan->framed_count;
         u64 bytes = is_needed ? whole_pages(stubs->arc_capacity * ARENA_BYTES_FOR_AN_ARC) : 0;
         stubs->arenas[has_frame] = (struct arena){end, end, end + bytes};
         end += bytes;

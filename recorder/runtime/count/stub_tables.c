@@ -39,9 +39,9 @@ void forget_stub_tables(void) {
 static void extend(struct arc_table *table, const struct stubs *stubs) {
     for (u64 i = table->used; i < stubs->arc_count; i++) {
         const struct hot_arc *hot = &stubs->arcs[i];
-        u64 callee = hot->slot ? thunks_start + hot->callee * THUNK_BYTES + THUNK_HOOK_END
-                               : stubs->code_start + stubs->plan->functions[hot->callee].hook.end;
-        u32 module = hot->slot ? thunk_module_at(callee) : stubs->record->number;
+        u64 thunk = stubs->functions[hot->callee].thunk;
+        u64 callee = thunk ? thunk + THUNK_HOOK_END : stubs->code_start + stubs->plan->functions[hot->callee].hook.end;
+        u32 module = thunk ? thunk_module_at(callee) : stubs->record->number;
         table->arcs[i] = (struct arc){hot->caller, callee, 0, hot->caller_module, module};
     }
     __atomic_store_n(&table->used, stubs->arc_count, __ATOMIC_RELEASE);

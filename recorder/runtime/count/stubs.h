@@ -1,7 +1,7 @@
 /* What the files of the fast path share. docs/counting.md tells how it works.
  *
  * But for their tables, all that one module's stubs need is one mapping, near its code:
- *   the gate's page | library targets | the hot arcs | the functions | windows | the header | two arenas */
+ *   the gate's page | the hot arcs | the functions | windows | the header | two arenas */
 #pragma once
 
 #include "tables.h"
@@ -16,6 +16,7 @@ enum {
     NO_CALLER = offsetof(struct arc_table, no_caller),
     /* How many functions one stub counts, where each only jumps on to the next. */
     MOST_FUNCTIONS_IN_A_STUB = 4,
+    MOST_LIBRARY_CALLEES = 1024,
     /* Where a thunk's call of the hook ends. */
     THUNK_HOOK_END = 5,
 };
@@ -25,17 +26,13 @@ struct hot_arc {
     /* Entry stubs compare with it, so they stop once it has ARC_RETIRED. */
     u64 caller;
     u32 caller_module;
-    /* An index into the plan; for a library call, that of its thunk. */
+    /* An index into `functions`. */
     u32 callee;
     /* One more than the index of the callee's hot arc before this one, or 0. */
     u32 earlier;
     enum { BY_SITE_STUB, BY_ENTRY_STUB, WITH_THE_ARC_BEFORE } way : 8;
     /* The length of the call that a site stub stands in for. */
     u8 site_bytes;
-    /* Whether the caller is a function of the plan, which no thread gets into unnoticed. */
-    bool is_from_plan;
-    /* The slot that a library call goes through. NULL for any other. */
-    const u64 *slot;
 };
 
 /* Distances from a table's `no_caller` to its arcs, so an empty place matches no call. */
@@ -46,10 +43,15 @@ struct window {
 struct hot_function {
     /* As `earlier`, for the latest of its hot arcs. */
     u32 latest_arc;
-    /* If its stubs also count its tail call into a library, one more than the index of that thunk. */
-    u32 tail_thunk;
+    /* The index of a library function that it jumps to, if its stubs count that call too; or 0. */
+    u32 tail_callee;
     /* NULL while it has few callers. */
     struct window *window;
+    /* The rest is for a library function. Its slot holds `entry`: its thunk, or else its entry stub. */
+    u64 *slot;
+    u64 thunk, entry, next_entry;
+    /* A copy of the thunk's, within reach of the stubs. */
+    u64 target;
 };
 
 struct stub_header {
@@ -71,7 +73,7 @@ struct stubs {
     u64 slots_start, slots_end;
     /* They count no more; or there can be no more of them. */
     bool is_bypassed, is_frozen;
-    /* Whether stubs for calls from the plan count without asking. See unchecked.c. */
+    /* Whether stubs for calls from within the module count without asking. See unchecked.c. */
     bool is_unchecked;
     /* All ones while the stubs may count. Otherwise 0, which the kernel also sets in a forked child. */
     u64 *gate;
@@ -79,14 +81,13 @@ struct stubs {
      * Once there is another, all stubs are written anew, to ask the thread for its own. */
     struct arc_table *first_table, *low_table;
     bool has_several_tables;
-    /* A copy of `thunk_targets`, within reach of the stubs. */
-    u64 *library_targets;
     /* Those from `stubbed_count` on are waiting for their stubs. */
     struct hot_arc *arcs;
     u32 stubbed_count, arc_count, arc_capacity;
     u32 site_count;
-    /* One for each in the plan. */
+    /* One for each in the plan, and then the library functions in the order in which they got hot. */
     struct hot_function *functions;
+    u32 function_count;
     struct window *unused_windows;
     struct stub_header *header;
     /* By whether their stubs run after the callee's prologue. */
@@ -99,6 +100,14 @@ struct stubs {
 
 static inline const struct hot_arc *hot_arc(const struct stubs *stubs, u32 number) {
     return number ? &stubs->arcs[number - 1] : NULL;
+}
+
+static inline bool is_in_library(const struct stubs *stubs, u32 function) {
+    return function >= stubs->plan->function_count;
+}
+
+static inline bool is_watched(const struct stubs *stubs, const u64 *slot) {
+    return stubs->slots_start <= (u64)slot && (u64)slot < stubs->slots_end;
 }
 
 /* The next that the same stub counts, or NULL. */
@@ -122,6 +131,13 @@ static inline u32 distance_to_arc(const struct stubs *stubs, const struct hot_ar
 
 /* For a module that is gone: its own stubs, and its calls in those of others. */
 void retire_stubs(u32 module);
+
+/* library_callees.c */
+
+/* The index of the library function behind a slot or a thunk of the module's, if stubs can lead to it.
+ * Otherwise 0. */
+u32 callee_behind_slot(struct stubs *stubs, const u64 *slot);
+u32 callee_behind_thunk(struct stubs *stubs, u64 address);
 
 /* unchecked.c */
 

@@ -1,4 +1,4 @@
-/* Keeps stubs out of the way of a program that changes or unwinds its own code, or forks. */
+/* Keeps stubs out of the way of a program that changes or unwinds its own code. */
 #include <gnu/libc-version.h>
 
 #include "../count/stubs.h"
@@ -46,22 +46,13 @@ struct found_object {
 };
 
 static int (*glibc_find_object)(void *, struct found_object *);
-static pid_t (*glibc_fork)(void);
 
-/* Now, since either may first be needed in a signal handler. */
+/* Now, since an unwinder may first run in a signal handler. */
 __attribute__((constructor)) static void find_glibcs(void) {
     const char *minor = after_prefix(gnu_get_libc_version(), "2.");
     int number = 0;
     while (minor && '0' <= *minor && *minor <= '9') number = number * 10 + (*minor++ - '0');
     if (!minor || number >= 35) glibc_find_object = dlsym(RTLD_NEXT, "_dl_find_object");
-    if (!minor || number >= 34) glibc_fork = dlsym(RTLD_NEXT, "_Fork");
-}
-
-/* The `fork` that runs no handlers. */
-EXPORT pid_t _Fork(void) {
-    if (!glibc_fork) find_glibcs();
-    require_checks();
-    return glibc_fork ? glibc_fork() : fork();
 }
 
 /* How the program's unwinder gets through a stub that a signal has interrupted. */

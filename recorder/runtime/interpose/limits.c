@@ -60,6 +60,7 @@ EXPORT int mlockall(int flags) {
 
 /* Each timer holds a place in the user's queue of signals. */
 EXPORT int timer_create(clockid_t clock, struct sigevent *event, timer_t *timer) {
+    if (event && event->sigev_notify == SIGEV_THREAD) require_checks();
     for (int error = errno;; errno = error) {
         int result = RARE_NEXT(timer_create)(clock, event, timer);
         if (!result || errno != EAGAIN || !control) return result;
