@@ -21,6 +21,7 @@ from programs import BUILDS, Setup, build_tool
 
 PARTS = {
     "overhead": recording.overhead,
+    "baseline": recording.baseline,
     "linked": linked.cost,
     "sampling": sampling.cost,
     "clocks": sampling.clocks,
@@ -48,18 +49,24 @@ def main() -> None:
     )
     parser.add_argument("--rounds", type=int, default=7, help="runs behind a median [default: 7]")
     parser.add_argument("--tool", type=Path, help="the cargo-gprof to measure [default: build it]")
+    parser.add_argument(
+        "--baseline", type=Path, help="an earlier cargo-gprof, for the part of that name"
+    )
     options = parser.parse_args()
     for unknown in set(options.parts) - set(PARTS):
         parser.error(f"there is no part {unknown}; choose from {', '.join(PARTS)}")
+    if "baseline" in options.parts and not options.baseline:
+        parser.error("the part baseline needs --baseline, with the path of an earlier cargo-gprof")
     if options.rounds < 1:
         parser.error("--rounds must be 1 or more")
 
     BUILDS.mkdir(parents=True, exist_ok=True)
     tool = options.tool.resolve() if options.tool else build_tool()
+    baseline = options.baseline.resolve() if options.baseline else None
     print(f"Measured on {describe_machine()}.")
     for part in options.parts or PARTS:
         with tempfile.TemporaryDirectory() as scratch:
-            PARTS[part](Setup(tool, Path(scratch), options.rounds))
+            PARTS[part](Setup(tool, Path(scratch), options.rounds, baseline))
 
 
 if __name__ == "__main__":

@@ -17,6 +17,8 @@ class Setup:
     tool: Path
     scratch: Path
     rounds: int
+    # An earlier build of the command, to compare with.
+    baseline: Path | None = None
 
     def record(self, command: Command, folder: str = "run", flags: Command = ()) -> Command:
         return [self.tool, "exec", "--out", folder, *flags, "--", *command]

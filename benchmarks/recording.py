@@ -1,6 +1,7 @@
 """What it costs to record a program."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from measure import Command, folder_megabytes, peak_megabytes, print_table
@@ -32,6 +33,26 @@ def overhead(setup: Setup) -> None:
         for name, builds, arguments in works
     )
     print_table("The program's CPU time", ["Work", *ways(storm, [])], rows)
+
+
+def baseline(setup: Setup) -> None:
+    """Each command records what it has built itself."""
+    if not setup.baseline:
+        return
+    setups = {"Baseline": replace(setup, tool=setup.baseline), "Recorder": setup}
+
+    def rows() -> Iterator[list[str]]:
+        for app in APPS:
+            ways = {"Plain build": stopwatch([build_app(setup, app.name).plain])}
+            for name, one in setups.items():
+                profiled = stopwatch([build_app(one, app.name).profiled])
+                ways[name] = one.record(profiled, flags=["--rate", "250"])
+            costs = compare(ways, setup.scratch, setup.rounds)
+            before, now = (ratio - 1 for ratio in costs.ratios.values())
+            yield [app.title, *costs.cells(digits=3), f"{now / before:.0%}"]
+
+    header = ["Work", "Plain build", *setups, "Added, against the baseline"]
+    print_table("Beside an earlier build, at `--rate 250`", header, rows())
 
 
 def growth(setup: Setup) -> None:
