@@ -11,9 +11,9 @@ use std::time::Instant;
 use gprof_analysis::events::Thread;
 use rustc_hash::FxHashMap;
 
+use super::bills::Bills;
 use super::log::Event;
-use super::long_polls::LongPolls;
-use super::sites::{SiteId, Sites};
+use super::sites::SiteId;
 use super::task::Task;
 use crate::shared_memory::layout::{
     self, TASK_CANCELLED, TASK_ID_WORD, TASK_LEFT, TASK_POLLED, THREAD_PARKED, THREAD_REPLACED,
@@ -34,13 +34,6 @@ pub struct ProcessKey {
     pub pid: u32,
     pub namespace: u64,
     pub module: u32,
-}
-
-/// Where what is found goes.
-pub struct Bills<'a> {
-    pub sites: &'a Sites,
-    pub long_polls: &'a mut LongPolls,
-    pub tally: &'a mut Tally,
 }
 
 /// A thread that has logged events.
@@ -119,7 +112,7 @@ impl Executor {
                 self.return_to_blocker(worker, Task::woken_at, bills);
             }
             THREAD_REPLACED => {
-                worker.blocked_on.and_then(|waker| self.blockers.remove(&waker));
+                self.forget_blocker(worker, bills);
                 *worker = Worker {
                     tid: event.detail as u32,
                     name: worker.name.clone(),
@@ -137,7 +130,7 @@ impl Executor {
             entry.0 = Task::default();
         }
         entry.0.id = event.detail;
-        entry.0.resume(moment, bills.sites, bills.tally);
+        entry.0.resume(moment, bills);
         entry
     }
 
@@ -149,7 +142,9 @@ impl Executor {
         worker.back_since = moment;
         // Another thread can take it over before this one has logged that it is done with it.
         let entry = self.tasks.get_mut(&address).filter(|(_, poller)| *poller == worker.tid);
-        entry.into_iter().for_each(|(task, _)| task.suspend(moment, thread, bills.sites));
+        if let Some((task, _)) = entry {
+            task.suspend(moment, thread, bills.sites);
+        }
     }
 
     fn see_waker(
@@ -169,7 +164,8 @@ impl Executor {
         let is_clone = event.kind == WAKER_CLONED;
         let is_in_future = is_clone || (polled.is_none() && bills.sites[site].async_depth > 0);
         if waker == WAKES_THREAD && is_clone && worker.blocked_on != Some(address) {
-            worker.blocked_on.replace(address).and_then(|former| self.blockers.remove(&former));
+            self.forget_blocker(worker, bills);
+            worker.blocked_on = Some(address);
             self.blockers.entry(address).or_default();
         }
         let (task, is_own) = if waker == WAKES_TASK {
@@ -200,7 +196,13 @@ impl Executor {
         let Some(task) = blocker.filter(|task| task.suspension.is_some()) else { return };
         let Some(earliest) = earliest(task) else { return };
         worker.back_since = worker.back_since.max(earliest);
-        task.resume(worker.back_since, bills.sites, bills.tally);
+        task.resume(worker.back_since, bills);
+    }
+
+    /// Its last await may have ended without a sign.
+    fn forget_blocker(&mut self, worker: &mut Worker, bills: &mut Bills) {
+        self.return_to_blocker(worker, Task::woken_at, bills);
+        worker.blocked_on.take().and_then(|waker| self.blockers.remove(&waker));
     }
 
     fn leave_blocker(&mut self, worker: &mut Worker, moment: f64, bills: &mut Bills) {
@@ -232,11 +234,9 @@ impl Executor {
         let old = if is_urgent { now } else { now - DOUBT_SECONDS };
         let is_asleep = |task: &Task| task.woken_at().is_none() && !task.may_be_gone();
         for (&address, (task, _)) in self.tasks.iter_mut().filter(|(_, it)| is_asleep(&it.0)) {
-            let in_doubt =
-                task.suspension.as_mut().filter(|it| it.is_real.is_none() && it.since < old);
-            in_doubt
-                .into_iter()
-                .for_each(|it| it.is_real = Some(is_pending(memory, address, task.id)));
+            if let Some(suspension) = task.suspension.as_mut().filter(|it| it.since < old) {
+                suspension.is_real.get_or_insert_with(|| is_pending(memory, address, task.id));
+            }
         }
         self.last_alive = now;
         self.next_look = now + DOUBT_SECONDS.max(began.elapsed().as_secs_f64() / SHARE_FOR_LOOKING);
@@ -255,11 +255,11 @@ impl Executor {
             task.suspension.is_some_and(|it| it.is_real.unwrap_or(task.woken_at().is_none()))
         };
         for task in self.tasks.values_mut().map(|(task, _)| task).filter(is_real) {
-            task.bill(now, bills.sites, bills.tally);
+            task.bill(now, bills);
         }
         // Once it is woken, it may run to its end unseen.
         for task in self.blockers.values_mut() {
-            task.bill(task.woken_at().unwrap_or(now), bills.sites, bills.tally);
+            task.bill(task.woken_at().unwrap_or(now), bills);
         }
     }
 

@@ -4,6 +4,7 @@
 //! the chain of awaits. Each poll's end starts a suspension, a wake tells which await it was, and the
 //! next poll ends it.
 
+mod bills;
 mod executor;
 mod log;
 mod long_polls;
@@ -21,7 +22,8 @@ use crate::process::signals;
 use crate::shared_memory::Memory;
 use crate::shared_memory::layout::{TaskLog, WakerStack};
 use crate::tally::Tally;
-use executor::{Bills, Executor, ProcessKey, Worker};
+use bills::Bills;
+use executor::{Executor, ProcessKey, Worker};
 use log::Log;
 use long_polls::LongPolls;
 use sites::Sites;
@@ -89,7 +91,7 @@ impl Awaits {
         let moment = self.ticks.moments(self.started);
         let suspensions = signals::suspensions();
         let was_held_up = std::mem::replace(&mut self.suspensions, suspensions) != suspensions;
-        let mut bills = Bills { sites: &self.sites, long_polls: &mut self.long_polls, tally };
+        let mut bills = Bills::new(&self.sites, &mut self.long_polls, tally);
         let mut until = batch.until;
         for process in self.processes.values_mut() {
             // Time that the user held the program up is no part of its run.
@@ -99,16 +101,18 @@ impl Awaits {
             until = until.min(process.replay(batch.until, moment, memory, &mut bills));
             process.executor.look_at_tasks(moment(batch.until), is_urgent);
         }
+        drop(bills);
         self.followed_until = moment(until);
         self.long_polls.judge(self.followed_until, is_urgent, tally);
     }
 
     /// Before a reading: bills what is still suspended, or still being polled, up to now.
     pub fn bill_open(&mut self, tally: &mut Tally) {
-        let mut bills = Bills { sites: &self.sites, long_polls: &mut self.long_polls, tally };
+        let mut bills = Bills::new(&self.sites, &mut self.long_polls, tally);
         for process in self.processes.values_mut() {
             process.bill_open(self.followed_until, &mut bills);
         }
+        drop(bills);
         self.long_polls.judge(self.followed_until, true, tally);
     }
 
@@ -119,7 +123,7 @@ impl Awaits {
         memory: &Memory,
         tally: &mut Tally,
     ) {
-        let mut bills = Bills { sites: &self.sites, long_polls: &mut self.long_polls, tally };
+        let mut bills = Bills::new(&self.sites, &mut self.long_polls, tally);
         let is_closed = memory.control().closed.load(Relaxed) != 0;
         let is_over = |key: &ProcessKey, it: &mut Process| {
             let has_ended = has_ended(key.pid, key.namespace);
@@ -133,6 +137,7 @@ impl Awaits {
             // A process that is left running goes on with its logs.
             process.threads.iter().filter(|_| !is_closed).for_each(|(log, _)| log.release(memory));
         }
+        drop(bills);
         self.long_polls.judge(self.followed_until, is_closed, tally);
     }
 

@@ -67,7 +67,9 @@ impl Sites {
                 .then_some(Address { module: LEFT_OUT, in_module: 0 }),
         );
         let calls = frames.iter().map(|&Address { module, in_module }| {
-            let path = || files.list[module].lasting_path().map(Arc::from);
+            // No future is in the system's libraries, whose debug information is slow to unpack.
+            let file = Some(&files.list[module]).filter(|file| !file.is_systems());
+            let path = || file?.lasting_path().map(Arc::from);
             Call { file: self.paths.entry(module).or_insert_with(path).clone(), address: in_module }
         });
         let _ = self.questions.send(calls.collect());

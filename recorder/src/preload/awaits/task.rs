@@ -7,8 +7,8 @@ use gprof_analysis::events::off_cpu::WaitKind;
 use gprof_analysis::events::{Event, StackId};
 use gprof_analysis::measure::Measure;
 
+use super::bills::Bills;
 use super::sites::{SiteId, Sites};
-use crate::tally::Tally;
 
 const MOST_REGISTRATIONS: usize = 32;
 
@@ -139,8 +139,8 @@ impl Task {
     }
 
     /// At the start of a poll.
-    pub fn resume(&mut self, moment: f64, sites: &Sites, tally: &mut Tally) {
-        self.bill(moment, sites, tally);
+    pub fn resume(&mut self, moment: f64, bills: &mut Bills) {
+        self.bill(moment, bills);
         if self.wake.take().is_some_and(|wake| wake.is_answer) {
             self.open_await = None;
         }
@@ -148,12 +148,13 @@ impl Task {
     }
 
     /// Bills its suspension up to `until`.
-    pub fn bill(&mut self, until: f64, sites: &Sites, tally: &mut Tally) {
+    pub fn bill(&mut self, until: f64, bills: &mut Bills) {
         let Some(Suspension { since, thread, .. }) = self.suspension.filter(|it| it.since < until)
         else {
             return;
         };
         self.suspension.iter_mut().for_each(|it| it.since = until);
+        let sites = bills.sites;
         let Some(site) = self.wake.and_then(|wake| wake.site).or_else(|| self.awaited(sites))
         else {
             return;
@@ -171,11 +172,11 @@ impl Task {
             let is_blocking = answer.is_some_and(|wake| wake.is_from_blocking_task);
             let kind = if is_blocking { WaitKind::Blocking } else { WaitKind::Other };
             let event = awaiting(thread, stack, kind, since, ready);
-            tally.add(Event { samples: earlier.is_none().into(), longest: length, ..event });
+            bills.add(Event { samples: earlier.is_none().into(), longest: length, ..event });
             self.open_await = Some((site, length));
         }
         if until > ready {
-            tally.add(awaiting(thread, stack, WaitKind::Ready, ready, until));
+            bills.add(awaiting(thread, stack, WaitKind::Ready, ready, until));
         }
     }
 
@@ -186,6 +187,9 @@ impl Task {
     /// The place of the registration to bill, among those that the task has not left behind.
     fn best(&self, is_called: impl Fn(&Registration) -> bool, sites: &Sites) -> Option<usize> {
         let (all, mut current) = (&self.registrations, 0_u32);
+        if all.len() < 2 {
+            return all.len().checked_sub(1);
+        }
         let places = |set: u32| (0..all.len()).filter(move |place| set >> place & 1 == 1);
         for (place, it) in all.iter().enumerate().rev() {
             let is_left =
