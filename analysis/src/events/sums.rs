@@ -216,7 +216,8 @@ impl Sums {
         self.iter().filter(move |(key, _)| key.measure == measure)
     }
 
-    pub(crate) fn slice_seconds(&self) -> f64 {
+    /// How long a slice is by now. Moments within one are not told apart.
+    pub fn slice_seconds(&self) -> f64 {
         FINEST_SLICE_SECONDS * f64::from(self.doublings).exp2()
     }
 

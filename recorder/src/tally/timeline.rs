@@ -44,6 +44,15 @@ impl Timeline {
         (now >= self.resumed).then(|| (now - self.behind).max(0.0))
     }
 
+    /// Until when, by the command's clock, a later moment is kept as the same as `now`.
+    pub fn slice_end(&self, now: f64) -> f64 {
+        let has_finer_slices = self.time_ranges.iter().any(|it| it.strong_count() > 0);
+        let Some(moment) = self.recorded_moment(now).filter(|_| !has_finer_slices) else {
+            return now;
+        };
+        now + self.sums.slice_seconds() - moment % self.sums.slice_seconds()
+    }
+
     /// `recorded` is what the recording's clock says `now`.
     pub fn keep_time(&mut self, now: f64, recorded: f64) {
         if (now - recorded - self.behind).abs() > DRIFT_SECONDS {
@@ -84,6 +93,17 @@ mod tests {
     use gprof_analysis::measure::Measure;
 
     use super::*;
+
+    #[test]
+    fn a_slice_ends_by_the_recordings_clock_unless_a_time_range_is_open() {
+        let stack = StackTable::default().push(None, 0);
+        let mut timeline = Timeline::default();
+        timeline.resume(0.25, 0.0);
+        timeline.add(Event::new(0, stack, Measure::Allocations, 1.0).at(1000.5));
+        assert_eq!(timeline.slice_end(1000.5), 1001.25);
+        let _time_range = timeline.open_time_range(1000.5);
+        assert_eq!(timeline.slice_end(1000.5), 1000.5);
+    }
 
     #[test]
     fn a_wait_is_cut_where_a_pause_ends_and_where_a_time_range_starts() {

@@ -90,10 +90,13 @@ impl Ledger {
         self.last_size = moment.map(|moment| (moment, now));
     }
 
+    pub fn note_resident_peak(&mut self) {
+        self.resident_peak = self.resident_peak.max(self.ask_resident_peak());
+    }
+
     /// Adds to `tally` what has been allocated since the last visit. `now` is by the command's clock.
     pub fn visit(&mut self, now: f64, memory: &Memory, files: &Files, tally: &mut Tally) {
         let Some(shared) = memory.block::<HeapLedger>(self.reference) else { return };
-        self.resident_peak = self.resident_peak.max(self.ask_resident_peak());
         for (place, site) in self.catch_up(shared, memory, files, tally).enumerate() {
             let sums = [&site.allocations, &site.bytes, &site.temporary].map(|it| it.load(Relaxed));
             let before = std::mem::replace(&mut self.sites[place].tallied, sums);

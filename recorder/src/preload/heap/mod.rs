@@ -19,6 +19,8 @@ use ledger::{Ledger, Peak};
 /// than this many times in as long as the run has lasted, and waits this long for each site.
 const MOST_VISITS: f64 = 256.0;
 const SECONDS_FOR_A_SITE: f64 = 4e-6;
+/// A visit is left out if the next one, even this late, would fall in the same slice.
+const LATENESS_SECONDS: f64 = 0.02;
 
 /// What the ledgers of one executable's processes tell besides their sums.
 #[derive(Clone, Default)]
@@ -64,16 +66,18 @@ impl Ledgers {
         tally: &mut Tally,
     ) {
         let is_due = is_urgent || now >= self.next_visit;
-        for ledger in &mut self.open {
-            let program = self.heaps.0.entry(ledger.program(memory, files)).or_default();
-            ledger.note_size(tally.timeline.recorded_moment(now), memory, &mut program.live);
-            if is_due {
-                ledger.visit(now, memory, files, tally);
-            }
-        }
         if is_due {
             let sites: usize = self.open.iter().map(Ledger::site_count).sum();
             self.next_visit = now + (now / MOST_VISITS).max(sites as f64 * SECONDS_FOR_A_SITE);
+            self.open.iter_mut().for_each(Ledger::note_resident_peak);
+        }
+        let can_wait = self.next_visit + LATENESS_SECONDS < tally.timeline.slice_end(now);
+        for ledger in &mut self.open {
+            let program = self.heaps.0.entry(ledger.program(memory, files)).or_default();
+            ledger.note_size(tally.timeline.recorded_moment(now), memory, &mut program.live);
+            if is_urgent || (is_due && !can_wait) {
+                ledger.visit(now, memory, files, tally);
+            }
         }
     }
 
@@ -90,6 +94,7 @@ impl Ledgers {
         for mut ledger in self.open.extract_if(.., |it| has_ended(it.process.0, it.process.1)) {
             let program = self.heaps.0.entry(ledger.program(memory, files)).or_default();
             ledger.note_size(tally.timeline.recorded_moment(now), memory, &mut program.live);
+            ledger.note_resident_peak();
             ledger.visit(now, memory, files, tally);
             self.heaps.settle(&mut ledger, memory, files, tally);
             ledger.release(memory);
