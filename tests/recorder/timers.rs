@@ -91,5 +91,7 @@ fn aarch64_has_guards_too() {
     for scene in ["sleeps", "plugins", "cancellation", "change_user", "actions"] {
         play(&scratch, &format!("{qemu} ./guarded {scene}"), "timer");
     }
-    play(&scratch, &format!("{qemu} ./guarded generated_calls"), "tick");
+    // Timers serve until the code is generated, which under qemu can be a notable part of the run.
+    scratch.sh(&format!("./without-perf {RECORD} -- {qemu} ./guarded generated_calls"));
+    assert_ne!(scratch.report("run").0["clock"], "timer");
 }
