@@ -39,7 +39,8 @@ pub fn read(path: &Path, Limit(most_bytes, limit): Limit) -> Result<Vec<u8>, Fau
 
 /// The CRC-32 of a file of any size.
 pub fn checksum(path: &Path) -> Result<u32, Fault> {
-    let (mut file, mut hasher) = (BufReader::new(open(path)?.0), crc32fast::Hasher::new());
+    let mut file = BufReader::with_capacity(64 << 10, open(path)?.0);
+    let mut hasher = crc32fast::Hasher::new();
     while let bytes @ [_, ..] = file.fill_buf()? {
         hasher.update(bytes);
         let read = bytes.len();

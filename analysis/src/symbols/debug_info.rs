@@ -54,6 +54,8 @@ pub struct DebugInfo<'a> {
     declarations: Declarations<'a>,
     /// Of the inlined functions so far, by their split unit and the offset of their entry.
     definitions: FxHashMap<(Option<gimli::DwoId>, usize), Option<Arc<Definition>>>,
+    /// By their symbols: a few inlined functions are at most addresses.
+    names: RefCell<FxHashMap<&'a [u8], String>>,
     /// The compiler's folder for each split unit, which LLVM records only in the program.
     split_folders: RefCell<FxHashMap<gimli::DwoId, Reader<'a>>>,
 }
@@ -146,8 +148,17 @@ impl<'a> DebugInfo<'a> {
         let Sections { binary, dwarf, package } = sections;
         let (context, package) =
             (addr2line::Context::from_arc_dwarf(dwarf.clone())?, package.clone());
-        let (declarations, definitions, split_folders) = Default::default();
-        Ok(Self { binary, storage, context, package, declarations, definitions, split_folders })
+        let (declarations, definitions, names, split_folders) = Default::default();
+        Ok(Self {
+            binary,
+            storage,
+            context,
+            package,
+            declarations,
+            definitions,
+            names,
+            split_folders,
+        })
     }
 
     /// Innermost frame first. The last is the function that the code belongs to.
@@ -156,11 +167,11 @@ impl<'a> DebugInfo<'a> {
         let mut found = self.finish(self.context.find_frames(address))?;
         let mut frames = Vec::new();
         while let Some(frame) = found.next()? {
-            let name = frame.function.map(|function| function.name.to_string_lossy());
+            let name = frame.function.map(|function| self.demangled(function.name.slice()));
             let entry = unit.zip(frame.dw_die_offset);
             let declaration = entry.and_then(|(unit, entry)| self.declarations.find(unit, entry));
             frames.push(DebugFrame {
-                name: name.map(|name| function_name(&name)),
+                name,
                 is_declared_inline: declaration.as_ref().is_some_and(|found| found.says_inline),
                 coroutine: declaration.as_ref().and_then(|found| found.coroutine),
                 entry: frame.dw_die_offset.map(|offset| offset.0),
@@ -182,12 +193,9 @@ impl<'a> DebugInfo<'a> {
         let unit = self.finish(self.context.find_dwarf_and_unit(address))?;
         let mut frames = self.finish(self.context.find_frames(address)).ok()?;
         let host = std::iter::from_fn(|| frames.next().ok()?).last()?.dw_die_offset?;
-        let mut entries = unit.entries_at_offset(host).ok()?;
-        let depth = entries.next_dfs().ok()??.depth();
         let (mut copies, mut origins) = (Vec::new(), FxHashSet::default());
-        while let Some(entry) = entries.next_dfs().ok()?.filter(|entry| entry.depth() > depth) {
+        for entry in inlined_beneath(unit, host).ok()? {
             let origin = match entry.attr_value(gimli::DW_AT_abstract_origin) {
-                _ if entry.tag() != gimli::DW_TAG_inlined_subroutine => continue,
                 Some(AttributeValue::UnitRef(origin)) => unit.header.offset().0 + origin.0,
                 Some(AttributeValue::DebugInfoRef(origin)) => origin.0,
                 // In a supplementary file, whose offsets are no key.
@@ -236,6 +244,11 @@ impl<'a> DebugInfo<'a> {
     pub fn outline(&self, address: u64) -> Option<Outline> {
         let source = self.unit(address)?.source();
         Outline::of(self.finish(self.context.find_dwarf_and_unit(address))?, &source).ok()
+    }
+
+    fn demangled(&self, symbol: &'a [u8]) -> String {
+        let demangle = || function_name(&String::from_utf8_lossy(symbol));
+        self.names.borrow_mut().entry(symbol).or_insert_with(demangle).clone()
     }
 
     /// Completes a lookup, with the split units that it asks for.
@@ -312,6 +325,26 @@ impl Storage {
             Cow::Owned(bytes) => self.sections.alloc(bytes),
         };
         Ok(Reader::new(bytes, super::endian(elf)))
+    }
+}
+
+/// Most other entries are variables, whose attributes are slow to read.
+fn inlined_beneath<'a>(
+    unit: gimli::UnitRef<Reader<'a>>,
+    host: gimli::UnitOffset,
+) -> gimli::Result<Vec<gimli::DebuggingInformationEntry<Reader<'a>>>> {
+    let (mut entries, mut inlined) = (unit.entries_raw(Some(host))?, Vec::new());
+    loop {
+        let offset = entries.next_offset();
+        if let Some(abbreviation) = entries.read_abbreviation()? {
+            if abbreviation.tag() == gimli::DW_TAG_inlined_subroutine {
+                inlined.push(unit.entry(offset)?);
+            }
+            entries.skip_attributes(abbreviation.attributes())?;
+        }
+        if entries.next_depth() <= 0 || entries.is_empty() {
+            return Ok(inlined);
+        }
     }
 }
 

@@ -44,6 +44,9 @@ fn without_type_brackets(name: String) -> String {
 /// Rust symbols do have dots, but only before the `E` that follows their hash, and so do a
 /// few names that C++ compilers make up.
 pub(super) fn without_clone_suffix(symbol: &str) -> &str {
+    if !symbol.contains('.') {
+        return symbol;
+    }
     let hash_end = |(start, _): (usize, &str)| {
         let (hash, rest) = symbol[start + 3..].split_at_checked(16)?;
         (hash.bytes().all(|byte| byte.is_ascii_hexdigit()) && rest.starts_with('E'))

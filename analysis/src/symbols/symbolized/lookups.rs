@@ -19,6 +19,8 @@ use crate::symbols::{
 const MOST_THREADS: usize = 4;
 /// Less of `.debug_info` is parsed in a few milliseconds.
 const LEAST_SHARED_BYTES: usize = 256 << 10;
+/// Handing on each answer by itself would wake the caller too often.
+const QUESTIONS_IN_A_BATCH: usize = 32;
 /// As much as the first thread has: entries and names nest deeply.
 const STACK_BYTES: usize = 8 << 20;
 
@@ -41,9 +43,6 @@ pub(super) struct Answer {
     fault: Option<Fault>,
 }
 
-/// By the first address of each question.
-type Answers = FxHashMap<u64, Answer>;
-
 /// Shows `visit` all the `wanted` addresses. Other threads parse the units of the `expected` ones
 /// while those are worked out. Both are sorted.
 ///
@@ -63,21 +62,28 @@ pub(super) fn each_function<'a>(
 
     thread::scope(|scope| {
         let start = |share| Helper::start(scope, sections.as_ref()?, &shares, share);
-        let helpers = Vec::from_iter((1..shares.count).filter_map(start));
+        let helpers = Vec::from_iter((1..shares.count).map(start));
         let opened = sections.as_ref().map(|it| DebugInfo::new(it, &storage)).transpose();
         let mut debug_info = opened.unwrap_or_else(|it| fault.replace(it).and(None));
 
         let questions = questions(binary, wanted());
-        let of_share = |share| questions.iter().copied().filter(shares.has(share)).collect();
-        for helper in &helpers {
-            let _ = helper.questions.send(of_share(helper.share));
-        }
-        let own = if helpers.is_empty() { Vec::new() } else { of_share(0) };
-        let mut answers = answer_all(debug_info.as_mut(), own);
-        answers.extend(helpers.iter().flat_map(|it| it.answers.recv().unwrap_or_default()));
+        let of_share = |share| {
+            let is_in_share = |it: &&Question| shares.of(it) == share;
+            Vec::from_iter(questions.iter().filter(is_in_share).copied())
+        };
+        let ask = |(helper, share): (Option<Helper<'a>>, _)| {
+            helper.map(|helper| helper.ask(of_share(share)))
+        };
+        let mut theirs = Vec::from_iter(helpers.into_iter().zip(1..).map(ask));
+        // Ours come first, or we would wait idle. Alone, each is answered when its turn comes.
+        let own = if theirs.is_empty() { Vec::new() } else { of_share(0) };
+        let mut own = answer_all(&own, debug_info.as_mut()).into_iter();
 
-        for question in questions {
-            let known = answers.remove(&question.addresses[0]);
+        for &question in &questions {
+            let known = match shares.of(&question).checked_sub(1) {
+                Some(helper) => theirs[helper].as_mut().and_then(Iterator::next),
+                None => own.next(),
+            };
             let mut answer = known.unwrap_or_else(|| question.answer(debug_info.as_mut()));
             fault = fault.take().or(answer.fault.take());
             visit(question, answer);
@@ -93,8 +99,8 @@ fn questions<'a>(binary: Option<&'a Binary>, addresses: &'a [u64]) -> Vec<Questi
     groups.map(|addresses| Question { symbol: symbol(addresses[0]), addresses }).collect()
 }
 
-fn answer_all(mut debug_info: Option<&mut DebugInfo>, questions: Vec<Question>) -> Answers {
-    questions.iter().map(|it| (it.addresses[0], it.answer(debug_info.as_deref_mut()))).collect()
+fn answer_all(questions: &[Question], mut debug_info: Option<&mut DebugInfo>) -> Vec<Answer> {
+    questions.iter().map(|question| question.answer(debug_info.as_deref_mut())).collect()
 }
 
 impl Question<'_> {
@@ -154,20 +160,17 @@ impl Shares {
         Self { count: loads.len(), spans: spans.collect(), probes }
     }
 
-    fn has(&self, share: usize) -> impl Fn(&Question) -> bool {
-        move |question| {
-            let address = question.addresses[0];
-            let before = &self.spans[..self.spans.partition_point(|it| it.0.start <= address)];
-            before.last().filter(|it| it.0.contains(&address)).map_or(0, |it| it.1) == share
-        }
+    fn of(&self, question: &Question) -> usize {
+        let address = question.addresses[0];
+        let before = &self.spans[..self.spans.partition_point(|it| it.0.start <= address)];
+        before.last().filter(|it| it.0.contains(&address)).map_or(0, |it| it.1)
     }
 }
 
 /// Another thread. What it fails to answer is left to the caller.
 struct Helper<'a> {
-    share: usize,
     questions: mpsc::Sender<Vec<Question<'a>>>,
-    answers: mpsc::Receiver<Answers>,
+    answers: mpsc::Receiver<Vec<Answer>>,
 }
 
 impl<'a> Helper<'a> {
@@ -187,9 +190,17 @@ impl<'a> Helper<'a> {
             for &(address, _) in shares.probes.iter().filter(|probe| probe.1 == share) {
                 let _ = debug_info.frames(address);
             }
-            reply.send(answer_all(Some(&mut debug_info), asked.recv().ok()?)).ok()
+            let all: Vec<Question> = asked.recv().ok()?;
+            let mut batches = all.chunks(QUESTIONS_IN_A_BATCH);
+            batches.try_for_each(|it| reply.send(answer_all(it, Some(&mut debug_info))).ok())
         };
         thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).ok()?;
-        Some(Self { share, questions, answers })
+        Some(Self { questions, answers })
+    }
+
+    /// The answers, in order and as they come.
+    fn ask(self, questions: Vec<Question<'a>>) -> impl Iterator<Item = Answer> + use<> {
+        let _ = self.questions.send(questions);
+        self.answers.into_iter().flatten()
     }
 }
