@@ -26,5 +26,5 @@ mod unwind;
 pub use error::Error;
 pub use options::{Notice, Options, Streams};
 pub use process::signals::{survive_file_size_limit, was_interrupted};
-pub use record::record;
+pub use record::{prepare_during, record};
 pub use shared_memory::layout::UNRECORDED_VARIABLE;

@@ -3,11 +3,13 @@
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
+use std::thread;
 use std::time::Duration;
 
 use gprof_analysis::events::Recording;
 use gprof_analysis::events::facts::{Facts, Route, Runtime};
 
+use crate::code::system_calls::own_libraries;
 use crate::error::{Error, Result};
 use crate::launch::{Launch, command_of};
 use crate::options::Notify;
@@ -15,12 +17,28 @@ use crate::options::{Options, Streams};
 use crate::preload::delay::Delay;
 use crate::preload::latency;
 use crate::process::progress::Progress;
-use crate::process::signals;
+use crate::process::{sandbox, signals};
 use crate::runtime::glibc;
 use crate::runtime::program::Program;
 use crate::runtime::{Offer, Ran};
 use crate::snapshot::Snapshots;
 use crate::supervisor::Supervisor;
+
+/// Gives what `build` does. Meanwhile, does the part of a recording's start that needs no program.
+pub fn prepare_during<T>(build: impl FnOnce() -> T) -> T {
+    let prepare = || {
+        // The kernel takes milliseconds over its first one, and stays ready for a second after it.
+        let event = sandbox::open_perf_event();
+        if event.is_none() {
+            own_libraries();
+        }
+        event
+    };
+    thread::scope(|scope| {
+        let _keeps_the_event = thread::Builder::new().spawn_scoped(scope, prepare);
+        build()
+    })
+}
 
 /// Runs the program to its end, `--repeat` times. Only glibc's runtime writes into `folder`.
 pub fn record(
@@ -65,7 +83,7 @@ pub fn record(
             Offer::Glibc(_) => {
                 // The program will write its profile there, even if a clean-up has removed it.
                 let _ = std::fs::create_dir_all(folder);
-                std::thread::sleep(longest);
+                thread::sleep(longest);
             }
         }
     };

@@ -7,7 +7,7 @@ use clap::Args;
 use gprof_analysis::events::facts::{CargoRoute, Ending, Route};
 use gprof_analysis::run::{Analysis, Detail};
 use gprof_recorder::launch::Launch;
-use gprof_recorder::was_interrupted;
+use gprof_recorder::{prepare_during, was_interrupted};
 
 use crate::build::cargo::{BuildOptions, BuildPlan, CargoOptions, Project, Verb};
 use crate::console;
@@ -116,7 +116,7 @@ impl Options {
         let project = Project::require(&self.cargo)?;
         self.report.check()?;
         let plan = self.plan(&project)?;
-        let mut launches = plan.launches(verb, arguments)?;
+        let mut launches = prepare_during(|| plan.launches(verb, arguments))?;
         if verb == Verb::Test && !self.cargo.names_targets() && project.has_doctests() {
             console::note("doctests are skipped: rustdoc builds and deletes their programs itself");
         }

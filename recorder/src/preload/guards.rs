@@ -1,5 +1,6 @@
 //! Tells the recorder where each file makes system calls, so that it can guard them.
 
+use std::borrow::Borrow;
 use std::fs::{File, Metadata};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
@@ -11,8 +12,7 @@ use object::ReadCache;
 use crate::code::identity::FileIdentity;
 use crate::code::machine::Machine;
 use crate::code::search::Place;
-use crate::code::system_calls::{Site, SystemCalls};
-use crate::process::maps;
+use crate::code::system_calls::{Site, SystemCalls, Uncertain, own_libraries};
 use crate::shared_memory::layout::{
     self, CALLS_NONE, CALLS_PLANNED, CALLS_UNCERTAIN, Control, GuardPlan, ModuleRecord, PlannedSite,
 };
@@ -38,16 +38,18 @@ impl Guards {
         Self { machine, plans: Vec::new(), answers: Vec::new() }
     }
 
-    /// Reads the program and the C library now, so that it need not wait for them.
-    pub fn prepare(&mut self, program: &Path, control: &Control) {
-        let regions = maps::read("self");
-        let ours = regions.iter().filter(|it| it.is_code && it.inode != 0).map(|it| &*it.path);
-        let is_host = Some(self.machine) == Machine::HOST;
-        let own_program = std::env::current_exe().unwrap_or_default();
-        for path in ours.filter(|&path| is_host && path != own_program).chain([program]) {
-            let Ok(file) = File::open(path) else { continue };
-            let Ok(metadata) = file.metadata() else { continue };
-            self.answer(version(metadata), || Some(file), control);
+    /// Reads the program now, so that it need not wait for that. Only timers need the C library.
+    pub fn prepare(&mut self, program: &Path, has_timers: bool, control: &Control) {
+        let machine = self.machine;
+        if let Ok(file) = File::open(program)
+            && let Ok(metadata) = file.metadata()
+        {
+            self.answer(version(metadata), || Some(find(file, machine)), control);
+        }
+        if has_timers && Some(machine) == Machine::HOST {
+            for library in own_libraries() {
+                self.answer(version(library.metadata.clone()), || Some(&library.calls), control);
+            }
         }
     }
 
@@ -66,25 +68,28 @@ impl Guards {
             let version = (identity, request.identity.changed_nanoseconds.load(Relaxed));
             let place =
                 Place { pid: request.pid.load(Relaxed), address: request.start.load(Relaxed) };
-            let (answer, plan_id) =
-                self.answer(version, || place.open(&path, identity), memory.control());
+            let machine = self.machine;
+            let read = || Some(find(place.open(&path, identity)?, machine));
+            let (answer, plan_id) = self.answer(version, read, memory.control());
             request.has_plan.store(answer, Relaxed);
             request.plan_id.store(plan_id, Relaxed);
             shared_memory::raise_flag(&request.taken);
         }
     }
 
-    fn answer(
+    /// `read` gives `None` if the file cannot be opened.
+    fn answer<Calls: Borrow<Result<SystemCalls, Uncertain>>>(
         &mut self,
         version: Version,
-        open: impl FnOnce() -> Option<File>,
+        read: impl FnOnce() -> Option<Calls>,
         control: &Control,
     ) -> Answer {
         if let Some(&(_, answer)) = self.answers.iter().find(|(known, _)| *known == version) {
             return answer;
         }
-        let Some(file) = open() else { return (CALLS_UNCERTAIN, 0) };
-        let answer = self.plan(file).unwrap_or((CALLS_UNCERTAIN, 0));
+        let Some(calls) = read() else { return (CALLS_UNCERTAIN, 0) };
+        let answer = calls.borrow().as_ref().ok().and_then(|calls| self.plan(calls));
+        let answer = answer.unwrap_or((CALLS_UNCERTAIN, 0));
         let (identity, changed) = version;
         if changed == 0 {
             return answer;
@@ -103,8 +108,7 @@ impl Guards {
         answer
     }
 
-    fn plan(&mut self, file: File) -> Option<Answer> {
-        let calls = SystemCalls::find(&ReadCache::new(file), self.machine).ok()?;
+    fn plan(&mut self, calls: &SystemCalls) -> Option<Answer> {
         let SystemCalls { segment: code, file_offset, sites } = calls;
         if sites.is_empty() {
             return Some((CALLS_NONE, 0));
@@ -115,10 +119,9 @@ impl Guards {
         let head = &segment.slice::<GuardPlan>(0, 1)?[0];
         head.code_start.store(code.start, Relaxed);
         head.code_bytes.store(code.end - code.start, Relaxed);
-        head.file_offset.store(file_offset, Relaxed);
+        head.file_offset.store(*file_offset, Relaxed);
         head.site_count.store(sites.len() as u64, Relaxed);
-        for (place, site) in segment.slice(size_of::<GuardPlan>(), sites.len())?.iter().zip(&sites)
-        {
+        for (place, site) in segment.slice(size_of::<GuardPlan>(), sites.len())?.iter().zip(sites) {
             self.write_site(place, site, code.start);
         }
         let id = segment.id as u32;
@@ -139,6 +142,10 @@ impl Guards {
             place.store(byte, Relaxed);
         }
     }
+}
+
+fn find(file: File, machine: Machine) -> Result<SystemCalls, Uncertain> {
+    SystemCalls::find(&ReadCache::new(file), machine)
 }
 
 fn version(metadata: Metadata) -> Version {

@@ -5,6 +5,7 @@ use object::{LittleEndian as LE, elf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dynamic::{Dynamic, Kind};
+use super::sieve::Sieve;
 use crate::code::machine::Machine;
 
 /// What a file's dynamic symbols say of a name.
@@ -57,10 +58,11 @@ impl<'a> Dynamic<'a> {
         let mut note = |from: u64, distance: i32| {
             used.extend(functions.get(&from.wrapping_add_signed(distance.into())));
         };
+        let sieve = Sieve::of(functions.iter().copied());
         for (start, bytes) in self.code() {
             match self.machine {
                 Machine::X86_64 => {
-                    for (offset, window) in bytes.array_windows().enumerate() {
+                    for (offset, window) in sieve.distances_in(start, bytes) {
                         // `call` and `jmp`; a conditional jump; `lea`
                         if let [_, 0xe8 | 0xe9, a, b, c, d]
                         | [0x0f, 0x80..=0x8f, a, b, c, d]

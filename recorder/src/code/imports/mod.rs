@@ -7,6 +7,7 @@
 mod aarch64;
 mod dynamic;
 pub mod library;
+mod sieve;
 mod step;
 mod trace;
 mod x86_64;

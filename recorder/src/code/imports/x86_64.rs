@@ -2,6 +2,7 @@
 
 use iced_x86::{Code as Opcode, Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
 
+use super::sieve::Sieve;
 use super::step::{Cell, Flow, Registers, Step, Target};
 use super::trace::{Code, InstructionSet};
 use super::{Copies, Patch, Use};
@@ -9,8 +10,9 @@ use super::{Copies, Patch, Use};
 /// Each with its slot. Every place is tried for a distance to one, so that none is missed.
 pub fn uses(code: &Code, copies: &Copies) -> Vec<(u64, Use)> {
     let mut uses = Vec::new();
+    let sieve = Sieve::of(copies.keys().copied());
     for (start, bytes) in code.file.code() {
-        for (offset, &[opcode, mode, a, b, c, d]) in bytes.array_windows().enumerate() {
+        for (offset, &[opcode, mode, a, b, c, d]) in sieve.distances_in(start, bytes) {
             // The mode of an operand that is relative to %rip.
             if mode & 0xc7 != 0x05 {
                 continue;

@@ -1,6 +1,7 @@
 //! Finds every instruction in a file that makes a system call, so that the recorder can guard it.
 
 mod aarch64;
+mod own_libraries;
 mod text;
 mod x86_64;
 
@@ -9,6 +10,7 @@ use std::ops::Range;
 use object::ReadRef;
 
 use super::machine::Machine;
+pub use own_libraries::own_libraries;
 use text::Text;
 
 /// A system call instruction. All addresses are link-time ones.

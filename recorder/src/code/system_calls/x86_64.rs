@@ -73,6 +73,12 @@ fn decode<'a>(text: &Text<'a, impl ReadRef<'a>>, span: Range<u64>) -> Vec<Decode
     code
 }
 
+/// Whether it is valid code that never enters the kernel. In most programs all of it is.
+fn is_plain<'a>(text: &Text<'a, impl ReadRef<'a>>, span: Range<u64>) -> bool {
+    let mut decoder = Decoder::new(64, text.at(span), DecoderOptions::NONE);
+    decoder.iter().all(|it| !matches!(it.code(), Code::INVALID | Code::Syscall | Code::Int_imm8))
+}
+
 /// The instructions of a piece, if it is code that makes system calls.
 fn code_with_calls<'a>(
     text: &Text<'a, impl ReadRef<'a>>,
@@ -82,6 +88,7 @@ fn code_with_calls<'a>(
     let Piece { span, kind } = &pieces[index];
     let (mut code, is_reached) = match *kind {
         Kind::SignalReturn => return Ok(None),
+        Kind::Function if is_plain(text, span.clone()) => return Ok(None),
         Kind::Function => (Vec::new(), true),
         Kind::Gap { has_function_symbol } => {
             // The unwind rules of glibc's `clone3` end just before its call.

@@ -104,8 +104,8 @@ impl Recorder {
                 let _ = thread::Builder::new().spawn_scoped(scope, read);
             }
             let clocks = Clocks::choose(options, target);
-            if clocks.has_timers {
-                guards.prepare(program, control);
+            if clocks.has_timers || options.fast_path {
+                guards.prepare(program, clocks.has_timers, control);
             }
             clocks
         });
