@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands;
 use crate::defaults;
@@ -87,6 +87,9 @@ pub fn parse() -> Result<Cli> {
         let arguments = words.split_off(2);
         words.extend(commands::nextest::sort_arguments(ours, arguments));
     }
-    let given = Cli::command().get_matches_from(&words);
-    Ok(Cli::parse_from(defaults::apply(&Cli::command(), &given, words)?))
+    let cli = Cli::command();
+    let given = cli.clone().get_matches_from(&words);
+    let completed = defaults::apply(&cli, &given, words.clone())?;
+    let matches = if completed == words { given } else { cli.get_matches_from(completed) };
+    Ok(Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()))
 }

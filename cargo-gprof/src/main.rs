@@ -42,10 +42,11 @@ fn tune_malloc() {
     let set = |option, value| unsafe { libc::mallopt(option, value) };
     // glibc visits each block in its fast bins a second time, which slows reports on huge programs.
     set(libc::M_MXFAST, 0);
-    // A thread's arena reserves 64 MB of addresses.
-    if getrlimit(Resource::As).current.is_some() {
-        set(libc::M_ARENA_MAX, 1);
-    }
+    // A thread's arena reserves 64 MB of addresses, and left to itself grows a page at a time.
+    match getrlimit(Resource::As).current {
+        Some(_) => set(libc::M_ARENA_MAX, 1),
+        None => set(libc::M_TOP_PAD, 8 << 20),
+    };
 }
 
 /// Runs one subcommand and gives its exit status.

@@ -1,10 +1,11 @@
 //! What `rustc` says of itself. Each question takes half as long as a warm `cargo run`, so one is
 //! asked early and the answers to the others are kept.
 
-use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
+use std::{env, fs};
 
 use gprof_recorder::cache::fingerprint;
 
@@ -15,13 +16,22 @@ static EARLY: Mutex<Option<(PathBuf, Child)>> = Mutex::new(None);
 
 /// Lets a later [`version`] find its answer waiting.
 pub fn ask_version_early(rustc: PathBuf) {
-    let mut command = Command::new(&rustc);
+    let mut command = Command::new(behind_rustup(&rustc).unwrap_or_else(|| rustc.clone()));
     command.arg("-vV").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     // Cargo starts meanwhile, and two rustups must not install a toolchain at once.
     command.env("RUSTUP_AUTO_INSTALL", "0");
     if let (Ok(child), Ok(mut early)) = (command.spawn(), EARLY.lock()) {
         *early = Some((rustc, child));
     }
+}
+
+/// If `rustc` is rustup's proxy and rustup has started us, the compiler that it would choose.
+fn behind_rustup(rustc: &Path) -> Option<PathBuf> {
+    let file =
+        |name: &Path| which::which(name).ok()?.metadata().ok().map(|it| (it.dev(), it.ino()));
+    let toolchains = Path::new(&env::var_os("RUSTUP_HOME")?).join("toolchains");
+    let real = toolchains.join(env::var_os("RUSTUP_TOOLCHAIN")?).join("bin/rustc");
+    (file(rustc)? == file("rustup".as_ref())? && real.is_file()).then_some(real)
 }
 
 pub fn version(rustc: &Path) -> Result<String> {

@@ -3,14 +3,31 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use gprof_analysis::render::text::shell_command;
 
 use super::compiler::Compiler;
 
 /// Each may also have a version, and the compiler's prefix or `llvm-` or `gcc-` before it.
-const TOOLS: &str = "addr2line ar clang-scan-deps dlltool ld ld.lld nm objcopy objdump ranlib \
-    readelf size strip cov profdata gcov";
+const TOOLS: [&str; 16] = [
+    "addr2line",
+    "ar",
+    "clang-scan-deps",
+    "dlltool",
+    "ld",
+    "ld.lld",
+    "nm",
+    "objcopy",
+    "objdump",
+    "ranlib",
+    "readelf",
+    "size",
+    "strip",
+    "cov",
+    "profdata",
+    "gcov",
+];
 
 /// The companions of the compiler `real` by their names, from its folder and from that of the file
 /// that it is a link to. `prefix` is such as `aarch64-linux-gnu-`.
@@ -20,14 +37,14 @@ pub fn find(real: &Path, prefix: &str) -> BTreeMap<String, PathBuf> {
         let name = name.strip_prefix(prefix).or(name.starts_with("clang-").then_some(name));
         name.is_some_and(|name| {
             let tool = name.strip_prefix("llvm-").or(name.strip_prefix("gcc-")).unwrap_or(name);
-            TOOLS.split(' ').any(|known| known == tool)
+            TOOLS.contains(&tool)
         })
     };
     let mut companions = BTreeMap::new();
     let places = [real.canonicalize().ok(), Some(real.to_owned())];
     for folder in places.iter().flatten().filter_map(|file| file.parent()) {
         let names = files_in(folder).filter(|name| is_companion(name));
-        companions.extend(names.map(|name| (name.clone(), folder.join(name))));
+        companions.extend(names.map(|name| (name.to_owned(), folder.join(name))));
     }
     companions
 }
@@ -52,9 +69,15 @@ pub fn script(tool: &Path, shim: &Path, compiler: &Compiler) -> Option<String> {
     ))
 }
 
-pub fn files_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().into_string().ok())
+/// Each folder is read once: `/usr/bin` is large, and is asked for under several names and compilers.
+pub fn files_in(folder: &Path) -> impl Iterator<Item = &'static str> + use<> {
+    static LISTINGS: Mutex<BTreeMap<PathBuf, &[String]>> = Mutex::new(BTreeMap::new());
+    let mut listings = LISTINGS.lock().unwrap_or_else(PoisonError::into_inner);
+    let names = *listings.entry(folder.canonicalize().unwrap_or_default()).or_insert_with(|| {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        Vec::from_iter(entries.filter_map(|entry| entry.file_name().into_string().ok())).leak()
+    });
+    names.iter().map(String::as_str)
 }
 
 /// `gcc` for `gcc-12`.

@@ -1,6 +1,6 @@
 //! Puts a script before each compiler that a build may find, by the `PATH` or by a variable.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -34,7 +34,8 @@ impl ShimScripts {
         let usual = files.filter(|name| is_compiler(name));
         let chosen = variables.iter().filter_map(|(_, compiler)| compiler.bare_name());
         let here = env::current_dir().unwrap_or_default();
-        let on_path = usual.chain(chosen.map(str::to_owned)).filter_map(|name| {
+        let names = BTreeSet::from_iter(usual.map(str::to_owned).chain(chosen.map(str::to_owned)));
+        let on_path = names.into_iter().filter_map(|name| {
             let real = which::which_in(&name, Some(path), &here).ok()?;
             Some((name, here.join(real)))
         });
@@ -100,7 +101,7 @@ impl Installer<'_> {
         let name = gcc.file_name().unwrap_or_default().to_string_lossy();
         let prefix = prefix_of(&name);
         for tool in files_in(gcc.parent().unwrap_or(gcc)) {
-            let (ours, real) = (folder.join(&tool), gcc.with_file_name(&tool));
+            let (ours, real) = (folder.join(tool), gcc.with_file_name(tool));
             match tool.strip_prefix(prefix).map(|rest| rest.trim_start_matches('-')) {
                 Some(rest) if is_compiler(rest) => self.script(&ours, &Compiler::at(&real))?,
                 Some(_) => self.link(&ours, &real)?,
