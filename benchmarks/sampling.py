@@ -131,4 +131,4 @@ def perfs(setup: Setup, program: Path) -> Counter[str]:
 def common_name(symbol: str) -> str:
     """A compiler's clone counts as its function. glibc's memcpy and memmove are one function."""
     name = re.sub(r"(\.(isra|constprop|part|cold)\b|@).*", "", symbol)
-    return re.sub(r"^__mem(cpy|move)_.*", "memmove", name)
+    return re.sub(r"^(memcpy$|__mem(cpy|move)_.*)", "memmove", name)

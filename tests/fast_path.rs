@@ -125,10 +125,12 @@ fn the_linkage_tables_of_mold_and_of_mark_plt_do_not_cost_the_fast_path() {
     scratch.write(
         "app.c",
         "#include <string.h>
-         size_t measure(const char *text) { return strlen(text); }
-         int main(void) { for (int i = 0; i < 100000; i++) measure(\"\"); }",
+         __attribute__((noinline)) size_t measure(const char *text) { return strlen(text) + 1; }
+         const char *volatile text = \"\";
+         volatile size_t length;
+         int main(void) { for (int i = 0; i < 100000; i++) length = measure(text); }",
     );
-    let compile = "clang -pg -mfentry -fno-builtin app.c";
+    let compile = "clang -O1 -pg -mfentry -fno-builtin app.c";
     scratch.sh(&format!("{compile} -fuse-ld=mold -o lazy && {compile} -o marked"));
     scratch.sh(&format!("{compile} -fuse-ld=mold -fno-pie -no-pie -Wl,-z,now -o eager"));
     mark_plt(&scratch.path("marked"));

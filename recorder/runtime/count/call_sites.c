@@ -13,18 +13,23 @@ static u64 target_of(const u8 *end) {
     return (u64)end + distance;
 }
 
-/* Every other call is this opcode, with this operation in the next byte. Prefixes may come first. */
-static bool may_start_indirect_call(const u8 *bytes) {
-    return bytes[0] == 0xff && (bytes[1] >> 3 & 7) == 2;
+/* Every other call is this opcode, with this operation in the next byte. Gives its length without the
+ * prefixes that may come first, or 0. */
+static int indirect_call_bytes(const u8 *bytes) {
+    if (bytes[0] != 0xff || (bytes[1] >> 3 & 7) != 2) return 0;
+    int mode = bytes[1] >> 6;
+    bool has_index = mode != 3 && (bytes[1] & 7) == 4;
+    bool has_no_base = mode == 0 && (bytes[1 + has_index] & 7) == 5;
+    return 2 + has_index + (mode == 1 ? 1 : mode == 2 || has_no_base ? 4 : 0);
 }
 
 /* Gives the length of a direct call, with its callee in `target`; or of one through a pointer at a
  * fixed place, with that place. 0 for any other. */
 static u8 certain_call(const struct stubs *stubs, u64 caller, u64 *target) {
-    if (caller < stubs->code_start + LONGEST_CALL || caller > stubs->code_end) return 0;
+    if (caller < stubs->code_start + LONGEST_CALL || caller >= stubs->code_end) return 0;
     const u8 *end = (const u8 *)caller;
     int forms = end[-5] == CALL;
-    for (int bytes = 2; bytes <= LONGEST_CALL; bytes++) forms += may_start_indirect_call(end - bytes);
+    for (int bytes = 2; bytes <= LONGEST_CALL; bytes++) forms += indirect_call_bytes(end - bytes) == bytes;
     if (forms != 1) return 0;
 
     *target = target_of(end);

@@ -197,20 +197,10 @@ static void compare_caller(struct pen *pen, bool has_frame, u64 otherwise) {
     jump_if(pen, UNEQUAL, otherwise);
 }
 
-static void test_arc(struct pen *pen, const struct stubs *stubs, const struct hot_arc *arc, enum saved saved,
-                     u64 otherwise) {
-    bool has_frame = is_framed(stubs, arc);
-    if (saved) {
-        if (is_from_within(stubs, arc)) TOWARDS(pen, "\x4c\x8d\x1d", arc->caller); /* lea caller(%rip), %r11 */
-        else TOWARDS(pen, "\x4c\x8b\x1d", &arc->caller);                           /* mov caller(%rip), %r11 */
-        return compare_caller(pen, has_frame, otherwise);
-    }
-    if (has_frame) WITH(pen, "\x81\x7d\x08", arc->caller); /* cmpl $low, 8(%rbp) */
-    else WITH(pen, "\x81\x3c\x24", arc->caller);           /* cmpl $low, (%rsp) */
-    jump_if(pen, UNEQUAL, otherwise);
-    if (has_frame) WITH(pen, "\x81\x7d\x0c", arc->caller >> 32); /* cmpl $high, 12(%rbp) */
-    else WITH(pen, "\x81\x7c\x24\x04", arc->caller >> 32);       /* cmpl $high, 4(%rsp) */
-    jump_if(pen, UNEQUAL, otherwise);
+static void test_arc(struct pen *pen, const struct stubs *stubs, const struct hot_arc *arc, u64 otherwise) {
+    if (is_from_within(stubs, arc)) TOWARDS(pen, "\x4c\x8d\x1d", arc->caller); /* lea caller(%rip), %r11 */
+    else TOWARDS(pen, "\x4c\x8b\x1d", &arc->caller);                           /* mov caller(%rip), %r11 */
+    compare_caller(pen, is_framed(stubs, arc), otherwise);
 }
 
 static u64 write_way_to_hook(struct pen *pen, const struct stubs *stubs, const struct hot_arc *arc, enum saved saved) {
@@ -234,18 +224,15 @@ u64 write_entry_stub(struct stubs *stubs, struct draft *arenas, const struct hot
     struct arena *arena = &stubs->arenas[is_framed(stubs, arcs[0])];
     struct pen pen;
     if (!take_pen(&pen, arena, arenas, (count + 1) * PART_BYTES)) return 0;
-    enum saved saved = stubs->has_several_tables ? R11 : NOTHING;
-    for (u32 i = 0; i < count; i++)
-        if (!is_from_within(stubs, arcs[i])) saved = R11;
 
-    u64 to_hook = write_way_to_hook(&pen, stubs, arcs[0], saved), stub = to_hook;
+    u64 to_hook = write_way_to_hook(&pen, stubs, arcs[0], R11), stub = to_hook;
     for (u32 i = 0; i < count; i++) {
         u64 others = stub;
         stub = align(&pen, BLOCK_BYTES);
-        if (i == count - 1) save(&pen, saved);
-        test_arc(&pen, stubs, arcs[i], saved, others);
+        if (i == count - 1) save(&pen, R11);
+        test_arc(&pen, stubs, arcs[i], others);
         check(&pen, stubs, arcs[i], to_hook);
-        count_and_go_on(&pen, stubs, arcs[i], saved);
+        count_and_go_on(&pen, stubs, arcs[i], R11);
     }
     arena->unused = pen.address;
     return stub;
