@@ -82,7 +82,10 @@ def growth(setup: Setup) -> None:
 
 
 def peers(setup: Setup) -> None:
-    """On a fifth of the work, since uftrace writes 32 bytes for each call."""
+    """On a fifth of the work, since uftrace writes 32 bytes for each call.
+
+    It patches the plain build: ours call hooks of their own, which it cannot replace.
+    """
 
     def rows() -> Iterator[list[str]]:
         for app in APPS:
@@ -90,7 +93,7 @@ def peers(setup: Setup) -> None:
             ways: dict[str, Command] = {
                 "plain": [builds.plain, amount],
                 "ours": setup.record([builds.profiled, amount]),
-                "uftrace": ["uftrace", "record", "--no-libcall", builds.profiled, amount],
+                "uftrace": ["uftrace", "record", "--no-libcall", "-P.", builds.plain, amount],
                 "callgrind": ["valgrind", "--tool=callgrind", builds.plain, amount],
             }
             costs = compare(ways, setup.scratch, min(setup.rounds, 3))
