@@ -26,7 +26,12 @@ fn idle_openmp_workers_are_set_apart_in_the_table_and_kept_in_exports() {
     scratch.sh(&format!("OMP_WAIT_POLICY=passive {RECORD} -- ./openmp"));
     let stacks = Stacks::waits(&scratch);
     assert!(stacks.seconds("[parked]") > stacks.seconds("serial_part"), "{:#?}", stacks.0);
-    assert_kind(&stacks, "in_turn._omp_fn.0", "lock");
+    // The first thread has a stack of its own, and any place in the queue.
+    let queueing =
+        stacks.with("in_turn._omp_fn.0").filter(|(stack, _)| !stack.ends_with("[sleep]"));
+    let (in_lock, others): (Vec<_>, Vec<_>) = queueing.partition(|it| it.0.ends_with("[lock]"));
+    assert!(in_lock.iter().map(|it| it.1).sum::<f64>() > 0.3, "{:#?}", stacks.0);
+    assert!(others.iter().all(|(stack, _)| !stack.ends_with("[parked]")), "{others:#?}");
     let rows = rows(&scratch, "");
     assert_eq!([&rows.last().unwrap()[SHARE], &rows.last().unwrap()[KIND]], ["-", "parked"]);
     scratch.sh("cargo-gprof report run --measure wait").prints("3 threads spent parked");
