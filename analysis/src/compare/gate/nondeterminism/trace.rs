@@ -185,7 +185,8 @@ impl Tracer<'_> {
                 mix.keep(|_| false);
                 self.vary(mix, Source::Scheduling);
             }
-            Role::Is(source) => self.vary(mix, source),
+            // An insertion has a count of its own where it is not inlined.
+            Role::Is(source) | Role::Makes(source @ Source::Merging) => self.vary(mix, source),
             _ => {}
         }
     }
