@@ -38,7 +38,13 @@ def messages(setup: Setup, program: Path) -> None:
     work = round(trial * (MESSAGES / MESSAGES_A_SECOND - bare) / (seconds(trial) - bare))
     works = [(f"{MESSAGES_A_SECOND:,} a second", rally(work)), ("With no work", rally(0))]
     rows = ([name, *cells(stopwatch(command)), *cells(command)] for name, command in works)
-    header = ["Messages", "The program, `--no-waits`", "With awaits", "It and the command", "With awaits"]
+    header = [
+        "Messages",
+        "The program, `--no-waits`",
+        "With awaits",
+        "It and the command",
+        "With awaits",
+    ]
     print_table(f"Two tasks that pass a message back and forth {MESSAGES:,} times", header, rows)
 
 
@@ -50,4 +56,8 @@ def tasks(setup: Setup, program: Path) -> None:
         return [f"{count:,}", f"{seconds} s", f"{folder:.2f} MB", f"{memory:.0f} MB"]
 
     rows = (row(*it) for it in [(TASKS // 100, 2), (TASKS, 2), (TASKS, 20)])
-    print_table("Tasks that sleep a second at a time", ["Tasks", "Run", "Run folder", "Our peak memory"], rows)
+    print_table(
+        "Tasks that sleep a second at a time",
+        ["Tasks", "Run", "Run folder", "Our peak memory"],
+        rows,
+    )
