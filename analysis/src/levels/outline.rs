@@ -73,7 +73,7 @@ fn tables(sweep: &Sweep, rows: &[Row], width: Option<usize>) -> Vec<Table> {
         let is_twin =
             |(at, other): (usize, &Row)| at != index && other.function.name == row.function.name;
         let file = row.function.file.filter(|_| rows.iter().enumerate().any(is_twin));
-        let name = Cell::new(row.function.name);
+        let name = Cell::new(row.title);
         labels.push(file.into_iter().fold(name, Cell::remark));
     }
 

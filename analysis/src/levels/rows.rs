@@ -59,11 +59,13 @@ impl Fate<'_> {
 #[derive(Debug)]
 pub struct Row<'a> {
     pub function: Identity<'a>,
+    pub title: &'a str,
     is_counted: bool,
 }
 
 #[derive(Default)]
-struct Weight {
+struct Weight<'a> {
+    title: &'a str,
     score: f64,
     greatest_share: f64,
     calls: Option<u64>,
@@ -86,6 +88,7 @@ pub fn important(sweep: &Sweep) -> Vec<Row<'_>> {
             } else {
                 share / 2.0
             };
+            weight.title = function.title();
             weight.greatest_share = weight.greatest_share.max(share);
             weight.calls = weight.calls.max(function.calls);
         }
@@ -97,9 +100,12 @@ pub fn important(sweep: &Sweep) -> Vec<Row<'_>> {
     ranked.sort_by(|(one, its), (other, others)| {
         others.score.total_cmp(&its.score).then(others.calls.cmp(&its.calls)).then(one.cmp(other))
     });
-    let row =
-        |(function, weight): (_, Weight)| Row { function, is_counted: weight.calls > Some(0) };
-    ranked.into_iter().map(row).collect()
+    let rows = ranked.into_iter().map(|(function, Weight { title, calls, .. })| Row {
+        function,
+        title,
+        is_counted: calls > Some(0),
+    });
+    rows.collect()
 }
 
 impl Row<'_> {
@@ -129,7 +135,7 @@ fn sampled_host<'t>(profile: &'t Profile, inlined: Identity) -> Option<&'t str> 
         let outwards = stack.frames.iter().skip_while(|frame| frame.function != copy);
         let host =
             outwards.map(|frame| &profile.functions[frame.function]).find(|host| !host.inlined)?;
-        Some((stack.samples, host.name.as_str()))
+        Some((stack.samples, host.title()))
     });
     hosts.max().map(|(_, name)| name)
 }

@@ -85,7 +85,7 @@ impl<'a> Analysis<'a> {
         for host in profile.functions.iter().filter(|function| function.ran()) {
             let build = self.build_info.functions.get(host.id_in_run);
             for copy in build.iter().flat_map(|build| &build.inlined_copies) {
-                hosts.entry(copy.clone()).or_insert_with(|| host.name.clone());
+                hosts.entry(copy.clone()).or_insert_with(|| host.title().to_owned());
             }
         }
         hosts

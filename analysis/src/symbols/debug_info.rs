@@ -78,6 +78,7 @@ pub struct DebugFrame {
 pub struct Definition {
     pub name: String,
     pub declared: Position,
+    pub coroutine: Option<Coroutine>,
 }
 
 impl Definition {
@@ -203,8 +204,12 @@ impl<'a> DebugInfo<'a> {
             };
             let definition = self.definitions.entry((unit.dwo_id, origin)).or_insert_with(|| {
                 let name = function_name(&self.declarations.name(unit, entry.offset())?);
-                let declared = self.declarations.find(unit, entry.offset())?.position;
-                Some(Arc::new(Definition { name, declared }))
+                let found = self.declarations.find(unit, entry.offset())?;
+                Some(Arc::new(Definition {
+                    name,
+                    declared: found.position,
+                    coroutine: found.coroutine,
+                }))
             });
             let Some(definition) = definition else { continue };
             // gcc shows a split body as a copy that is called from the function's own name.

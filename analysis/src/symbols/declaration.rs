@@ -38,6 +38,9 @@ pub enum Coroutine {
 }
 
 impl Coroutine {
+    /// What follows the name of an `async fn`, wherever it is shown.
+    pub(crate) const MARK: &str = " (async)";
+
     fn named(name: &[u8]) -> Option<Self> {
         let kinds = [("{async_fn#", Self::Function), ("{async_block#", Self::Block)];
         kinds.into_iter().find(|(start, _)| name.starts_with(start.as_bytes())).map(|it| it.1)

@@ -221,7 +221,11 @@ fn inlined_match(binary: &Binary, pattern: &Regex) -> Option<String> {
     let mut debug_info = DebugInfo::load(binary, &storage).ok()??;
     let hosts = binary.symbols.all().iter();
     let copies = hosts.filter_map(|host| debug_info.inlined_into(host.span.start)).flatten();
-    let names = copies.filter(|copy| pattern.is_match(&copy.name)).map(|copy| copy.name.clone());
+    let names = copies.filter(|copy| pattern.is_match(&copy.name)).map(|copy| {
+        let parent = BODIES.iter().find_map(|body| copy.name.strip_suffix(body));
+        let parent = parent.filter(|_| copy.coroutine.is_some());
+        parent.map_or_else(|| copy.name.clone(), |parent| parent.to_owned() + Coroutine::MARK)
+    });
     names.min_by_key(String::len)
 }
 

@@ -93,10 +93,10 @@ pub(super) fn awaits_unseen(evidence: &Evidence) -> Option<Finding> {
     if !run.more_measures.contains(&Measure::Wait) {
         return None;
     }
-    let paths = Vec::from_iter(
-        run.functions.iter().filter(|it| it.name.contains("::")).map(|it| bare(&it.name)),
-    );
-    let has = |item| paths.iter().any(|path| is_in(path, item));
+    let has = |item: &str| {
+        let krate = item.split("::").next().unwrap_or(item);
+        run.functions.iter().any(|it| it.name.contains(krate) && is_in(&bare(&it.name), item))
+    };
     let is_followed = run.more_measures.contains(&Measure::Await);
     let only_tokio =
         "`--measure await` follows tokio alone; `--measure wait` still shows what blocks a thread";

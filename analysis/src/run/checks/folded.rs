@@ -47,7 +47,8 @@ fn folds_in<'a>(evidence: &Evidence<'a>, module: usize, binary: &Binary) -> Vec<
     let functions = evidence.build_info.functions.iter().enumerate();
     let counted = functions.filter(|(id, build)| build.module == module && evidence.calls[*id] > 0);
     let folds = counted.filter_map(|(id, build)| {
-        let (symbol, row) = (binary.symbols.at(build.address?)?, evidence.name(id));
+        let (symbol, row) =
+            (binary.symbols.at(build.address?)?, evidence.run.functions[id].name.as_str());
         let is_another_function = |other: &String| match other.contains(['(', ':']) {
             true => is_own(other) && stem(other) != stem(row),
             // An alias, which is only another name, has no definition of its own.

@@ -107,7 +107,7 @@ pub(super) fn inlined(evidence: &Evidence) -> Option<Finding> {
 fn own_inlined(evidence: &Evidence, site: SiteId) -> impl Iterator<Item = FunctionId> {
     let functions = evidence.run.sites[site].iter().map(|frame| frame.function);
     functions.filter(|&function| {
-        let name = evidence.name(function);
+        let name = &evidence.run.functions[function].name;
         let is_closure =
             name.contains("{closure") || name.contains("{lambda") || name == "operator()";
         evidence.run.functions[function].inlined

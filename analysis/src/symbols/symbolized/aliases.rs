@@ -7,7 +7,6 @@ use super::named::Identity;
 use crate::symbols::Coroutine;
 use crate::symbols::item_path::segments;
 
-const ASYNC: &str = " (async)";
 const BLOCK: &str = "{async#";
 
 impl Identity {
@@ -24,7 +23,8 @@ impl Identity {
 
 /// Whether the function with this alias is such a body.
 pub(crate) fn is_async(alias: &str) -> bool {
-    alias.ends_with(ASYNC) || segments(alias).last().is_some_and(|last| last.starts_with(BLOCK))
+    alias.ends_with(Coroutine::MARK)
+        || segments(alias).last().is_some_and(|last| last.starts_with(BLOCK))
 }
 
 /// Gives an alias to each asynchronous body, and to the functions that have one in their names.
@@ -53,7 +53,7 @@ fn respelled(name: &str, coroutines: &FxHashMap<String, Coroutine>) -> String {
         let is_first_block = number == "0" && index > 0 && !path[index - 1].starts_with('{');
         match prefix.and_then(|prefix| coroutines.get(&prefix)) {
             Some(Coroutine::Block) if !is_first_block => alias += &format!("::{BLOCK}{number}}}"),
-            Some(_) => alias += ASYNC,
+            Some(_) => alias += Coroutine::MARK,
             None => {
                 alias += if index == 0 { "" } else { "::" };
                 alias += &with_arguments_respelled(segment, coroutines);

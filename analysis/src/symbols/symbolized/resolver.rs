@@ -201,7 +201,9 @@ impl<'a> Resolver<'a> {
         };
         let host = catalogue.add(identity, symbol.object_file, build);
         let definition = frame.name.zip(frame.declared);
-        let definition = definition.map(|(name, declared)| (host, Definition { name, declared }));
+        let definition = definition.map(|(name, declared)| {
+            (host, Definition { name, declared, coroutine: frame.coroutine })
+        });
         catalogue.definitions.extend(definition);
         if self.detail == Detail::InlinedCopies {
             catalogue.builds[host].inlined_copies.extend(copies.iter().map(|it| it.name.clone()));

@@ -18,6 +18,8 @@ struct Registration {
     site: SiteId,
     /// The number of the poll that made it.
     poll: u32,
+    /// How many wakers it has. An earlier await at the same place may not have let go of its own yet.
+    wakers: u32,
     /// Whether it stands for any number of the futures in a `FuturesUnordered`.
     is_part: bool,
 }
@@ -70,11 +72,13 @@ impl Task {
     pub fn see_clone(&mut self, site: Option<SiteId>, is_part: bool) {
         self.wakers = self.wakers.saturating_add((!is_part).into());
         let Some(site) = site else { return };
-        self.registrations.retain(|it| it.site != site);
+        let earlier = self.registrations.iter().position(|it| it.site == site);
+        let wakers =
+            earlier.map_or(0, |place| self.registrations.remove(place).wakers).saturating_add(1);
         if self.registrations.len() == MOST_REGISTRATIONS {
             self.registrations.remove(0);
         }
-        self.registrations.push(Registration { site, poll: self.polls, is_part });
+        self.registrations.push(Registration { site, poll: self.polls, wakers, is_part });
         // It has come further since it was woken.
         self.wake.iter_mut().for_each(|wake| wake.site = None);
     }
@@ -84,6 +88,14 @@ impl Task {
         let dropper = &sites[site];
         if is_own {
             // An await that ends drops its future. A waker that is only replaced goes further down.
+            let is_replaced = |it: &&mut Registration| {
+                it.wakers > 1
+                    && dropper.is_like(&sites[it.site])
+                    && !sites.are_sequential(it.site, site)
+            };
+            if let Some(replaced) = self.registrations.iter_mut().rfind(is_replaced) {
+                replaced.wakers -= 1;
+            }
             self.registrations.retain(|it| {
                 let was_its = dropper.is_like(&sites[it.site])
                     || (dropper.is_bare && !sites[it.site].outlives_future);
@@ -203,7 +215,9 @@ impl Task {
     }
 
     fn use_up(&mut self, place: usize) {
-        if !self.registrations[place].is_part {
+        let it = &mut self.registrations[place];
+        it.wakers = it.wakers.saturating_sub(1);
+        if it.wakers == 0 && !it.is_part {
             self.registrations.remove(place);
         }
     }
