@@ -180,6 +180,9 @@ impl Executor {
         let Some(task) = task else { return };
         match event.kind {
             WAKER_CLONED => task.see_clone(is_own.then_some(site), event.waker == WAKES_PART),
+            // `block_on` drops a waker that it never cloned, and an earlier one's may come late.
+            WAKER_DROPPED
+                if waker == WAKES_THREAD && !is_own && !task.has_like(site, bills.sites) => {}
             WAKER_DROPPED => task.see_drop(site, is_own, bills.sites),
             kind => task.see_wake(site, moment, kind == WAKER_WOKE, is_own, bills.sites),
         }

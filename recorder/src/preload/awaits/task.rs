@@ -64,6 +64,11 @@ impl Task {
         self.wakers == 0
     }
 
+    /// Whether it has left a waker with the primitive that `site` is in.
+    pub fn has_like(&self, site: SiteId, sites: &Sites) -> bool {
+        self.registrations.iter().any(|it| sites[site].is_like(&sites[it.site]))
+    }
+
     pub fn woken_at(&self) -> Option<f64> {
         self.wake.map(|wake| wake.moment)
     }
