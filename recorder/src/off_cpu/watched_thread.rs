@@ -14,6 +14,8 @@ use crate::tally::open_calls::OpenCall;
 
 /// The kernel gives a thread's age in hundredths of a second.
 const AGE_IS_WORTH_ASKING_SECONDS: f64 = 0.02;
+/// Of a poll during which the thread went on to another timed call.
+const MOST_RETRIES: u32 = 2;
 
 pub struct WatchedThread {
     pub poller: Poller,
@@ -63,13 +65,22 @@ impl WatchedThread {
         let (last, places) = (self.accounts.as_ref().map(|&(_, seen)| seen), self.poller.places());
         let is_still = self.accounts.as_ref().is_some_and(|it| it.0.last.moment >= still_since);
         let has_not_run = |last: Seen| is_still || self.poller.still_has(last.counters);
-        let call = reader.open_call(self.poller.task);
-        let seen = match last {
+        let mut call = reader.open_call(self.poller.task);
+        let mut seen = match last {
             Some(last) if self.dormant_until.is_some() && has_not_run(last) => {
                 Seen { effort: Effort::Glance, ..last }
             }
             _ => self.poller.poll(last, process, reader)?,
         };
+        let mut retries = MOST_RETRIES;
+        // A wait must not go to the timed call before or after its own.
+        while seen.wait.is_some() {
+            let now = reader.open_call(self.poller.task);
+            if std::mem::replace(&mut call, now) == now || retries == 0 {
+                break;
+            }
+            (seen, retries) = (self.poller.poll(None, process, reader)?, retries - 1);
+        }
         // A thread names itself once it runs, and its name is read along with its index.
         self.index = self.index.filter(|_| self.poller.places() == places);
         if seen.wait.is_none() || last.is_none_or(|last| last.counters != seen.counters) {
