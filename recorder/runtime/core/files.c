@@ -149,11 +149,11 @@ void ring_doorbell(void) {
 }
 
 bool await_flag(u32 *flag) {
-    enum { MOST_WAITS = 30 };
+    enum { MOST_WAITS = 5 };
     static bool gave_up;
     if (!gave_up && !control->closed && !__atomic_load_n(flag, __ATOMIC_ACQUIRE)) {
         ring_doorbell();
-        /* A command that does not wake up is stopped. One that has may need long for a large file. */
+        /* A command that does not wake up is stopped. One that has may be reading a large file, or be stopped too. */
         struct timespec patience = {.tv_sec = 2};
         for (int waits = 1; (gave_up = KERNEL(futex, flag, FUTEX_WAIT, 0, &patience) == -ETIMEDOUT); waits++)
             if (!control->is_awake || control->closed || waits == MOST_WAITS) break;
