@@ -60,7 +60,8 @@ enum {
     SLOT_SEGMENTS = 6,
     /* A heap reference holds its segment above this bit and its offset below. 0 is none. */
     SEGMENT_SHIFT = 40,
-    MOST_SLOTS = 2048,
+    /* As many as their segments hold. */
+    MOST_SLOTS = 2730,
     MOST_MODULES = 2048,
     STACK_WORDS = 8192,
     MOST_LINKS = 264,
@@ -103,7 +104,8 @@ struct control {
     /* Set once the command no longer listens. */
     u32 closed;
     struct segment_record heap[HEAP_SEGMENTS], slots[SLOT_SEGMENTS];
-    u32 slot_count;
+    /* The nearer this many are taken, the fewer samples threads take. The other slots are a reserve. */
+    u32 usual_slots;
     /* Set under qemu-user. */
     u32 is_emulated;
     u64 tick_nanoseconds;

@@ -88,6 +88,12 @@ fn both_halves_of_threads_shorter_than_an_interval_are_billed_alike() {
 }
 
 #[test]
+fn samples_keep_while_the_command_gets_no_turn() {
+    let report = profile(&built("clocks"), "./clocks unattended");
+    assert!(report.samples("early") + report.samples("late") > 256, "more than the usual slots");
+}
+
+#[test]
 fn a_busy_loop_with_the_period_of_the_rate_is_not_locked_on_to() {
     let report = profile(&built("clocks"), "./clocks in_step");
     report.assert_split("first_half", "second_half", 50.0);

@@ -56,7 +56,7 @@ bool may_attach_shared_memory(void);
 void unpin_shared_memory(void);
 /* Maps more than most runs use, for when that is about to be forbidden. Wants the lock. */
 void map_shared_memory_ahead(void);
-/* NULL if it cannot be mapped. Takes the lock, so signals must be blocked. */
+/* NULL past the last, or if it cannot be mapped. Wants the lock. */
 struct sample *slot_at(u32 slot);
 /* Zeroed memory from the shared heap, or NULL. Wants the lock. */
 void *allocate_shared(u64 bytes, u64 *reference);

@@ -94,12 +94,7 @@ struct sample *slot_at(u32 slot) {
     struct segment *segment = slots;
     for (u64 held; slot >= (held = segment->bytes / sizeof(struct sample)); slot -= held)
         if (++segment == slots + SLOT_SEGMENTS) return NULL;
-    char *whole = __atomic_load_n(&segment->whole, __ATOMIC_ACQUIRE);
-    if (!whole) {
-        lock();
-        whole = map_whole(segment);
-        unlock();
-    }
+    char *whole = map_whole(segment);
     return whole ? (struct sample *)whole + slot : NULL;
 }
 

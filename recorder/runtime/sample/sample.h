@@ -38,10 +38,7 @@ bool follows_call(const ucontext_t *context);
 
 /* stack.c */
 
-/* The three steps that fill in a sample which has its registers. The second wants the lock, and
- * gives the frame at which a long chain goes on, or 0. */
+/* Fills in a sample that has its registers. It may take the lock. */
 void copy_stack(struct sample *sample, const struct thread *thread);
-u64 start_frame_chains(struct sample *sample, const struct thread *thread);
-void finish_frame_chain(struct sample *sample, const struct thread *thread, u64 frame);
 
 #pragma GCC visibility pop

@@ -13,7 +13,7 @@ enum { USUAL_COST_NANOSECONDS = 50000 };
 
 /* The lowest free slot, so that the others never take up memory. Negative if there is none. */
 static int claim_slot(void) {
-    for (u32 slot = 0; slot < control->slot_count && slot_at(slot); slot++) {
+    for (u32 slot = 0; slot < MOST_SLOTS && slot_at(slot); slot++) {
         u32 *state = &control->slot_states[slot], free = SLOT_FREE;
         if (__atomic_load_n(state, __ATOMIC_RELAXED) == SLOT_FREE &&
             __atomic_compare_exchange_n(state, &free, SLOT_WRITING, false, __ATOMIC_ACQUIRE,
@@ -25,12 +25,17 @@ static int claim_slot(void) {
 
 /* Gives the slot that it took, or a negative number if there was none. */
 static int take_sample(struct thread *thread, struct position at, struct weight weight, u64 signal_return) {
+    /* The lock comes first, or a crowd of threads that wait for it would hold every slot. */
+    lock();
+    refresh_modules();
     int slot = claim_slot();
-    if (slot < 0) {
+    struct sample *sample = slot < 0 ? NULL : slot_at(slot);
+    if (sample) sample->module_count = list_modules(sample->modules);
+    unlock();
+    if (!sample) {
         ADD(control->dropped_samples, 1);
         return slot;
     }
-    struct sample *sample = slot_at(slot);
     sample->pid = process.pid;
     sample->tid = thread->tid;
     KERNEL(prctl, PR_GET_NAME, sample->thread_name);
@@ -45,14 +50,8 @@ static int take_sample(struct thread *thread, struct position at, struct weight 
     sample->pc = at.pc, sample->sp = at.sp, sample->fp = at.fp, sample->lr = at.lr;
     watch_timed_call(sample);
     copy_stack(sample, thread);
-    lock();
-    refresh_modules();
-    sample->module_count = list_modules(sample->modules);
-    u64 long_chain = start_frame_chains(sample, thread);
-    unlock();
-    finish_frame_chain(sample, thread, long_chain);
     __atomic_store_n(&control->slot_states[slot], SLOT_READY, __ATOMIC_RELEASE);
-    if ((u32)slot == control->slot_count / 8) ring_doorbell();
+    if ((u32)slot == control->usual_slots / 8) ring_doorbell();
     return slot;
 }
 
@@ -63,7 +62,7 @@ static u32 signals_to_skip(const struct thread *thread, u64 cost, int slot) {
     u64 interval = is_precise ? thread->sampling->clocks.interval : control->tick_nanoseconds;
     u64 for_cost = cost * RUNNING_FOR_SAMPLING / interval;
     u64 for_rate = is_precise ? 0 : control->interval_nanoseconds / interval;
-    u64 eighths_taken = slot < 0 ? 8 : 8 * slot / control->slot_count;
+    u64 eighths_taken = (u32)slot >= control->usual_slots ? 8 : 8 * slot / control->usual_slots;
     u64 for_lag = eighths_taken < 4 ? 0 : 1 << (eighths_taken - 3);
     return for_cost + (for_rate ? for_rate - 1 : 0) + for_lag;
 }

@@ -40,7 +40,7 @@ static bool is_copied(u64 address, const struct sample *sample) {
            address + 8 - sample->stack_start < sample->stack_words * 8ull;
 }
 
-void copy_stack(struct sample *sample, const struct thread *thread) {
+static void copy_top(struct sample *sample, const struct thread *thread) {
     u64 sp = sample->sp & -8ull, start = sp - RED_ZONE_BYTES;
     if (is_live(sample->sp, sample, thread) && start >= thread->stack_bottom + PAGE_BYTES) {
         u64 words = (thread->stack_top - start) / 8;
@@ -82,7 +82,8 @@ static bool is_new_frame(u64 word, const struct sample *sample, const struct thr
     return module_at(((const u64 *)word)[1] & CODE_ADDRESS_MASK);
 }
 
-u64 start_frame_chains(struct sample *sample, const struct thread *thread) {
+/* Gives the frame at which a long chain goes on, or 0. */
+static u64 start_frame_chains(struct sample *sample, const struct thread *thread) {
     u64 frame = sample->fp;
     while (frame % 8 == 0 && is_copied(frame, sample)) {
         u64 caller_frame = sample->stack[(frame - sample->stack_start) / 8];
@@ -93,12 +94,14 @@ u64 start_frame_chains(struct sample *sample, const struct thread *thread) {
     if (long_chain || sample->stack_words < STACK_WORDS) return long_chain;
 
     /* libc uses the frame pointer as a plain register, after saving it somewhere in the copy. */
+    lock();
     for (u32 i = 0, guesses = 0; i < sample->stack_words && guesses < MOST_GUESSES; i++) {
         if (!is_new_frame(sample->stack[i], sample, thread)) continue;
         guesses++;
         u64 rest = start_chain(sample, thread, sample->stack[i]);
         if (rest && (!long_chain || rest < long_chain)) long_chain = rest;
     }
+    unlock();
     return long_chain;
 }
 
@@ -141,10 +144,15 @@ static u64 find_outermost(const struct sample *sample, const struct thread *thre
     return best ? *(const u64 *)best : 0;
 }
 
-void finish_frame_chain(struct sample *sample, const struct thread *thread, u64 frame) {
+static void finish_frame_chain(struct sample *sample, const struct thread *thread, u64 frame) {
     sample->outer_frame = frame;
     frame = follow(sample, thread, frame, MOST_OUTER - OUTERMOST_FRAMES);
     if (!frame) return;
     sample->outer[sample->outer_count++] = 0;
     follow(sample, thread, find_outermost(sample, thread, frame), MOST_OUTER);
+}
+
+void copy_stack(struct sample *sample, const struct thread *thread) {
+    copy_top(sample, thread);
+    finish_frame_chain(sample, thread, start_frame_chains(sample, thread));
 }

@@ -15,7 +15,8 @@ use layout::{
     SegmentRecord, Shared,
 };
 
-/// Enough for half a second in which we get no turn to drain them.
+/// Enough for half a second in which we get no turn to drain them. A reserve serves beyond that,
+/// and where thousands of threads wake at once.
 const SLOTS_FOR_EACH_CORE: usize = 128;
 /// The first segments are small, since a program maps only those that it needs.
 const FIRST_SLOTS: usize = 2;
@@ -79,8 +80,9 @@ pub struct Memory {
 impl Memory {
     pub fn create() -> io::Result<Self> {
         let cores = thread::available_parallelism().map_or(1, usize::from);
-        let slot_count = (cores.max(2) * SLOTS_FOR_EACH_CORE).min(MOST_SLOTS);
-        let mut left = slot_count;
+        let usual_slots = (cores.max(2) * SLOTS_FOR_EACH_CORE).min(MOST_SLOTS);
+        let is_scarce = addresses_are_scarce();
+        let mut left = if is_scarce { usual_slots } else { MOST_SLOTS };
         let slots = series(FIRST_SLOTS).map_while(|most| {
             let count = most.min(left);
             left -= count;
@@ -91,14 +93,14 @@ impl Memory {
             slots: slots.collect::<io::Result<_>>()?,
             heap: vec![Segment::create(FIRST_HEAP_BYTES)?],
         };
-        let segments = if addresses_are_scarce() { HEAP_SEGMENTS_IF_SCARCE } else { HEAP_SEGMENTS };
+        let segments = if is_scarce { HEAP_SEGMENTS_IF_SCARCE } else { HEAP_SEGMENTS };
         let larger = series(FIRST_HEAP_BYTES).take(segments).skip(1);
         memory.heap.extend(larger.map_while(|bytes| Segment::create(bytes).ok()));
 
         let control = memory.control();
         describe(&memory.heap, &control.heap);
         describe(&memory.slots, &control.slots);
-        control.slot_count.store(slot_count as u32, Relaxed);
+        control.usual_slots.store(usual_slots as u32, Relaxed);
         // No block may have the reference 0.
         control.heap_used.store(1, Relaxed);
         Ok(memory)
