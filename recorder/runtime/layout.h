@@ -64,7 +64,6 @@ enum {
     MOST_SLOTS = 2730,
     MOST_MODULES = 2048,
     STACK_WORDS = 8192,
-    MOST_LINKS = 264,
     MOST_OUTER = 2048,
     MOST_PLANNED_MEBIBYTES = 64,
     MOST_UNCOUNTED_IMPORTERS = 256,
@@ -510,11 +509,6 @@ struct waker_stack {
     struct waker_frame frames[];
 };
 
-/* A frame record that lies beyond the copied part of a stack. */
-struct link {
-    u64 address, caller_frame, return_address;
-};
-
 enum { SAMPLED_BY_TICK, SAMPLED_BY_PERF_EVENT, SAMPLED_BY_TIMER };
 
 struct sample {
@@ -534,14 +528,14 @@ struct sample {
     /* Where signal handlers return to. */
     u64 signal_return;
     u64 stack_start;
-    u32 stack_words, link_count;
+    u64 stack_words;
+    /* The frame that `outer` goes on from: its stack pointer, or on AArch64 its frame pointer. */
+    u64 outer_frame, outer_count;
     u64 module_count;
     /* Module numbers, the program's first. */
     u32 modules[MOST_MODULES];
     u64 stack[STACK_WORDS];
-    struct link links[MOST_LINKS];
-    /* The return addresses from the frame record at `outer_frame` on. 0 stands for a gap. */
-    u64 outer_frame, outer_count;
+    /* The return addresses beyond the copy. 0 stands for a gap. */
     u64 outer[MOST_OUTER];
 };
 

@@ -2,8 +2,17 @@
 
 use super::*;
 
+/// With `-mfentry`, as in our own builds, gcc keeps no frame pointer.
+const FRAMELESS: &str = "gcc -mfentry -fstack-clash-protection";
+
 fn profile_beneath_outer(scenario: &str) -> Report {
-    let report = profile(&built_by("gcc -Wl,-z,now", "stacks"), &format!("./stacks {scenario}"));
+    profile_built_by("gcc", scenario);
+    profile_built_by(FRAMELESS, scenario)
+}
+
+fn profile_built_by(compiler: &str, scenario: &str) -> Report {
+    let scratch = built_by(&format!("{compiler} -Wl,-z,now"), "stacks");
+    let report = profile(&scratch, &format!("./stacks {scenario}"));
     assert_mostly_beneath(&report, "outer");
     assert_eq!(report.0["total_times"], "measured");
     let modules = report.list("functions").iter().map(|function| function["module"].to_string());
@@ -15,6 +24,8 @@ scenarios! { profile_beneath_outer:
     a_recursion_forty_thousand_deep_keeps_its_root = "deep",
     libc_at_the_end_of_a_deep_recursion_keeps_its_root = "deep_in_libc",
     libc_beneath_a_megabyte_frame_keeps_its_callers = "big_frame",
+    the_probing_of_a_large_frame_keeps_its_callers = "probing",
+    a_handler_on_a_stack_of_its_own_is_beneath_what_it_interrupted = "other_stack",
     a_one_page_coroutine_stack_is_walked = "coroutine",
     a_stack_with_no_room_for_a_signal_is_sampled = "tiny_stack",
     a_signal_handler_is_beneath_what_it_interrupted = "handler",
@@ -30,6 +41,15 @@ fn longjmp_leaves_counts_and_stacks_right() {
 #[test]
 fn generated_code_has_one_row_beneath_its_caller() {
     assert_mostly_beneath(&profile_beneath_outer("generated"), "[generated code]");
+}
+
+#[test]
+fn a_deep_stack_goes_on_through_a_timed_call() {
+    let scratch = built_by(FRAMELESS, "stacks");
+    scratch.sh(&format!("{RECORD} --latency '^with_buffer$' -- ./stacks big_frame"));
+    let report = whole_report(&scratch);
+    assert_mostly_beneath(&report, "outer");
+    assert!(report.functions("[frames left out]").is_empty());
 }
 
 #[test]

@@ -11,6 +11,8 @@
 
 #define EXPORT __attribute__((visibility("default")))
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#define LIKELY(condition) __builtin_expect(condition, true)
+#define INLINE static inline __attribute__((always_inline))
 #define ADD(place, amount) __atomic_fetch_add(&(place), amount, __ATOMIC_RELAXED)
 
 struct link_map;
@@ -90,6 +92,8 @@ extern struct events {
     void (*filtering)(bool is_for_all_threads);
     /* NULL unless some part wants it: `dlopen` has loaded a library. */
     void (*opened)(void);
+    /* NULL likewise: gives the return address that one of ours stands in for, or else its argument. */
+    u64 (*true_return_address)(u64 address);
     /* NULL likewise, and called without the lock: the program's `mprotect` has succeeded. */
     void (*protected)(u64 start, u64 bytes, int protection);
 } events;

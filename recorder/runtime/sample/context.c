@@ -34,3 +34,12 @@ bool follows_call(const ucontext_t *context) {
     return false;
 #endif
 }
+
+u64 probe_end_of(const ucontext_t *context) {
+#if defined(__x86_64__)
+    return context->uc_mcontext.gregs[REG_R11];
+#else
+    (void)context;
+    return 0;
+#endif
+}

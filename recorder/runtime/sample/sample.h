@@ -35,10 +35,12 @@ bool give_up_a_timer(void);
 const ucontext_t *what_was_running(const ucontext_t *context, u64 signal_return);
 /* Whether the thread has just come back from a system call. */
 bool follows_call(const ucontext_t *context);
+/* The register in which a prologue's stack probe has its end; 0 where none does. */
+u64 probe_end_of(const ucontext_t *context);
 
 /* stack.c */
 
 /* Fills in a sample that has its registers. It may take the lock. */
-void copy_stack(struct sample *sample, const struct thread *thread);
+void copy_stack(struct sample *sample, const struct thread *thread, u64 probe_end);
 
 #pragma GCC visibility pop

@@ -24,7 +24,7 @@ static int claim_slot(void) {
 }
 
 /* Gives the slot that it took, or a negative number if there was none. */
-static int take_sample(struct thread *thread, struct position at, struct weight weight, u64 signal_return) {
+static int take_sample(struct thread *thread, const ucontext_t *context, struct weight weight, u64 signal_return) {
     /* The lock comes first, or a crowd of threads that wait for it would hold every slot. */
     lock();
     refresh_modules();
@@ -47,9 +47,10 @@ static int take_sample(struct thread *thread, struct position at, struct weight 
     sample->recorder_nanoseconds = thread->sampling->overhead;
     thread->sampling->overhead = 0;
     sample->signal_return = signal_return;
+    struct position at = position_of(context);
     sample->pc = at.pc, sample->sp = at.sp, sample->fp = at.fp, sample->lr = at.lr;
     watch_timed_call(sample);
-    copy_stack(sample, thread);
+    copy_stack(sample, thread, probe_end_of(context));
     __atomic_store_n(&control->slot_states[slot], SLOT_READY, __ATOMIC_RELEASE);
     if ((u32)slot == control->usual_slots / 8) ring_doorbell();
     return slot;
@@ -84,7 +85,7 @@ static u64 cost_since(u64 began, struct sampling *sampling) {
 }
 
 /* Takes a sample of that weight, unless it is passed over. Gives what the handler has cost so far. */
-static u64 sample_if_due(struct thread *thread, struct position at, struct weight weight, u64 began,
+static u64 sample_if_due(struct thread *thread, const ucontext_t *context, struct weight weight, u64 began,
                          bool was_renewed, u64 signal_return) {
     struct sampling *sampling = thread->sampling;
     if (process.paused || control->closed) weight = (struct weight){0, 0};
@@ -93,7 +94,7 @@ static u64 sample_if_due(struct thread *thread, struct position at, struct weigh
     sampling->skipped += weight.user;
     weight.user = is_due ? sampling->skipped : 0;
     sampling->skipped -= weight.user;
-    int slot = weight.user || weight.kernel ? take_sample(thread, at, weight, signal_return) : 0;
+    int slot = weight.user || weight.kernel ? take_sample(thread, context, weight, signal_return) : 0;
 
     u64 cost = cost_since(began, sampling);
     if (!process.paused) sampling->overhead += cost;
@@ -119,7 +120,7 @@ static void on_clock(struct thread *thread, int code, const ucontext_t *context,
         sampling->last_cost = 0;
     }
     bool was_renewed = code == POLL_HUP || pace != sampling->clocks.pace.interval;
-    u64 cost = sample_if_due(thread, position_of(context), weight, began, was_renewed, signal_return);
+    u64 cost = sample_if_due(thread, context, weight, began, was_renewed, signal_return);
     /* A clock that was just renewed has not run in this handler. */
     if (code != SI_TIMER && !was_renewed) sampling->last_cost = cost;
     sampling->was_signalled_meanwhile = is_signal_pending();
@@ -131,7 +132,7 @@ static void on_timer(struct thread *thread, const ucontext_t *context, u64 signa
     if (!timer->is_running || control->closed) return;
     u64 began = read_clock(CLOCK_MONOTONIC);
     struct weight weight = weigh_timer_signal(&sampling->clocks, began, PC_OF(context), follows_call(context));
-    u64 cost = sample_if_due(thread, position_of(context), weight, began, false, signal_return);
+    u64 cost = sample_if_due(thread, context, weight, began, false, signal_return);
     /* Setting it is dear in a virtual machine. */
     u64 sampled = read_clock(CLOCK_MONOTONIC);
     set_timer(timer);

@@ -33,9 +33,25 @@ pub trait Stack {
         Some(now.fp)
     }
 
-    /// The return addresses from `frame` on, if that is where the memory ends.
-    fn beyond(&self, _frame: u64) -> &[AtomicU64] {
-        &[]
+    /// What the recorder found where the memory ends.
+    fn beyond(&self) -> Beyond<'_> {
+        Beyond::default()
+    }
+}
+
+/// Return addresses, among which 0 stands for a gap.
+#[derive(Default)]
+pub struct Beyond<'a> {
+    /// The frame that they go on from: its stack pointer, or on AArch64 its frame pointer.
+    frame: u64,
+    words: &'a [AtomicU64],
+}
+
+impl Beyond<'_> {
+    /// The gap and the outermost frames, which belong above any others.
+    fn outermost(&self) -> &[AtomicU64] {
+        let gap = self.words.iter().position(|word| word.load(Relaxed) == 0);
+        gap.map_or(&[], |gap| &self.words[gap..])
     }
 }
 
@@ -44,43 +60,24 @@ struct Copied<'a> {
     sample: &'a Sample,
     start: u64,
     words: &'a [AtomicU64],
-    /// Sorted: the address of a frame record, the caller's frame, and the return address.
-    links: Vec<[u64; 3]>,
 }
 
 impl<'a> Copied<'a> {
     fn of(sample: &'a Sample) -> Self {
-        let links = sample.links.iter().take(sample.link_count.load(Relaxed) as usize);
-        let mut links: Vec<_> = links
-            .map(|link| [&link.address, &link.caller_frame, &link.return_address])
-            .map(|link| link.map(|word| word.load(Relaxed)))
-            .collect();
-        links.sort_unstable();
         let words = sample.stack.get(..sample.stack_words.load(Relaxed) as usize);
-        Self {
-            sample,
-            start: sample.stack_start.load(Relaxed),
-            words: words.unwrap_or_default(),
-            links,
-        }
+        Self { sample, start: sample.stack_start.load(Relaxed), words: words.unwrap_or_default() }
     }
 }
 
 impl Stack for Copied<'_> {
     fn read(&self, address: u64) -> Option<u64> {
-        let index = usize::try_from(address.wrapping_sub(self.start) / 8).ok();
-        let copied = index.and_then(|index| self.words.get(index)).map(|word| word.load(Relaxed));
-        let linked = |offset: u64| {
-            let frame = address.checked_sub(offset * 8)?;
-            let index = self.links.binary_search_by_key(&frame, |link| link[0]).ok()?;
-            Some(self.links[index][1 + offset as usize])
-        };
-        copied.or_else(|| linked(0)).or_else(|| linked(1)).filter(|_| address.is_multiple_of(8))
+        let index = usize::try_from(address.wrapping_sub(self.start) / 8).ok()?;
+        self.words.get(index).map(|word| word.load(Relaxed)).filter(|_| address.is_multiple_of(8))
     }
 
-    fn beyond(&self, frame: u64) -> &[AtomicU64] {
-        let outer = self.sample.outer.get(..self.sample.outer_count.load(Relaxed) as usize);
-        outer.filter(|_| frame == self.sample.outer_frame.load(Relaxed)).unwrap_or_default()
+    fn beyond(&self) -> Beyond<'_> {
+        let words = self.sample.outer.get(..self.sample.outer_count.load(Relaxed) as usize);
+        Beyond { frame: self.sample.outer_frame.load(Relaxed), words: words.unwrap_or_default() }
     }
 }
 
@@ -198,6 +195,15 @@ impl Unwinder {
                 next = stack.guarded(now.sp);
                 continue;
             }
+            let is_x86_64 = self.machine == Machine::X86_64;
+            let beyond = stack.beyond();
+            let is_last =
+                !beyond.words.is_empty() && beyond.frame == if is_x86_64 { now.sp } else { now.fp };
+            // On AArch64, a function without a frame has its caller's frame pointer.
+            if is_last && (is_x86_64 || !now.was_interrupted) {
+                frames.extend(self.outer_frames(beyond.words, mappings, files));
+                break;
+            }
             rules_hold &= match here.module {
                 VDSO if Some(self.machine) == Machine::HOST => self.tables.load(VDSO, tables::vdso),
                 file => self.tables.load(file, || files.list[file].open()),
@@ -208,29 +214,36 @@ impl Unwinder {
             let read = |address| stack.read(address).ok_or(());
             let step = rules_hold.then(|| self.tables.step(here, now, read).ok()).flatten();
             // After a step by the frame pointer, AArch64's stack pointer is no longer known.
-            rules_hold = step.is_some() || self.machine == Machine::X86_64;
+            rules_hold = step.is_some() || is_x86_64;
             next = step.unwrap_or_else(|| {
                 let fp = stack.frame_pointer(now, &self.tables)?;
                 stack.follow_frame_pointer(Registers { fp, ..now })
             });
-            if next.is_none() {
-                for frame in outer_frames(stack.beyond(now.fp), mappings) {
-                    let frame = files.return_sites.restored(frame);
-                    self.tables.load(frame.module, || files.list[frame.module].open());
-                    frames.push(frame);
-                }
+            if next.is_none() && (step.is_none() || is_last) {
+                let beyond = stack.beyond();
+                let words = if is_last { beyond.words } else { beyond.outermost() };
+                frames.extend(self.outer_frames(words, mappings, files));
             }
         }
         frames
     }
-}
 
-/// The frames beyond all that was copied, which the recorder found by their frame pointers.
-fn outer_frames(outer: &[AtomicU64], mappings: &[Mapping]) -> impl Iterator<Item = Address> {
-    outer.iter().map(|word| match word.load(Relaxed) & ADDRESS_MASK {
-        0 => Address { module: LEFT_OUT, in_module: 0 },
-        return_address => place(mappings, return_address - 1),
-    })
+    fn outer_frames(
+        &mut self,
+        words: &[AtomicU64],
+        mappings: &[Mapping],
+        files: &Files,
+    ) -> Vec<Address> {
+        let frame = |word: &AtomicU64| {
+            let frame = match word.load(Relaxed) {
+                0 => Address { module: LEFT_OUT, in_module: 0 },
+                return_address => files.return_sites.restored(place(mappings, return_address - 1)),
+            };
+            self.tables.load(frame.module, || files.list[frame.module].open());
+            frame
+        };
+        words.iter().map(frame).collect()
+    }
 }
 
 /// The frames of a walk that are the program's, with code that is in no file as one frame.

@@ -6,8 +6,11 @@ use super::{BuildOptions, Project, toolchain};
 use crate::build::patch::entry_nops;
 use crate::console;
 
-/// Stacks can be walked, and the symbols stay in the program.
-const ALWAYS: [&str; 3] = ["-Cforce-frame-pointers=yes", "-Cstrip=none", "-Csplit-debuginfo=off"];
+/// The symbols stay in the program.
+const ALWAYS: [&str; 2] = ["-Cstrip=none", "-Csplit-debuginfo=off"];
+/// Where the hook comes first, stacks are walked by these alone, which spares the program a register.
+const UNWIND_TABLES: &str = "-Cforce-unwind-tables=yes";
+const FRAME_POINTERS: &str = "-Cforce-frame-pointers=yes";
 const MCOUNT: &str = "-Zinstrument-mcount";
 /// Two functions with the same code would otherwise become one, with the calls of both.
 const NO_MERGING: &str = "-Zmerge-functions=disabled";
@@ -52,6 +55,7 @@ pub fn choose(
     if !options.keep_tail_calls {
         add(&NO_TAIL_CALLS);
     }
+    flags.push(if has_nops { UNWIND_TABLES } else { FRAME_POINTERS });
     RustcPlan {
         unstable: flags.iter().any(|flag| flag.starts_with("-Z")),
         has_nops,

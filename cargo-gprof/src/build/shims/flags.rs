@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::console;
 
+const FRAME_POINTER: &str = "-fno-omit-frame-pointer";
+const UNWIND_TABLES: &str = "-fasynchronous-unwind-tables";
+
 /// The flags that go last in every compile.
 #[derive(Debug, Hash, Serialize, Deserialize)]
 pub struct CFlags {
@@ -14,7 +17,8 @@ pub struct CFlags {
     pub counting: Vec<String>,
     /// What gcc needs for that besides, and clang would refuse.
     pub for_gcc: Vec<String>,
-    /// What puts the hook first in a function, where the fast path can go round it.
+    /// What puts the hook first in a function, where the fast path can go round it, and what takes
+    /// the place of the frame pointer there.
     pub for_x86_64: Vec<String>,
     /// What `--no-inline` and `--opt-level` ask for.
     pub tuning: Vec<String>,
@@ -31,7 +35,7 @@ impl CFlags {
         Self {
             counting,
             for_gcc: owned(gprof_build::GCC_COMPILE_FLAGS),
-            for_x86_64: owned(gprof_build::X86_64_COMPILE_FLAGS),
+            for_x86_64: owned(&[gprof_build::X86_64_COMPILE_FLAGS, &[UNWIND_TABLES]].concat()),
             tuning,
         }
     }
@@ -43,7 +47,7 @@ impl CFlags {
         };
         adding("C and C++", &[&self.counting[..], &self.tuning].concat());
         adding("gcc alone", &self.for_gcc);
-        adding("compilers for x86-64", &self.for_x86_64);
+        adding(&format!("compilers for x86-64, in place of {FRAME_POINTER}"), &self.for_x86_64);
     }
 
     /// The flags that get calls counted with this compiler. `cc` may be gcc or clang, so it is asked.
@@ -59,6 +63,13 @@ impl CFlags {
         let parts =
             [(&self.counting, true), (&self.for_gcc, is_gcc), (&self.for_x86_64, is_x86_64)];
         parts.into_iter().filter(|part| part.1).flat_map(|part| part.0).cloned().collect()
+    }
+
+    /// What [`Self::counting_with`] gave, if its hook needs no frame pointer. That register is worth
+    /// two percent to a program, and the recorder walks stacks by the unwind tables.
+    pub fn without_frame_pointer(&self, flags: &[String]) -> Option<Vec<String>> {
+        let has_early_hook = self.for_x86_64.iter().all(|flag| flags.contains(flag));
+        has_early_hook.then(|| flags.iter().filter(|&it| it != FRAME_POINTER).cloned().collect())
     }
 
     /// What [`Self::counting_with`] gave, for a call that links a program. There `-pg` would also

@@ -75,16 +75,21 @@ impl Shim {
             let flags: Vec<OsString> = flags.iter().map(OsString::from).collect();
             self.attempt(call, &[&harmless, &flags, linking].concat())
         };
+        let has_failed = |outcome: &Output| !matches!(outcome.status.code(), Some(0) | None);
+        let can_read_again = !call.inputs().any(|input| input == Path::new("-"));
 
+        // gcc refuses this where the build itself says `-fomit-frame-pointer`.
+        let lean = self.flags.without_frame_pointer(&all).filter(|_| can_read_again);
+        let mut outcome = match lean.map(|lean| attempt(&lean, linking)).transpose()? {
+            Some(outcome) if !has_failed(&outcome) => outcome,
+            _ => attempt(&all, linking)?,
+        };
         // One file that insists on `-O0`, or whose assembly needs the frame pointer's register,
         // must not cost the whole profile. If all fail, the user sees the error of their own flags.
-        let mut outcome = attempt(&all, linking)?;
         let mut kept = &all[..];
         let debug_only = ["-g".to_owned()];
-        let can_read_again = !call.inputs().any(|input| input == Path::new("-"));
         for (fewer, linking) in [(&counting[..], linking), (&debug_only[..], &[])] {
-            let has_failed = !matches!(outcome.status.code(), Some(0) | None);
-            if has_failed && can_read_again && fewer != kept {
+            if has_failed(&outcome) && can_read_again && fewer != kept {
                 (outcome, kept) = (attempt(fewer, linking)?, fewer);
             }
         }

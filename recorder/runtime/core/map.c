@@ -1,7 +1,7 @@
-/* Hash tables with linear probing, in memory that is private to the process. */
+/* Gives the hash tables of map.h their memory. */
 #include <sys/mman.h>
 
-#include "heap.h"
+#include "map.h"
 
 /* While a map is small it is kept sparse, since each further probe is a branch that mispredicts. */
 enum { FIRST_CAPACITY = 1024, LARGEST_SPARSE = 1 << 15 };

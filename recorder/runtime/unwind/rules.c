@@ -1,15 +1,14 @@
 /* Reads from a module's `.eh_frame` how to step from a frame to its caller's.
  *
- * libc and libstdc++ keep no frame pointer, and a stack cannot be copied out for every allocation.
  * libgcc's unwinder takes locks, allocates and keeps no rule. Only three values matter here: where
  * the frame ends, and where the return address and the frame pointer are saved. The format is in
  * the Linux Standard Base ("Exception Frames") and in DWARF 5, section 6.4. */
-#include "heap.h"
+#include "unwind.h"
 
 #if defined(__x86_64__)
-enum { FP_COLUMN = 6, SP_COLUMN = 7 };
+enum { FP_COLUMN = 6, SP_COLUMN = 7, PROBE_COLUMN = 11 };
 #else
-enum { FP_COLUMN = 29, SP_COLUMN = 31 };
+enum { FP_COLUMN = 29, SP_COLUMN = 31, PROBE_COLUMN = 64 /* none */ };
 #endif
 
 enum {
@@ -96,6 +95,7 @@ static void save(struct row *row, const struct common *common, u64 column, i64 u
 }
 
 static enum rule_kind based_on(u64 column) {
+    if (column == PROBE_COLUMN) return RULE_FROM_PROBE_END;
     return column == SP_COLUMN ? RULE_FROM_SP : column == FP_COLUMN ? RULE_FROM_FP : RULE_UNKNOWN;
 }
 
@@ -172,7 +172,7 @@ static const union rule frame_record = {.kind = RULE_FRAME_RECORD};
 static union rule rule_of(struct row row) {
     if (row.is_root) return (union rule){.kind = RULE_ROOT};
     union rule rule = {{row.kind, row.end / 8, row.return_address / 8, row.fp / 8}};
-    bool fits = rule.end * 8 == row.end && rule.return_address * 8 == row.return_address &&
+    bool fits = (i64)rule.end * 8 == row.end && rule.return_address * 8 == row.return_address &&
                 rule.fp * 8 == row.fp;
     bool is_record = row.kind == RULE_FROM_FP && row.end == 16 && row.fp == -16;
     return fits && row.kind != RULE_UNKNOWN && row.return_address && !is_record ? rule : frame_record;
