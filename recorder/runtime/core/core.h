@@ -119,6 +119,16 @@ bool is_read_only(u64 start, u64 end);
 /* Leaves the word's page as it was: writable, or else with `protection`. Wants the lock. */
 bool overwrite_word(u64 *word, u64 value, int protection);
 
+/* The same for words that lie together. It starts with only `protection` set, and must be closed. */
+struct open_page {
+    u64 start;
+    int protection;
+    bool was_protected;
+};
+
+bool write_in_page(struct open_page *open, u64 *word, u64 value);
+void close_page(struct open_page *open);
+
 /* drafts.c. These want the lock. */
 
 enum { MOST_DRAFT_PAGES = MOST_PLANNED_MEBIBYTES * 256 + 2 };

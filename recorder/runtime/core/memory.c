@@ -30,13 +30,28 @@ bool is_read_only(u64 start, u64 end) {
     return true;
 }
 
-bool overwrite_word(u64 *word, u64 value, int protection) {
+void close_page(struct open_page *open) {
+    if (open->was_protected) KERNEL(mprotect, open->start, page_bytes, open->protection);
+    open->start = open->was_protected = 0;
+}
+
+bool write_in_page(struct open_page *open, u64 *word, u64 value) {
     u64 page = (u64)word & -page_bytes;
-    long tried = try_writing((u64)word);
-    if (failed(tried) && (tried != -EFAULT || !MAY_CALL(mprotect, page, page_bytes, protection) ||
-                          KERNEL(mprotect, page, page_bytes, protection | PROT_WRITE)))
-        return false;
+    if (page != open->start) {
+        close_page(open);
+        long tried = try_writing((u64)word);
+        if (failed(tried) && (tried != -EFAULT || !MAY_CALL(mprotect, page, page_bytes, open->protection) ||
+                              KERNEL(mprotect, page, page_bytes, open->protection | PROT_WRITE)))
+            return false;
+        open->start = page, open->was_protected = failed(tried);
+    }
     __atomic_store_n(word, value, __ATOMIC_RELEASE);
-    if (failed(tried)) KERNEL(mprotect, page, page_bytes, protection);
     return true;
+}
+
+bool overwrite_word(u64 *word, u64 value, int protection) {
+    struct open_page open = {.protection = protection};
+    bool is_done = write_in_page(&open, word, value);
+    close_page(&open);
+    return is_done;
 }

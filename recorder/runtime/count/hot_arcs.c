@@ -1,11 +1,12 @@
 /* Chooses the arcs that get stubs, as the hook finds them much used.
  *
  * Changing code takes system calls, so it is done in batches: an arc starts to wait once it is warm,
- * and all that wait get their stubs when the hook has taken about as long over them as a batch will. */
+ * and all that wait get their stubs when the hook has taken about as long over them as a batch will.
+ * One more stub adds little to a batch, so some batches also take the call sites that are lukewarm. */
 #include "imports.h"
 #include "stubs.h"
 
-enum { CALLS_FOR_A_BATCH = 8192 };
+enum { CALLS_FOR_A_BATCH = 8192, LUKEWARM_CALLS = 4 };
 
 /* The first function whose call of the hook ends at `offset` or later, or NULL. */
 static const struct planned_function *function_from(const struct stub_plan *plan, i64 offset) {
@@ -75,12 +76,13 @@ static bool trace_to_library(struct stubs *stubs, struct hot_arc *arc, u64 hook_
     return arc->site_bytes || is_watched(stubs, slot);
 }
 
-static void add_arc(struct stubs *stubs, const struct arc *warm) {
+/* An entry stub gets slower with each caller that it knows, so those must be warm. */
+static void add_arc(struct stubs *stubs, const struct arc *seen) {
     if (stubs->arc_capacity - stubs->arc_count < MOST_FUNCTIONS_IN_A_STUB) return;
-    struct hot_arc arc = {.caller = warm->caller, .caller_module = warm->caller_module};
-    bool is_traced = is_in_thunk(warm->callee) ? trace_to_library(stubs, &arc, warm->callee)
-                                               : trace_to_plan(stubs, &arc, warm->callee);
-    if (!is_traced) return;
+    struct hot_arc arc = {.caller = seen->caller, .caller_module = seen->caller_module};
+    bool is_traced = is_in_thunk(seen->callee) ? trace_to_library(stubs, &arc, seen->callee)
+                                               : trace_to_plan(stubs, &arc, seen->callee);
+    if (!is_traced || (!arc.site_bytes && seen->calls < WARM_CALLS)) return;
     arc.way = arc.site_bytes ? BY_SITE_STUB : BY_ENTRY_STUB;
     u32 callers = 0;
     EACH_ARC_INTO(other, arc.callee, stubs) {
@@ -88,6 +90,21 @@ static void add_arc(struct stubs *stubs, const struct arc *warm) {
         callers += wants_entry_stub(other);
     }
     if (arc.site_bytes || callers < 2 * WINDOW_PLACES) append_chain(stubs, arc);
+}
+
+static u32 module_to_stub(const struct arc *arc) {
+    return is_in_thunk(arc->callee) ? arc->caller_module : arc->callee_module;
+}
+
+/* The warmest first, so that the stubs which run most lie together. Half of the room is kept for later. */
+static void add_lukewarm_arcs(struct stubs *stubs) {
+    const struct arc_table *table = this_thread->counting->table;
+    for (u64 most = WARM_CALLS; table && most > LUKEWARM_CALLS; most /= 4)
+        for (const struct arc *arc = table->arcs; arc < table->arcs + table->length; arc++) {
+            if (arc->calls >= most || arc->calls < most / 4 || arc->callee & ARC_RETIRED) continue;
+            if (stubs->arc_count >= stubs->arc_capacity / 2) return;
+            if (module_to_stub(arc) == stubs->record->number) add_arc(stubs, arc);
+        }
 }
 
 static struct stubs *stubs_of(u32 module) {
@@ -108,6 +125,9 @@ static bool is_table_due(const struct stubs *stubs) {
 static void make_batch(struct stubs *stubs) {
     if (!stubs->low_table && !stubs->has_several_tables) return;
     if (!stubs->stubbed_count && !stubs->has_several_tables) stubs->is_unchecked = may_go_unchecked();
+    /* Ever more rarely, since it reads the whole table. */
+    stubs->batch_count++;
+    if (!(stubs->batch_count & (stubs->batch_count - 1))) add_lukewarm_arcs(stubs);
     stubs->is_frozen = !stub_waiting_arcs(stubs);
     /* There must be room to write them all anew. */
     for (const struct arena *arena = stubs->arenas; stubs->is_unchecked && arena < stubs->arenas + 2; arena++)
@@ -135,8 +155,7 @@ static void tend(void *argument) {
  * offered again, ever more rarely, since its caller may have been unloaded and loaded. */
 void note_warm_arc(const struct arc *arc) {
     static THREAD_LOCAL u64 slow_calls;
-    u32 module = is_in_thunk(arc->callee) ? arc->caller_module : arc->callee_module;
-    struct stubs *stubs = this_thread ? stubs_of(module) : NULL;
+    struct stubs *stubs = this_thread ? stubs_of(module_to_stub(arc)) : NULL;
     if (!stubs || control->closed) return;
     if (arc->calls > WARM_CALLS) slow_calls += WARM_CALLS;
     bool is_offered = !stubs->is_frozen && !(arc->calls & (arc->calls - 1));

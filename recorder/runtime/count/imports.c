@@ -147,10 +147,12 @@ static bool redirect(const struct module_record *record, const struct binding *b
             targets[patch->import] = 0;
 
     bool is_whole = true;
+    struct open_page slots = {.protection = PROT_READ};
     for (u32 i = 0; i < binding->thunk_count; i++) {
         u64 *slot = (u64 *)(record->bias + plan->imports[i].slot);
-        is_whole &= targets[i] && overwrite_word(slot, thunk_address(binding->first_thunk + i), PROT_READ);
+        is_whole &= targets[i] && write_in_page(&slots, slot, thunk_address(binding->first_thunk + i));
     }
+    close_page(&slots);
     return is_whole;
 }
 

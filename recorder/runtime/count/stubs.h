@@ -84,7 +84,7 @@ struct stubs {
     /* Those from `stubbed_count` on are waiting for their stubs. */
     struct hot_arc *arcs;
     u32 stubbed_count, arc_count, arc_capacity;
-    u32 site_count;
+    u32 site_count, batch_count;
     /* One for each in the plan, and then the library functions in the order in which they got hot. */
     struct hot_function *functions;
     u32 function_count;

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::thread;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -84,15 +85,21 @@ pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, B
 
 /// Opens the program, and the other files that have addresses.
 fn open_modules(recording: &Recording, addresses: &[Vec<u64>]) -> Vec<ModuleBuild> {
-    let modules = recording.modules.iter().zip(addresses).enumerate();
-    let modules = modules.map(|(index, (module, addresses))| {
-        let path = module.path.as_ref().filter(|_| index == 0 || !addresses.is_empty());
+    let open = |index: usize| {
+        let module = &recording.modules[index];
+        let path = module.path.as_ref().filter(|_| index == 0 || !addresses[index].is_empty());
         match path.map(|path| Binary::open(path)).transpose() {
             Ok(binary) => ModuleBuild::new(&module.name, binary, None),
             Err(error) => ModuleBuild::new(&module.name, None, Some(error.fault.to_string())),
         }
-    });
-    modules.collect()
+    };
+    let libraries = || Vec::from_iter((1..addresses.len()).map(open));
+    thread::scope(|scope| {
+        let helper = thread::Builder::new().spawn_scoped(scope, libraries).ok();
+        let program = (!addresses.is_empty()).then(|| open(0));
+        let libraries = helper.and_then(|helper| helper.join().ok()).unwrap_or_else(libraries);
+        program.into_iter().chain(libraries).collect()
+    })
 }
 
 fn addresses_by_module(recording: &Recording) -> Vec<Vec<u64>> {

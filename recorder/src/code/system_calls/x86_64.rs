@@ -2,7 +2,7 @@
 //!
 //! Only the functions that hold those two bytes are decoded, and those within a short jump of them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use iced_x86::{
@@ -29,12 +29,14 @@ struct Decoded {
 
 pub fn sites<'a>(text: &Text<'a, impl ReadRef<'a>>) -> Result<Vec<Site>, Uncertain> {
     let found = [&SYSCALL, &INT_0X80].into_iter().flat_map(|it| memmem::find_iter(text.bytes, it));
-    let candidates = Vec::from_iter(found.map(|offset| text.start + offset as u64));
+    let mut candidates = Vec::from_iter(found.map(|offset| text.start + offset as u64));
+    candidates.sort_unstable();
     let pieces = if candidates.is_empty() { Vec::new() } else { text.pieces() };
-    let holders = BTreeSet::from_iter(candidates.iter().filter_map(|&it| piece_at(&pieces, it)));
+    // Each with its last candidate.
+    let holders = candidates.iter().filter_map(|&it| Some((piece_at(&pieces, it)?, it)));
     let mut functions = Vec::new();
-    for &index in &holders {
-        functions.extend(code_with_calls(text, &pieces, index)?);
+    for (index, last) in BTreeMap::from_iter(holders) {
+        functions.extend(code_with_calls(text, &pieces, index, last)?);
     }
     // A function and the gap after it may both have been read from the function's start.
     functions.dedup_by(|later, earlier| {
@@ -73,10 +75,17 @@ fn decode<'a>(text: &Text<'a, impl ReadRef<'a>>, span: Range<u64>) -> Vec<Decode
     code
 }
 
-/// Whether it is valid code that never enters the kernel. In most programs all of it is.
-fn is_plain<'a>(text: &Text<'a, impl ReadRef<'a>>, span: Range<u64>) -> bool {
-    let mut decoder = Decoder::new(64, text.at(span), DecoderOptions::NONE);
-    decoder.iter().all(|it| !matches!(it.code(), Code::INVALID | Code::Syscall | Code::Int_imm8))
+/// Whether it is valid code that never enters the kernel, up to `last`. In most programs all of it is.
+fn is_plain<'a>(text: &Text<'a, impl ReadRef<'a>>, span: Range<u64>, last: u64) -> bool {
+    let mut decoder = Decoder::with_ip(64, text.at(span.clone()), span.start, DecoderOptions::NONE);
+    let mut it = Instruction::default();
+    while decoder.ip() <= last {
+        decoder.decode_out(&mut it);
+        if matches!(it.code(), Code::INVALID | Code::Syscall | Code::Int_imm8) {
+            return false;
+        }
+    }
+    true
 }
 
 /// The instructions of a piece, if it is code that makes system calls.
@@ -84,11 +93,12 @@ fn code_with_calls<'a>(
     text: &Text<'a, impl ReadRef<'a>>,
     pieces: &[Piece],
     index: usize,
+    last_candidate: u64,
 ) -> Result<Option<Vec<Decoded>>, Uncertain> {
     let Piece { span, kind } = &pieces[index];
     let (mut code, is_reached) = match *kind {
         Kind::SignalReturn => return Ok(None),
-        Kind::Function if is_plain(text, span.clone()) => return Ok(None),
+        Kind::Function if is_plain(text, span.clone(), last_candidate) => return Ok(None),
         Kind::Function => (Vec::new(), true),
         Kind::Gap { has_function_symbol } => {
             // The unwind rules of glibc's `clone3` end just before its call.
