@@ -92,7 +92,9 @@ fn stubs_check_nothing_until_an_event_makes_them_and_the_counts_stay_exact() {
     };
     let build = format!("gcc -mfentry {FLAGS} unchecked.c -o unchecked");
     scratch.sh(&build);
-    for scenario in ["forked", "cloned", "threaded", "timed", "paused", "limited", "loading"] {
+    for scenario in
+        ["forked", "cloned", "looked_up", "threaded", "timed", "paused", "limited", "loading"]
+    {
         check(scenario, "unchecked checked ");
     }
     for way in ["INLINE_FORK", "FORK_WITHOUT_HANDLERS", "ASYNCHRONOUS_IO"] {

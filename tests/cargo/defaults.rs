@@ -102,3 +102,34 @@ fn a_table_with_a_wrong_name_is_refused_and_other_tools_tables_are_not() {
     scratch.write("Cargo.toml", format!("{MANIFEST}[package.metadata.pprof]\nrate = 1"));
     scratch.sh("cargo gprof exec -- true");
 }
+
+#[test]
+fn what_cargo_said_of_a_project_is_kept_until_a_file_or_a_setting_changes() {
+    let scratch = rust_only(TWELVE_CALLS);
+    scratch.write("Cargo.toml", format!("{MANIFEST}[workspace]\nmembers = ['crates/*']"));
+    for member in ["crates/one", "later"] {
+        scratch.write(
+            &format!("{member}/Cargo.toml"),
+            MANIFEST.replace("app", &member[member.len() - 3..]),
+        );
+        scratch.write(&format!("{member}/src/lib.rs"), "");
+    }
+    write_script(&scratch, "logged", "echo \"$1\" >>asked; exec cargo \"$@\"");
+    let is_asked = |change: &str| {
+        let build = "XDG_CACHE_HOME=$PWD/cache CARGO=$PWD/logged cargo-gprof build";
+        scratch.sh(&format!(": >asked; {change} {build}"));
+        scratch.read("asked").contains("metadata")
+    };
+    // Young files are never relied on.
+    assert!(is_asked("") && is_asked("touch Cargo.toml;"));
+    for change in [
+        "echo '# more' >>crates/one/Cargo.toml;",
+        "mv later crates;",
+        "mkdir examples; cp src/main.rs examples/new.rs;",
+        "CARGO_BUILD_TARGET_DIR=elsewhere",
+    ] {
+        is_asked("sleep 2.1;");
+        assert!(!is_asked(""), "before {change}");
+        assert!(is_asked(change), "{change}");
+    }
+}

@@ -68,6 +68,10 @@ pub fn masked_command<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> Stri
 
 /// The same for text of several words, such as a line of shell.
 pub fn masked_line(line: &str) -> String {
+    // Every pattern needs one of these, and most commands are spared making the patterns.
+    if !line.contains(|letter: char| letter == ':' || letter == '=' || letter.is_whitespace()) {
+        return line.to_owned();
+    }
     let of_urls = CREDENTIALS.captures_iter(line).filter_map(|it| it.iter().flatten().nth(1));
     let mut secrets = Vec::from_iter(of_urls.map(|credentials| credentials.range()));
     let mut from = 0;

@@ -6,7 +6,9 @@ pub mod stdin;
 pub mod sudo;
 
 use std::path::Path;
+use std::thread;
 
+use gprof_analysis::costs::Profile;
 use gprof_analysis::events::Recording;
 use gprof_analysis::events::facts::{Facts, Route};
 use gprof_analysis::run::checks::counting_path;
@@ -19,6 +21,9 @@ use crate::failure::Result;
 use crate::output::{self, Format, GnuGprofInput, ReportOptions, Stream};
 use crate::runs::{LockedFolder, Runs};
 pub use options::RecordOptions;
+
+/// As much as the first thread has.
+const STACK_BYTES: usize = 8 << 20;
 
 /// Runs the program, and gives what its runtime saw. `folder` is where the run will be stored.
 pub fn record(
@@ -86,17 +91,23 @@ pub fn store_and_present(
     report: &ReportOptions,
     stream: Stream,
 ) -> Result<(Run, u8)> {
-    let stored = runs.store(&analysis, folder);
+    // Storing is mostly a wait for the file system.
+    let (stored, profiles) = thread::scope(|scope| {
+        let profiles = || report.profiles(&analysis.run);
+        let helper = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, profiles);
+        let stored = runs.store(&analysis, folder);
+        (stored, helper.ok().and_then(|helper| helper.join().ok()).unwrap_or_else(profiles))
+    });
     let run = analysis.run;
     if let Err(failure) = stored {
         // It cannot be had again. What the folder holds for GNU gprof is the earlier run's.
-        if let Err(unshown) = show(&run, None, report, stream) {
+        if let Err(unshown) = show(profiles, &run, None, report, stream) {
             show_instead(&run, report);
             console::failure(&unshown);
         }
         return Err(failure);
     }
-    let gate = present(&run, folder, report, stream);
+    let gate = show(profiles, &run, Some(folder), report, stream);
     let gate = gate.inspect_err(|_| show_instead(&run, report));
     console::status("Saved", console::from_here(folder).display());
     Ok((run, gate?))
@@ -107,21 +118,23 @@ pub fn show_instead(run: &Run, asked: &ReportOptions) {
     let (format, output, open, deny_warnings) = (Some(Format::Flat), None, false, false);
     let slow_calls = Default::default();
     let table = ReportOptions { format, output, open, deny_warnings, slow_calls, ..asked.clone() };
-    let _ = show(run, None, &table, Stream::Stderr);
+    let _ = show(table.profiles(run), run, None, &table, Stream::Stderr);
 }
 
 /// Reports on a stored run. Gives 0, or `GATE_TRIPPED`.
 pub fn present(run: &Run, folder: &Path, options: &ReportOptions, stream: Stream) -> Result<u8> {
-    let (program, gmon) = folder::gprof_files(folder);
-    let gnu_input = gmon.exists().then(|| GnuGprofInput { program, gmon_files: vec![gmon] });
-    show(run, gnu_input.as_ref(), options, stream)
+    show(options.profiles(run), run, Some(folder), options, stream)
 }
 
+/// `folder` is where the run is stored.
 fn show(
+    profiles: Result<Vec<Profile>>,
     run: &Run,
-    gnu_input: Option<&GnuGprofInput>,
+    folder: Option<&Path>,
     options: &ReportOptions,
     stream: Stream,
 ) -> Result<u8> {
-    output::present(&options.profiles(run)?, &run.findings, gnu_input, options, stream)
+    let files = folder.map(folder::gprof_files).filter(|(_, gmon)| gmon.exists());
+    let gnu_input = files.map(|(program, gmon)| GnuGprofInput { program, gmon_files: vec![gmon] });
+    output::present(&profiles?, &run.findings, gnu_input.as_ref(), options, stream)
 }

@@ -23,6 +23,8 @@ void use_thread_tables(void) {
 }
 
 void forget_thread_tables(void) {
+    /* A fork that nobody foresaw, as by generated code: the child has raced with its parent for their counters. */
+    for (u32 i = 0; i < stubs_count; i++) ADD(control->dropped_calls, all_stubs[i].is_unchecked);
     keep_checks();
     use_table(NULL);
     forget_stub_tables();

@@ -35,6 +35,8 @@ void restore_checks(void);
 void keep_checks(void);
 /* As the last, but takes the lock. It comes before a fork, or whatever may keep us from changing code. */
 void require_checks(void);
+/* Whether a function of that name forks, or starts a thread, without passing through us. */
+bool is_unheard_of(const char *name);
 
 /* imports.c. It wants the lock. */
 

@@ -34,16 +34,20 @@ static const char unheard_of[][16] = {
 };
 
 /* Linkers let one name be the end of another. */
+bool is_unheard_of(const char *name) {
+    u64 length = text_length(name);
+    for (u64 i = 0; i < sizeof unheard_of / sizeof *unheard_of; i++) {
+        u64 wanted = text_length(unheard_of[i]);
+        if (wanted <= length && is_same_text(name + length - wanted, unheard_of[i])) return true;
+    }
+    return false;
+}
+
 static bool may_import_unheard_of(const struct link_map *library) {
     const char *names = dynamic_table(library, DT_STRTAB);
     u64 bytes = names ? dynamic_value(library, DT_STRSZ) : 0;
-    for (const char *name = names; name < names + bytes; name += text_length(name) + 1) {
-        u64 length = text_length(name);
-        for (u64 i = 0; i < sizeof unheard_of / sizeof *unheard_of; i++) {
-            u64 wanted = text_length(unheard_of[i]);
-            if (wanted <= length && is_same_text(name + length - wanted, unheard_of[i])) return true;
-        }
-    }
+    for (const char *name = names; name < names + bytes; name += text_length(name) + 1)
+        if (is_unheard_of(name)) return true;
     return false;
 }
 

@@ -10,7 +10,7 @@ use gprof_analysis::render::secrets::masked_command;
 use gprof_analysis::render::text::shell_command;
 use gprof_recorder::launch::Launch;
 
-use super::project::{cannot_start_cargo, cargo};
+use super::program::{cannot_start_cargo, cargo};
 use super::wrappers;
 use super::wrappers::runner::{self, Request};
 use super::{BuildPlan, Verb};

@@ -11,7 +11,7 @@ use gprof_analysis::events::Recording;
 use gprof_recorder::UNRECORDED_VARIABLE;
 use gprof_recorder::launch::Launch;
 
-use super::project::{cannot_start_cargo, cargo};
+use super::program::{cannot_start_cargo, cargo};
 use super::wrappers;
 use super::{BuildPlan, NextestFlags, Verb};
 use crate::build::shims::{Journal, note_omissions};

@@ -1,16 +1,14 @@
-//! Finds the Cargo project, and asks Cargo about it.
+//! Finds the Cargo project.
 
-use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::OnceLock;
 
 use cargo_metadata::{CrateType, Metadata, Package};
 use gprof_analysis::events::Member;
 
-use super::CargoOptions;
-use crate::failure::{Failure, OrFail, Result, require_success};
+use super::program::is_cargo_installed;
+use super::{CargoOptions, metadata};
+use crate::failure::{Failure, OrFail, Result};
 
 /// Tells backup tools, and `cargo clean`, that a folder holds only what can be made again.
 const CACHE_TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n";
@@ -29,7 +27,7 @@ impl Project {
         let Some(manifest) = find_manifest(options.manifest_path.as_deref())? else {
             return Ok(None);
         };
-        let metadata = metadata(&manifest, &options.config)?;
+        let metadata = metadata::of(&manifest, &options.config)?;
         let target_directory = match &options.target_dir {
             Some(folder) => absolute(folder)?,
             None => metadata.target_directory.clone().into(),
@@ -84,28 +82,6 @@ impl Project {
     }
 }
 
-/// The defaults and then the subcommand ask the same, so the first answer is kept.
-fn metadata(manifest: &Path, config: &[String]) -> Result<Metadata> {
-    static FIRST: OnceLock<(PathBuf, Vec<String>, Metadata)> = OnceLock::new();
-    if let Some((.., answer)) = FIRST.get().filter(|it| it.0 == manifest && it.1 == config) {
-        return Ok(answer.clone());
-    }
-    let mut command = Command::new(cargo());
-    command.args(["metadata", "--format-version=1", "--no-deps", "--manifest-path"]);
-    command.arg(manifest).args(config.iter().flat_map(|value| ["--config", value]));
-    let output = command.stdin(Stdio::null()).output().map_err(cannot_start_cargo)?;
-    if !output.status.success() {
-        let message = String::from_utf8_lossy(&output.stderr);
-        let message = anstream::adapter::strip_str(&message).to_string();
-        let cause = Some(message.trim().trim_start_matches("error: ").to_owned());
-        require_success(output.status).map_err(|failure| Failure { cause, ..failure })?;
-    }
-    let answer: Metadata =
-        serde_json::from_slice(&output.stdout).or_cannot("read `cargo metadata`")?;
-    FIRST.get_or_init(|| (manifest.to_owned(), config.to_vec(), answer.clone()));
-    Ok(answer)
-}
-
 /// Cargo's target folder; `None` outside a Cargo project, or on a machine without Cargo.
 pub fn target_directory(
     manifest_path: Option<&Path>,
@@ -120,20 +96,6 @@ pub fn target_directory(
     let options =
         CargoOptions { manifest_path: manifest_path.map(Path::to_owned), ..Default::default() };
     Ok(Project::find(&options)?.map(|project| project.target_directory))
-}
-
-/// The Cargo that started us, or else the one on the `PATH`.
-pub fn cargo() -> OsString {
-    std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into())
-}
-
-pub fn is_cargo_installed() -> bool {
-    which::which(cargo()).is_ok()
-}
-
-pub fn cannot_start_cargo(error: std::io::Error) -> Failure {
-    Failure::new(format_args!("cannot start Cargo: {error}"))
-        .help("install Rust from https://rustup.rs, or use `cargo-gprof exec -- PROGRAM`")
 }
 
 fn find_manifest(named: Option<&Path>) -> Result<Option<PathBuf>> {

@@ -1,5 +1,5 @@
-//! What `rustc` says of itself. Each question takes half as long as a warm `cargo run`, so one is
-//! asked early and the answers to the others are kept.
+//! What `rustc` says of itself. Each question takes half as long as a warm `cargo run`, so the
+//! answers are kept, and one that cannot be is asked early.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -7,15 +7,20 @@ use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::{env, fs};
 
-use gprof_recorder::cache::fingerprint;
+use gprof_recorder::cache::{self, fingerprint};
 
 use crate::failure::{Failure, OrFail, Result};
+
+const KEPT_VERSION: &str = "rustc-version.json";
 
 /// A `rustc -vV` that is under way.
 static EARLY: Mutex<Option<(PathBuf, Child)>> = Mutex::new(None);
 
 /// Lets a later [`version`] find its answer waiting.
 pub fn ask_version_early(rustc: PathBuf) {
+    if kept_version(&rustc).is_some() {
+        return;
+    }
     let mut command = Command::new(behind_rustup(&rustc).unwrap_or_else(|| rustc.clone()));
     command.arg("-vV").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     // Cargo starts meanwhile, and two rustups must not install a toolchain at once.
@@ -34,15 +39,31 @@ fn behind_rustup(rustc: &Path) -> Option<PathBuf> {
     (file(rustc)? == file("rustup".as_ref())? && real.is_file()).then_some(real)
 }
 
+/// Only a compiler of rustup's is known by its file. Any other may be a script that chooses one.
+fn identity(rustc: &Path) -> Option<String> {
+    let file = behind_rustup(rustc)?.metadata().ok()?;
+    Some(fingerprint((file.dev(), file.ino(), file.ctime(), file.ctime_nsec())))
+}
+
+fn kept_version(rustc: &Path) -> Option<String> {
+    cache::recall(KEPT_VERSION, |_| identity(rustc))
+}
+
 pub fn version(rustc: &Path) -> Result<String> {
+    if let Some(version) = kept_version(rustc) {
+        return Ok(version);
+    }
+    let identity = identity(rustc);
     let early = EARLY.lock().ok().and_then(|mut early| early.take());
     let answer = early.and_then(|(asked, child)| {
         child.wait_with_output().ok().filter(|answer| asked == rustc && answer.status.success())
     });
-    match answer {
-        Some(answer) => Ok(String::from_utf8_lossy(&answer.stdout).into_owned()),
-        None => ask(rustc, &["-vV"]),
-    }
+    let version = match answer {
+        Some(answer) => String::from_utf8_lossy(&answer.stdout).into_owned(),
+        None => ask(rustc, &["-vV"])?,
+    };
+    cache::keep(KEPT_VERSION, &version, identity);
+    Ok(version)
 }
 
 pub fn ask(rustc: &Path, question: &[&str]) -> Result<String> {
