@@ -4,7 +4,7 @@ from pathlib import Path
 
 from measure import Command, folder_megabytes, peak_megabytes, print_table, run
 from programs import BUILDS, REPOSITORY, Setup
-from slicing import compare, stopwatch
+from waiting import cost_of_waits
 
 MESSAGES = 400_000
 MESSAGES_A_SECOND = 200_000
@@ -27,17 +27,10 @@ def messages(setup: Setup, program: Path) -> None:
         way = setup.record(stopwatch(rally(work)), flags=["--no-waits"])
         return compare({"alone": way}, setup.scratch, 3).seconds
 
-    def cells(command: Command) -> list[str]:
-        ways = {
-            "without": setup.record(command, flags=["--no-waits"]),
-            "with": setup.record(command),
-        }
-        return compare(ways, setup.scratch, setup.rounds).cells(digits=3)
-
     bare, trial = seconds(0), 1000
     work = round(trial * (MESSAGES / MESSAGES_A_SECOND - bare) / (seconds(trial) - bare))
     works = [(f"{MESSAGES_A_SECOND:,} a second", rally(work)), ("With no work", rally(0))]
-    rows = ([name, *cells(stopwatch(command)), *cells(command)] for name, command in works)
+    rows = ([name, *cost_of_waits(setup, command)] for name, command in works)
     header = [
         "Messages",
         "The program, `--no-waits`",

@@ -13,6 +13,15 @@ HANDOVERS = 100_000
 IDLE_SECONDS = 10
 
 
+def cost_of_waits(setup: Setup, command: Command) -> list[str]:
+    """Without waits and with them: for the program alone, and then with the command."""
+    cells = []
+    for timed in (stopwatch(command), command):
+        ways = {"without": setup.record(timed, flags=["--no-waits"]), "with": setup.record(timed)}
+        cells += compare(ways, setup.scratch, setup.rounds).cells(digits=3)
+    return cells
+
+
 def build_waits() -> Path:
     return compile_c(HERE / "waits.c", "waits", "-O2", "-pg", "-pthread")
 
@@ -23,14 +32,7 @@ def cost(setup: Setup) -> None:
         (f"Two threads, {HANDOVERS:,} handovers", [build_waits(), "handing", str(HANDOVERS)]),
     ]
 
-    def cells(command: Command) -> list[str]:
-        ways = {
-            "without": setup.record(command, flags=["--no-waits"]),
-            "with": setup.record(command),
-        }
-        return compare(ways, setup.scratch, setup.rounds).cells(digits=3)
-
-    rows = ([name, *cells(stopwatch(command)), *cells(command)] for name, command in works)
+    rows = ([name, *cost_of_waits(setup, command)] for name, command in works)
     header = ["Work", "The program, `--no-waits`", "With waits", "It and the command", "With waits"]
     print_table("Recording waits", header, rows)
 

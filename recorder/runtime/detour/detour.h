@@ -67,6 +67,8 @@ extern struct detour_user detour_users[DETOUR_PURPOSES];
 /* Follows the plans of the modules that are new since the last time, whose code no thread should be
  * running. It waits for the command. Wants the lock. */
 void place_detours(void);
+/* The same from a constructor, if some user has set `events.opened`. It takes the lock. */
+void place_first_detours(void);
 /* Whether we have changed any of these bytes. Wants the lock. */
 bool holds_detour_jump(u64 start, u64 end);
 

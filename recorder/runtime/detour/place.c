@@ -247,3 +247,12 @@ bool holds_detour_jump(u64 start, u64 end) {
         }
     return false;
 }
+
+static void place(void *unused) {
+    (void)unused;
+    place_detours();
+}
+
+void place_first_detours(void) {
+    if (events.opened) run_locked(place, NULL);
+}

@@ -43,13 +43,8 @@ static void abandon_call(void) {
     is_allocating = false;
 }
 
-static void place(void *unused) {
-    (void)unused;
-    place_detours();
-}
-
 void watch_linked_allocators(void) {
     detour_users[DETOUR_ALLOCATOR] = (struct detour_user){record_call, &is_allocating, abandon_call, NULL};
     events.opened = place_detours;
-    run_locked(place, NULL);
+    place_first_detours();
 }

@@ -10,7 +10,7 @@ EXPORT void *dlsym(void *restrict library, const char *restrict name) {
     static __typeof__(dlsym) *next;
     /* Every glibc has this version. A sanitizer gets here before our constructor. */
     if (!next) next = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
-    if (name && is_unheard_of(name)) require_checks();
+    if (is_unheard_of(name)) require_checks();
     /* A tail call, since the loader knows who asks by the return address. */
     return next(library, name);
 }

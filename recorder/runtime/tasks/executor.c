@@ -67,12 +67,7 @@ void start_following_tasks(void) {
     events.opened = place_detours;
 }
 
-static void place(void *unused) {
-    (void)unused;
-    place_detours();
-}
-
 /* This file is linked after those of the other users of detours, which are ready by now. */
-__attribute__((constructor)) static void place_first_detours(void) {
-    if (events.opened) run_locked(place, NULL);
+__attribute__((constructor)) static void start_detours(void) {
+    place_first_detours();
 }

@@ -1,13 +1,31 @@
-/* Knows a stack by the hash of its return addresses, and tells the command of each one once. */
-#include "../unwind/unwind.h"
+/* Knows a stack by the hash of its return addresses, and tells the command of each one once. Our
+ * builds keep frame pointers in all Rust code, which is what lies between a poll and its waker. */
 #include "tasks.h"
 
 enum { PLACES = 1 << 17, MOST_STACKS = PLACES / 2 };
+
+/* Above these bits there may be a pointer authentication code. */
+#define ADDRESS_MASK ((1ull << 48) - 1)
 
 /* A hash table, which is read without the lock. */
 static u64 published[PLACES];
 static u32 published_count;
 u32 program_number;
+
+struct walk {
+    u64 frame, end;
+    u32 frames_left;
+};
+
+/* Gives the next return address, or 0. */
+static inline u64 step(struct walk *walk) {
+    if (!walk->frame || !walk->frames_left) return 0;
+    const u64 *record = (const u64 *)walk->frame;
+    bool goes_on = record[0] > walk->frame && record[0] < walk->end && record[0] % 8 == 0;
+    walk->frame = goes_on ? record[0] : 0;
+    walk->frames_left--;
+    return record[1] & ADDRESS_MASK;
+}
 
 static inline u64 *place_of(u64 hash) {
     for (u64 place = hash >> 40;; place++) {
@@ -16,58 +34,38 @@ static inline u64 *place_of(u64 hash) {
     }
 }
 
-/* The part of a stack that is wanted, and what a walk has found of it. */
-struct search {
-    struct registers start;
-    u64 end;
-    u32 most_frames;
+struct new_stack {
+    struct walk walk;
     u64 hash;
     u32 count;
-    bool is_cut;
 };
 
-/* False if it needs the lock. `frames` may be NULL. */
-INLINE bool walk_through(struct search *search, bool has_lock, struct waker_frame *frames) {
-    struct walk walk = start_walk(&search->start, has_lock);
-    /* Another program, or a later plugin, may have other code at the same addresses. */
-    u64 hash = (u64)program_number << 32 | modules_unloaded;
-    u32 count = 0;
-    bool goes_on = !walk.is_stuck;
-    for (; goes_on && count < search->most_frames; goes_on = step(&walk) && walk.at.sp <= search->end) {
-        hash = ((hash << 29 | hash >> 35) ^ walk.at.pc) * 0x9e3779b97f4a7c15;
-        if (frames) frames[count] = (struct waker_frame){walk.at.pc, module_at(walk.at.pc)};
-        count++;
-    }
-    search->hash = hash | 1, search->count = count, search->is_cut = goes_on;
-    return !walk.is_stuck;
-}
-
 static void publish_stack(void *argument) {
-    struct search *search = argument;
-    refresh_modules();
-    walk_through(search, true, NULL);
-    u64 *place = place_of(search->hash), reference, bytes = search->count * sizeof(struct waker_frame);
-    bool is_wanted = !*place && published_count < MOST_STACKS;
-    struct waker_stack *stack = is_wanted ? allocate_shared(sizeof *stack + bytes, &reference) : NULL;
+    struct new_stack *new = argument;
+    u64 *place = place_of(new->hash), reference, bytes = new->count * sizeof(struct waker_frame);
+    struct waker_stack *stack = *place ? NULL : allocate_shared(sizeof *stack + bytes, &reference);
     if (!stack) return;
-    search->most_frames = search->count;
-    walk_through(search, true, stack->frames);
-    stack->hash = search->hash, stack->count = search->count, stack->is_cut = search->is_cut;
+    refresh_modules();
+    for (u64 address; stack->count < new->count && (address = step(&new->walk));)
+        stack->frames[stack->count++] = (struct waker_frame){address, module_at(address)};
+    stack->hash = new->hash, stack->is_cut = new->walk.frame != 0;
     publish(&control->new_waker_stacks, stack, reference);
     published_count++;
-    __atomic_store_n(place, search->hash, __ATOMIC_RELEASE);
+    __atomic_store_n(place, new->hash, __ATOMIC_RELEASE);
 }
 
 u64 intern_stack(u64 frame, u64 end, u32 most_frames) {
     /* Only the thread's own stack is known to be mapped all the way up. */
     const struct thread *thread = this_thread;
     if (!thread || frame < thread->stack_bottom || frame >= thread->stack_top) return 0;
-    const u64 *record = (const u64 *)frame;
-    struct search search = {
-        {record[1] & ADDRESS_MASK, frame + 16, record[0]}, frame < end ? end : thread->stack_top, most_frames, 0, 0, false,
-    };
-    bool is_whole = walk_through(&search, false, NULL);
-    if (LIKELY(is_whole && *place_of(search.hash) == search.hash)) return search.hash;
-    if (!is_whole || published_count < MOST_STACKS) run_locked(publish_stack, &search);
-    return *place_of(search.hash) == search.hash ? search.hash : 0;
+    u64 top = thread->stack_top - 2 * sizeof(u64);
+    struct walk start = {frame, frame < end && end < top ? end : top, most_frames}, walk = start;
+    /* Another program, or a later plugin, may have other code at the same addresses. */
+    u64 hash = (u64)program_number << 32 | modules_unloaded;
+    for (u64 address; (address = step(&walk));) hash = ((hash << 29 | hash >> 35) ^ address) * 0x9e3779b97f4a7c15;
+    hash |= 1;
+    if (__builtin_expect(*place_of(hash) == hash, true)) return hash;
+    if (published_count < MOST_STACKS)
+        run_locked(publish_stack, &(struct new_stack){start, hash, most_frames - walk.frames_left});
+    return *place_of(hash) == hash ? hash : 0;
 }

@@ -39,8 +39,8 @@ static inline void log_event(struct task_event event) {
 
 /* That of the program's module, which a forked child shares. */
 extern u32 program_number;
-/* Walks from the frame record at `frame` for so many frames, or up to the record at `end`.
- * Gives the hash under which the command has that stack, or 0. */
+/* Follows the frame pointers from the record at `frame` for so many frames, or up to the record at
+ * `end`. Gives the hash under which the command has that stack, or 0. */
 u64 intern_stack(u64 frame, u64 end, u32 most_frames);
 
 #pragma GCC visibility pop

@@ -1,7 +1,7 @@
 /* Walks a stack inside the program, by the rules of `.eh_frame`. Each return address has its rule read once.
  *
  * The command unwinds the top of a sample's stack from a copy. This is for where no copy would do: the
- * rest of a deep stack, and the stack of every allocation and of every waker. */
+ * rest of a deep stack, and the stack of every allocation. */
 #pragma once
 
 #include "../core/core.h"
@@ -77,7 +77,7 @@ struct walk {
 
 /* Most of the return addresses that have one of the usual rules, each with that rule in its upper
  * bits. They are all 0 for a frame record. Neighbours share a cache line. */
-enum { BRIEF_PLACES = 1 << 15, END_SHIFT = 48, FP_SHIFT = END_SHIFT + END_BITS };
+enum { BRIEF_PLACES = 1 << 16, END_SHIFT = 48, FP_SHIFT = END_SHIFT + END_BITS };
 #define BRIEF_ROOT (1ull << FP_SHIFT)
 extern u64 briefs[BRIEF_PLACES];
 /* Another library may take the place of one that is gone. So the rules hold while this is `modules_unloaded`. */
@@ -90,8 +90,9 @@ bool step_by_rule(struct walk *walk);
 
 #pragma GCC visibility pop
 
+/* Two calls may be as little as five bytes apart. */
 INLINE u64 *brief_place(u64 return_address) {
-    return (u64 *)((char *)briefs + (return_address & (sizeof briefs - sizeof *briefs)));
+    return &briefs[return_address / 4 % BRIEF_PLACES];
 }
 
 INLINE u64 frame_words(u64 brief) {

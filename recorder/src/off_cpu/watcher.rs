@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
@@ -16,7 +15,7 @@ use super::task::Counters;
 use super::watched_process::WatchedProcess;
 use crate::code::files::Files;
 use crate::code::machine::Target;
-use crate::process::signals;
+use crate::process::{namespace, signals};
 use crate::shared_memory::Memory;
 use crate::shared_memory::layout::ProcessRecord;
 use crate::tally::Tally;
@@ -57,7 +56,7 @@ impl Watcher {
             can_see: is_wanted && blindness.is_none(),
             blindness,
             obstacles: BTreeMap::new(),
-            pid_namespace: fs::metadata("/proc/self/ns/pid").ok().map(|it| it.ino()),
+            pid_namespace: namespace::ours(),
             processes: BTreeMap::new(),
             frame_records: FrameRecords::default(),
             last_round: 0.0,

@@ -4,6 +4,7 @@ pub mod cpu_clock;
 pub mod family;
 pub mod maps;
 pub mod monotonic;
+pub mod namespace;
 pub mod progress;
 pub mod sandbox;
 pub mod signals;

@@ -6,11 +6,9 @@ use super::{BuildOptions, Project, toolchain};
 use crate::build::patch::entry_nops;
 use crate::console;
 
-/// The symbols stay in the program.
-const ALWAYS: [&str; 2] = ["-Cstrip=none", "-Csplit-debuginfo=off"];
-/// Where the hook comes first, stacks are walked by these alone, which spares the program a register.
-const UNWIND_TABLES: &str = "-Cforce-unwind-tables=yes";
-const FRAME_POINTERS: &str = "-Cforce-frame-pointers=yes";
+/// The symbols stay in the program. So do frame pointers: they cost about one percent, but the stack
+/// of each allocation and await is walked by them.
+const ALWAYS: [&str; 3] = ["-Cforce-frame-pointers=yes", "-Cstrip=none", "-Csplit-debuginfo=off"];
 const MCOUNT: &str = "-Zinstrument-mcount";
 /// Two functions with the same code would otherwise become one, with the calls of both.
 const NO_MERGING: &str = "-Zmerge-functions=disabled";
@@ -55,7 +53,6 @@ pub fn choose(
     if !options.keep_tail_calls {
         add(&NO_TAIL_CALLS);
     }
-    flags.push(if has_nops { UNWIND_TABLES } else { FRAME_POINTERS });
     RustcPlan {
         unstable: flags.iter().any(|flag| flag.starts_with("-Z")),
         has_nops,

@@ -3,9 +3,9 @@
 //! The future of a `block_on` is polled by no function of its own. It is taken to be suspended from
 //! when its thread parks or polls a task, until that thread comes back after a wake.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 use std::time::Instant;
 
 use gprof_analysis::events::Thread;
@@ -15,6 +15,7 @@ use super::bills::Bills;
 use super::log::Event;
 use super::sites::SiteId;
 use super::task::Task;
+use crate::process::namespace;
 use crate::shared_memory::layout::{
     self, TASK_CANCELLED, TASK_ID_WORD, TASK_LEFT, TASK_POLLED, THREAD_PARKED, THREAD_REPLACED,
     THREAD_UNPARKED, TaskLog, WAKER_CLONED, WAKER_DROPPED, WAKER_WOKE, WAKES_PART, WAKES_TASK,
@@ -73,8 +74,7 @@ impl Worker {
 
 impl Executor {
     pub fn new(key: ProcessKey, program: usize) -> Self {
-        let is_beside_us =
-            fs::metadata("/proc/self/ns/pid").is_ok_and(|it| it.ino() == key.namespace);
+        let is_beside_us = namespace::ours() == Some(key.namespace);
         let memory =
             is_beside_us.then(|| File::open(format!("/proc/{}/mem", key.pid)).ok()).flatten();
         let (tasks, blockers) = Default::default();

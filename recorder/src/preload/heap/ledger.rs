@@ -1,7 +1,6 @@
 //! Reads the ledger in which one process keeps its allocations.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use gprof_analysis::events::heap::LiveHeap;
@@ -10,6 +9,7 @@ use gprof_analysis::measure::Measure;
 use rustc_hash::FxHashMap;
 
 use crate::code::files::{Files, GENERATED};
+use crate::process::namespace;
 use crate::shared_memory::Memory;
 use crate::shared_memory::layout::{
     self, FIRST_CHUNK_SITES, HeapLedger, HeapSite, MOST_HEAP_FRAMES,
@@ -214,7 +214,7 @@ impl Ledger {
     /// For a process that is killed, or still runs. One that exits tells it itself.
     fn ask_resident_peak(&self) -> Option<u64> {
         let (pid, namespace) = self.process;
-        if self.is_replaced || fs::metadata("/proc/self/ns/pid").ok()?.ino() != namespace {
+        if self.is_replaced || namespace::ours()? != namespace {
             return None;
         }
         let status = fs::read(format!("/proc/{pid}/status")).ok()?;

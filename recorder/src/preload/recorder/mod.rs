@@ -3,11 +3,10 @@
 mod reading;
 
 use std::ffi::OsString;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{env, thread};
 
 use gprof_analysis::events::facts::Fallback;
 use rustc_hash::FxHashMap;
@@ -30,6 +29,7 @@ use crate::code::machine::{Machine, Target};
 use crate::launch::Launch;
 use crate::off_cpu::Watcher;
 use crate::options::Options;
+use crate::process::namespace;
 use crate::shared_memory::layout::{
     Arc, ArcTable, CONTROL_VARIABLE, ImportRequest, ModuleRecord, ProcessRecord,
 };
@@ -167,7 +167,7 @@ impl Recorder {
         self.follow_heaps(false);
         self.follow_tasks(false);
         if self.last_harvest.elapsed() >= HARVEST_INTERVAL {
-            let namespace = fs::metadata("/proc/self/ns/pid").map(|namespace| namespace.ino()).ok();
+            let namespace = namespace::ours();
             // A process has tables for each of its threads, and is asked after once.
             let mut answers = FxHashMap::default();
             self.harvest(|pid, its_namespace| {
