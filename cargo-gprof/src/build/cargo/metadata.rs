@@ -1,12 +1,12 @@
-//! What `cargo metadata` says. Asking takes as long as a warm `cargo run`, so the last project's
-//! answer is kept for as long as all that it rests on stays the same.
+//! What `cargo metadata` says. Asking takes as long as a warm `cargo run`, so the answer is
+//! kept for as long as all that it rests on stays the same.
 
+use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
-use std::{env, fs};
 
 use cargo_metadata::Metadata;
 use gprof_recorder::cache::{self, fingerprint};
@@ -16,7 +16,6 @@ use super::config::Config;
 use super::program::{cannot_start_cargo, cargo};
 use crate::failure::{Failure, OrFail, Result, require_success};
 
-const KEPT: &str = "metadata.json";
 /// A package's manifest, and where Cargo finds the targets that it does not name.
 const PACKAGE_FILES: [&str; 4] = ["Cargo.toml", "build.rs", "src/lib.rs", "src/main.rs"];
 const TARGET_FOLDERS: [&str; 4] = ["src/bin", "examples", "tests", "benches"];
@@ -30,12 +29,14 @@ pub fn of(manifest: &Path, config: &[String]) -> Result<Metadata> {
     if let Some((.., answer)) = FIRST.get().filter(|it| it.0 == manifest && it.1 == config) {
         return Ok(answer.clone());
     }
+    // Projects share sixteen files, so that the cache cannot grow.
+    let kept = format!("metadata-{}.json", &fingerprint(manifest)[..1]);
     let settled = SystemTime::now() - SETTLING;
     let grounds = |answer: &Metadata| grounds(manifest, config, answer, settled);
-    let answer = match cache::recall(KEPT, grounds) {
+    let answer = match cache::recall(&kept, grounds) {
         Some(answer) => answer,
         None => {
-            ask(manifest, config).inspect(|answer| cache::keep(KEPT, answer, grounds(answer)))?
+            ask(manifest, config).inspect(|answer| cache::keep(&kept, answer, grounds(answer)))?
         }
     };
     FIRST.get_or_init(|| (manifest.to_owned(), config.to_vec(), answer.clone()));
@@ -73,7 +74,7 @@ fn grounds(
         (SystemTime::UNIX_EPOCH + changed < settled).then_some(())?;
         changes.push((file, status.ino(), changed));
     }
-    Some(fingerprint((cargo(), env::var_os("RUSTUP_TOOLCHAIN"), manifest, target, changes)))
+    Some(fingerprint((manifest, target, changes)))
 }
 
 /// Those that Cargo reads or looks for, whether they exist or not.
