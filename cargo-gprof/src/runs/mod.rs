@@ -3,9 +3,11 @@
 mod lock;
 pub mod suite;
 
+use std::cell::Cell;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime};
 
 use clap::Args;
@@ -45,15 +47,23 @@ impl RunsOptions {
 pub struct Runs {
     home: PathBuf,
     is_pruned: bool,
+    /// Deletes the oldest runs, while the program starts.
+    deletion: Cell<Option<JoinHandle<()>>>,
+}
+
+impl Drop for Runs {
+    fn drop(&mut self) {
+        let _ = self.deletion.take().map(JoinHandle::join);
+    }
 }
 
 impl Runs {
     pub fn in_target(target: &Path) -> Self {
-        Self { home: target.join("gprof"), is_pruned: true }
+        Self { home: target.join("gprof"), is_pruned: true, deletion: Cell::default() }
     }
 
     pub fn here() -> Self {
-        Self { home: "gprof-runs".into(), is_pruned: false }
+        Self { home: "gprof-runs".into(), is_pruned: false, deletion: Cell::default() }
     }
 
     /// Those of the Cargo project that we are in, or else [`Self::here`].
@@ -140,14 +150,14 @@ impl Runs {
         let latest = self.numbered().pop().and_then(|(_, folder)| Mark::read(&folder));
         let kept = latest.map_or(0, |mark| mark.programs).max(KEPT - 1);
         let old = self.numbered().into_iter().rev().skip(kept).map(|(_, folder)| folder);
-        for folder in old.filter(|folder| {
+        let old = Vec::from_iter(old.filter(|folder| {
             self.is_pruned
                 && (folder.is_symlink() || !is_in_use(folder))
                 && (folder::has_run(folder) || folder.is_symlink() || is_abandoned(folder))
-        }) {
-            // This removes a link, and never what it points to.
-            let _ = fs::remove_dir_all(folder);
-        }
+        }));
+        // This removes a link, and never what it points to. What is left now goes the next time.
+        let delete = move || old.iter().for_each(|folder| drop(fs::remove_dir_all(folder)));
+        self.deletion.set(thread::Builder::new().spawn(delete).ok());
     }
 
     /// Creating an entry fails if it exists, so two commands at once get different numbers.

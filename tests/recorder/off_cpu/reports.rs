@@ -12,7 +12,9 @@ fn the_workers_of_an_unknown_pool_keep_their_row_and_raise_no_note() {
 
     let report = scratch.report("run");
     let message = message(&report, "mostly-waiting");
-    assert!(message.contains("once (sleep)") && !message.contains("take_job"), "{message}");
+    // On a busy machine the workers also queue for the pool's lock, which is worth the note.
+    let is_about_idling = message.contains("take_job (condition)");
+    assert!(message.contains("once (sleep)") && !is_about_idling, "{message}");
 }
 
 #[test]
