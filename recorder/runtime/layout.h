@@ -206,6 +206,8 @@ struct module_list {
 
 /* Set in `callee` while the arc's module is unloaded, so that the hooks do not match it. */
 #define ARC_RETIRED (1ull << 63)
+/* Set in `callee` if the arc's calls came by way of the arc before it, which has them on top of its own. */
+#define ARC_FOLLOWS (1ull << 62)
 
 struct arc {
     /* Return addresses: of the call, and of the callee's call to the hook. */
@@ -249,9 +251,10 @@ struct planned_function {
     /* The link-time address of a pointer that always leads here, or 0. */
     u64 pointer;
     /* Likewise of an import's slot, if the code at `onward` jumps through it after `lead_bytes` that can
-     * run anywhere. Two of those may be a branch, which then ends at `branch_end`. */
+     * run anywhere. Among those may be a comparison at `test_start`, and then a branch up to `branch_end`. */
     u64 tail_slot;
-    u32 lead_bytes, branch_end;
+    u32 lead_bytes;
+    u16 test_start, branch_end;
 };
 
 enum { REFUSED_NOTHING, REFUSED_BY_SYSTEM, REFUSED_CHANGED_CODE, REFUSED_NO_ROOM };

@@ -15,6 +15,7 @@ enum {
     BLOCK_BYTES = 32,
     /* More than a stub takes for each of its callers, and than it takes beside them. */
     PART_BYTES = 8 * BLOCK_BYTES,
+    SHORT_BRANCH_BYTES = 2,
 };
 
 /* The registers that a stub has saved, and uses. */
@@ -130,18 +131,20 @@ static void make_tail_call(struct pen *pen, const struct stubs *stubs, const str
     if (!function->branch_end) return;
     const char *branch_target = lead + function->branch_end + (int8_t)*distance;
     *distance = pen->copy - (distance + 1);
+    add_one(pen, stubs, first, arc - 1, saved);
+    /* The code there may go by the same flags. */
+    put(pen, lead + function->test_start, function->branch_end - SHORT_BRANCH_BYTES - function->test_start);
     restore(pen, saved);
     TOWARDS(pen, "\xe9", branch_target); /* jmp branch_target */
 }
 
+/* Only the last arc of a chain that a call gets to is counted. The command adds that to those before it. */
 static void count_and_go_on(struct pen *pen, const struct stubs *stubs, const struct hot_arc *first,
                             enum saved saved) {
     const struct hot_arc *last = first;
-    add_one(pen, stubs, first, first, saved);
-    for (; arc_behind(stubs, last); last++) {
-        if (is_in_library(stubs, last[1].callee)) return make_tail_call(pen, stubs, first, last + 1, saved);
-        add_one(pen, stubs, first, last + 1, saved);
-    }
+    while (arc_behind(stubs, last)) last++;
+    if (last != first && is_in_library(stubs, last->callee)) return make_tail_call(pen, stubs, first, last, saved);
+    add_one(pen, stubs, first, last, saved);
     restore(pen, saved);
     if (is_in_library(stubs, last->callee)) return go_to_library(pen, stubs, last);
     const struct planned_function *callee = &stubs->plan->functions[last->callee];

@@ -42,6 +42,7 @@ static void extend(struct arc_table *table, const struct stubs *stubs) {
         u64 thunk = stubs->functions[hot->callee].thunk;
         u64 callee = thunk ? thunk + THUNK_HOOK_END : stubs->code_start + stubs->plan->functions[hot->callee].hook.end;
         u32 module = thunk ? thunk_module_at(callee) : stubs->record->number;
+        if (hot->way == WITH_THE_ARC_BEFORE) callee |= ARC_FOLLOWS;
         table->arcs[i] = (struct arc){hot->caller, callee, 0, hot->caller_module, module};
     }
     __atomic_store_n(&table->used, stubs->arc_count, __ATOMIC_RELEASE);

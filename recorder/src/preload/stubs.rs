@@ -116,9 +116,9 @@ impl Plan {
                 let Range { start, end } = tail_call.lead;
                 place.tail_slot.store(tail_call.slot, Relaxed);
                 place.lead_bytes.store((end - start) as u32, Relaxed);
-                place
-                    .branch_end
-                    .store(tail_call.branch_end.map_or(0, |it| it - start) as u32, Relaxed);
+                let branch = tail_call.branch.clone().unwrap_or(start..start);
+                place.test_start.store((branch.start - start) as u16, Relaxed);
+                place.branch_end.store((branch.end - start) as u16, Relaxed);
             }
             match function.onward {
                 Onward::To(address) => {

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::timed::TimedTotals;
 use crate::code::files::{Files, GENERATED, THUNKS};
-use crate::shared_memory::layout::{ARC_RETIRED, Arc};
+use crate::shared_memory::layout::{ARC_FOLLOWS, ARC_RETIRED, Arc};
 
 /// A process, a call instruction, and the callee's call of the hook or a thunk.
 pub type ArcKey = (u32, Option<Address>, Address);
@@ -89,21 +89,27 @@ impl Totals {
     }
 }
 
-/// Caller, callee and calls of each arc in one of the hooks' tables, which may be counting.
+/// Caller, callee and calls of each arc in one of the recorder's tables, which may be counting.
 pub fn counted_arcs(arcs: &[Arc], files: &Files) -> impl Iterator<Item = (Address, Address, u64)> {
     let place = |number, return_address: u64| match files.mapping(number) {
-        Some(mapping) => mapping.address((return_address & !ARC_RETIRED).wrapping_sub(1)),
+        Some(mapping) => mapping.address(return_address.wrapping_sub(1)),
         None => Address { module: GENERATED, in_module: 0 },
     };
-    arcs.iter().filter_map(move |arc| {
+    let mut of_followers = 0;
+    arcs.iter().rev().filter_map(move |arc| {
         // The recorder writes the callee last, and then counts.
         let callee = Some(arc.callee.load(Acquire)).filter(|&callee| callee != 0)?;
-        let calls = Some(arc.calls.load(Relaxed)).filter(|&calls| calls > 0)?;
-        let caller = place(arc.caller_module.load(Relaxed), arc.caller.load(Relaxed));
-        Some((
-            files.return_sites.restored(caller),
-            place(arc.callee_module.load(Relaxed), callee),
-            calls,
-        ))
+        let calls = arc.calls.load(Relaxed).saturating_add(of_followers);
+        of_followers = if callee & ARC_FOLLOWS == 0 { 0 } else { calls };
+        (calls > 0).then(|| {
+            let caller = arc.caller.load(Relaxed) & !ARC_RETIRED;
+            let caller =
+                files.return_sites.restored(place(arc.caller_module.load(Relaxed), caller));
+            (
+                caller,
+                place(arc.callee_module.load(Relaxed), callee & !(ARC_RETIRED | ARC_FOLLOWS)),
+                calls,
+            )
+        })
     })
 }

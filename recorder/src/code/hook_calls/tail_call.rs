@@ -15,7 +15,8 @@ const JUMP_BYTES: u64 = 6;
 pub struct TailCall {
     /// The instructions before the jump. They do the same at any address, but for one short branch.
     pub lead: Range<u64>,
-    pub branch_end: Option<u64>,
+    /// That branch, with the comparison before it.
+    pub branch: Option<Range<u64>>,
     pub slot: u64,
 }
 
@@ -23,17 +24,18 @@ impl TailCall {
     pub fn at(start: u64, code: &Code) -> Option<Self> {
         let end = code.start + code.bytes.len() as u64;
         let bytes = code.at(start..end.min(start.saturating_add(MOST_LEAD_BYTES + JUMP_BYTES)))?;
-        let mut branch_end = None;
+        let (mut branch, mut comparison) = (None, None);
         for it in Decoder::with_ip(64, bytes, start, DecoderOptions::NONE) {
             if it.code() == Opcode::Jmp_rm64 && it.is_ip_rel_memory_operand() {
                 let (lead, slot) = (start..it.ip(), it.ip_rel_memory_address());
-                return Some(Self { lead, branch_end, slot });
+                return Some(Self { lead, branch, slot });
             }
-            if is_short_branch(&it) && branch_end.is_none() {
-                branch_end = Some(it.next_ip());
+            if is_short_branch(&it) && branch.is_none() {
+                branch = Some(comparison?..it.next_ip());
             } else if !can_run_in_stub(&it) {
                 break;
             }
+            comparison = matches!(it.mnemonic(), Mnemonic::Cmp | Mnemonic::Test).then(|| it.ip());
         }
         None
     }
@@ -87,9 +89,9 @@ mod tests {
 
     #[test]
     fn registers_and_one_branch_may_come_before_the_jump() {
-        // cmp $17, %rsi; setb %al; je +9; mov %rdx, %rdi
-        let found = tail_call(b"\x48\x83\xfe\x11\x0f\x92\xc0\x74\x09\x48\x89\xd7");
-        let wanted = TailCall { lead: 0x1000..0x100c, branch_end: Some(0x1009), slot: 0x1112 };
+        // cmp $17, %rsi; setb %al; test %al, %al; je +9; mov %rdx, %rdi
+        let found = tail_call(b"\x48\x83\xfe\x11\x0f\x92\xc0\x84\xc0\x74\x09\x48\x89\xd7");
+        let wanted = TailCall { lead: 0x1000..0x100e, branch: Some(0x1007..0x100b), slot: 0x1114 };
         assert_eq!(found, Some(wanted));
     }
 
@@ -99,7 +101,8 @@ mod tests {
             (&b"\x48\x8b\x3f"[..], "a load"),
             (b"\x48\x83\xc4\x08", "the stack pointer"),
             (b"\x4c\x89\xdf", "%r11"),
-            (b"\x74\x09\x75\x09", "two branches"),
+            (b"\x84\xc0\x74\x09\x84\xc0\x75\x09", "two branches"),
+            (b"\x29\xf7\x74\x09", "a branch whose flags cannot be had again"),
             (b"\x0f\x84\0\x01\0\0", "a long branch"),
             (&b"\x31\xc0".repeat(17), "too much"),
         ] {
