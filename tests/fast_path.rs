@@ -351,6 +351,17 @@ fn rust_is_exact_through_vtables_and_panics_and_is_an_ordinary_profiled_program(
 }
 
 #[test]
+fn a_program_with_no_counted_function_still_gets_stubs_for_its_library_calls() {
+    let main = "extern \"C\" { fn sched_getcpu() -> i32; }
+        #[inline(never)] fn ask() { std::hint::black_box(unsafe { sched_getcpu() }); }
+        fn main() { (0..200_000).for_each(|_| ask()); }";
+    let scratch = rust_project(main, r#"bin = [{ name = "app", path = "lib.rs" }]"#);
+    let output = scratch.sh("cargo gprof run --no-rust-counts -v --out run");
+    assert!(taken_by_stubs(&output) > 150_000, "{}", output.stderr);
+    assert_eq!(scratch.report("run").calls("sched_getcpu"), 200_000);
+}
+
+#[test]
 fn rust_libraries_for_c_are_counted_whoever_links_them() {
     for (kind, file) in [("cdylib", "libapp.so"), ("staticlib", "libapp.a")] {
         let library = format!(r#"lib = {{ crate-type = ["{kind}", "rlib"], path = "lib.rs" }}"#);

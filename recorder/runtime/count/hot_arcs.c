@@ -151,11 +151,20 @@ static void tend(void *argument) {
     if (warmth->is_hot && is_batch_due(stubs)) make_batch(stubs);
 }
 
+/* A program may call into libraries, and yet have no function with a hook. */
+static void prepare_caller(void *arc) {
+    const struct module_record *entered = first_entered(((const struct arc *)arc)->caller - 1);
+    if (entered) prepare_stubs(entered);
+}
+
 /* Called by the hooks after every WARM_CALLS calls along an arc. One that goes on coming here is
  * offered again, ever more rarely, since its caller may have been unloaded and loaded. */
 void note_warm_arc(const struct arc *arc) {
     static THREAD_LOCAL u64 slow_calls;
-    struct stubs *stubs = this_thread ? stubs_of(module_to_stub(arc)) : NULL;
+    u32 module = module_to_stub(arc);
+    struct stubs *stubs = this_thread ? stubs_of(module) : NULL;
+    bool is_programs_import = is_in_thunk(arc->callee) && module == program_module();
+    if (!stubs && is_programs_import && arc->calls == WARM_CALLS && !is_at_lock) run_locked(prepare_caller, (void *)arc);
     if (!stubs || control->closed) return;
     if (arc->calls > WARM_CALLS) slow_calls += WARM_CALLS;
     bool is_offered = !stubs->is_frozen && !(arc->calls & (arc->calls - 1));

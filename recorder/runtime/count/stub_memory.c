@@ -75,7 +75,8 @@ static u64 lay_out(struct stubs *stubs, u8 *start) {
     stubs->gate = (u64 *)start;
     stubs->arcs = (struct hot_arc *)(start + PAGE_BYTES);
     stubs->functions = (struct hot_function *)(stubs->arcs + stubs->arc_capacity);
-    stubs->function_count = plan->function_count;
+    /* No library function may get the index 0, which stands for none. */
+    stubs->function_count = plan->function_count ?: 1;
     const struct hot_function *functions_end = stubs->functions + plan->function_count + MOST_LIBRARY_CALLEES;
     stubs->unused_windows = (struct window *)whole_pages((u64)functions_end);
     u64 windows = stubs->arc_capacity / (FEW_CALLERS + 1);

@@ -133,6 +133,9 @@ impl Plan {
     /// `None` if no process has answered.
     fn path(&self) -> Option<CountedBy> {
         let head = head(&self.segment);
+        if head.function_count.load(Relaxed) == 0 && self.calls_taken == 0 {
+            return Some(CountedBy::Hook(Obstacle::NothingRecognised));
+        }
         if head.uses.load(Relaxed) > 0 {
             return Some(CountedBy::Stubs {
                 sites: head.most_sites.load(Relaxed).into(),

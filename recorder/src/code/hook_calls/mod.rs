@@ -40,6 +40,7 @@ pub enum Onward {
 }
 
 /// The functions in one executable segment that call the hook, in the order of their addresses.
+/// There may be none: its calls into libraries still get stubs.
 #[derive(Debug)]
 pub struct HookCalls {
     /// All of it, since prebuilt code such as Rust's standard library calls those functions too.
@@ -85,8 +86,7 @@ impl HookCalls {
         let has_mcount = !own_hooks.is_empty()
             || names.iter().any(|name| Hook::named(name) == Some(Hook::Mcount));
         let reader = Reader { code, pointers, own_hooks, linkage };
-        let calls = reader.survey(&image.functions(), has_mcount);
-        if calls.functions.is_empty() { Err(Obstacle::NothingRecognised) } else { Ok(calls) }
+        Ok(reader.survey(&image.functions(), has_mcount))
     }
 }
 
