@@ -61,7 +61,7 @@ fn the_recorder_needs_nothing_that_glibc_2_17_lacks() {
     let old = regex::Regex::new(r"(?m)^(\w+)@+GLIBC_2\.(\d|1[0-7])(\.\d+)?$").unwrap();
     let old: BTreeSet<_> = old.captures_iter(&exports).map(|found| found[1].to_owned()).collect();
     let imports = scratch.sh("nm -D --undefined-only --just-symbols recorder.so").stdout;
-    assert!(imports.contains("dlsym"), "{imports}");
+    assert!(imports.contains("getauxval"), "{imports}");
     for name in imports.lines() {
         assert!(old.contains(name), "glibc 2.17 has no `{name}`");
     }

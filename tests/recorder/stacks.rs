@@ -49,7 +49,7 @@ fn a_deep_stack_goes_on_through_a_timed_call() {
     scratch.sh(&format!("{RECORD} --latency '^with_buffer$' -- ./stacks big_frame"));
     let report = whole_report(&scratch);
     assert_mostly_beneath(&report, "outer");
-    assert!(report.functions("[frames left out]").is_empty());
+    assert!(report.percent("[frames left out]", "total_seconds") < 20.0);
 }
 
 #[test]

@@ -6,14 +6,24 @@
 
 struct next next;
 
-#define FIND_NEXT(name) next.name = dlsym(RTLD_NEXT, #name);
+__typeof__(dlsym) *libcs_dlsym(void) {
+#if defined(__x86_64__)
+    /* The plain name leads to ours. Every glibc has this version. */
+    static __typeof__(dlsym) *found;
+    return found ?: (found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"));
+#else
+    return dlsym;
+#endif
+}
+
+#define FIND_NEXT(name) next.name = libcs_dlsym()(RTLD_NEXT, #name);
 
 void find_next_functions(void) {
     EACH_NEXT(FIND_NEXT)
 }
 
 void *find_rare_function(const char *name) {
-    void *function = dlsym(RTLD_NEXT, name);
+    void *function = libcs_dlsym()(RTLD_NEXT, name);
     /* Before glibc 2.34 a plugin may bring librt with it, where RTLD_NEXT does not look. */
-    return function ? function : dlsym(NEXT(dlopen)("librt.so.1", RTLD_LAZY), name);
+    return function ? function : libcs_dlsym()(NEXT(dlopen)("librt.so.1", RTLD_LAZY), name);
 }

@@ -34,6 +34,8 @@ extern struct next {
     EACH_NEXT(DECLARE_NEXT)
 } next;
 
+/* It may be called before our constructor, as sanitizers do. */
+__typeof__(dlsym) *libcs_dlsym(void);
 void find_next_functions(void);
 void *find_rare_function(const char *name);
 

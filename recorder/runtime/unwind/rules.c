@@ -16,6 +16,7 @@ enum {
     INDEX_HEADER = 0x3b031b01,
     OP_DEREF = 0x06,
     OP_FROM_FP = 0x70 + FP_COLUMN,
+    OP_FROM_SP = 0x70 + SP_COLUMN,
     MOST_REMEMBERED_ROWS = 4,
 };
 
@@ -99,13 +100,16 @@ static enum rule_kind based_on(u64 column) {
     return column == SP_COLUMN ? RULE_FROM_SP : column == FP_COLUMN ? RULE_FROM_FP : RULE_UNKNOWN;
 }
 
-/* gcc writes `*(fp + n)` for a function that aligns its stack. */
+/* gcc writes `*(fp + n)` for a function that aligns its stack. For the linkage table, linkers write
+ * `sp + n` and then a term that is 0 except on the way to lazy binding. */
 static void read_end_expression(struct row *row, cursor at) {
     unsigned_leb(&at);
     row->kind = RULE_UNKNOWN;
-    if (*at++ != OP_FROM_FP) return;
+    u8 base = *at++;
+    if (base != OP_FROM_FP && base != OP_FROM_SP) return;
     row->end = signed_leb(&at);
-    if (*at == OP_DEREF) row->kind = RULE_REALIGNED;
+    if (base == OP_FROM_FP && *at == OP_DEREF) row->kind = RULE_REALIGNED;
+    if (base == OP_FROM_SP && *at != OP_DEREF) row->kind = RULE_FROM_SP;
 }
 
 /* Gives the row that holds `offset` bytes into a function. */
