@@ -4,6 +4,7 @@ from pathlib import Path
 
 from measure import Command, folder_megabytes, peak_megabytes, print_table, run
 from programs import BUILDS, REPOSITORY, Setup
+from slicing import compare, stopwatch
 from waiting import cost_of_waits
 
 MESSAGES = 400_000
