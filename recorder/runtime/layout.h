@@ -218,7 +218,8 @@ struct arc {
 };
 
 /* What one thread at a time counts into. The hooks' is a hash table, whose last arc stays empty and
- * ends every probe. That of a module's stubs is a list, of which the first `used` are filled in. */
+ * ends every probe. That of a module's stubs is a list, of which the first `used` are filled in.
+ * It is followed by a u64 for each arc, with more of its calls: these counters take few cache lines. */
 struct arc_table {
     u64 next;
     u64 pid_namespace;

@@ -24,7 +24,7 @@ static u64 capacity(const struct arc_table *table) {
  * a signal handler may have brought us here while the hook beneath it holds a pointer to an arc. */
 static struct arc_table *grow(struct thread *thread) {
     u64 places = thread->counting->table ? capacity(thread->counting->table) * GROWTH : FIRST_CAPACITY, reference;
-    struct arc_table *table = new_table(places + OVERHANG, &reference);
+    struct arc_table *table = new_table(places + OVERHANG, 0, &reference);
     if (!table) return NULL;
     table->mask = (places - 1) * ARC_SIZE;
     publish(&control->new_tables, table, reference);

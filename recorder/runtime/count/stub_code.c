@@ -100,17 +100,18 @@ static void check(struct pen *pen, const struct stubs *stubs, const struct hot_a
     jump_if(pen, EQUAL, otherwise);
 }
 
-/* A stub that has saved %r10 has the place of its `first` arc there.
+/* A stub that has saved %r10 has the place of its `first` arc there. It has just read that, so it counts there too.
  *
  * An absolute address is the cheapest. One relative to %rip takes more micro-operations, and keeps
  * Intel's processors from passing the count to the next call without a wait. */
 static void add_one(struct pen *pen, const struct stubs *stubs, const struct hot_arc *first,
                     const struct hot_arc *arc, enum saved saved) {
-    u32 calls = TABLE_ARCS + (arc - stubs->arcs) * ARC_SIZE + ARC_CALLS;
-    if (saved == R11_AND_R10) WITH(pen, "\x49\x83\x82", calls - distance_to_arc(stubs, first)); /* (%r10) */
-    else if (stubs->has_several_tables) WITH(pen, "\x49\x83\x83", calls);                       /* (%r11) */
-    else WITH(pen, "\x48\x83\x04\x25", (u64)stubs->low_table + calls);
-    put_byte(pen, 1); /* addq $1, calls */
+    u32 calls = NO_CALLER + (arc - first) * ARC_SIZE + ARC_CALLS;
+    u32 counter = TABLE_ARCS + stubs->arc_capacity * ARC_SIZE + (arc - stubs->arcs) * sizeof(u64);
+    if (saved == R11_AND_R10) WITH(pen, "\x49\x83\x82", calls);             /* calls(%r10) */
+    else if (stubs->has_several_tables) WITH(pen, "\x49\x83\x83", counter); /* counter(%r11) */
+    else WITH(pen, "\x48\x83\x04\x25", (u64)stubs->low_table + counter);
+    put_byte(pen, 1); /* addq $1 to that */
 }
 
 /* It is too far for a direct jump. */

@@ -61,7 +61,7 @@ bool has_room_for_stub_tables(void) {
 /* Below 2 GiB, and there as far as can be from the heap of a program that is not position-independent.
  * An old length of 0 asks for a second mapping of the same shared memory. */
 static bool map_again_low(struct stubs *stubs, const struct arc_table *table) {
-    u64 bytes = TABLE_ARCS + stubs->arc_capacity * ARC_SIZE, limit = 1ull << 31;
+    u64 bytes = table_bytes(stubs->arc_capacity, true), limit = 1ull << 31;
     look_for_unseen_filter();
     if (!stubs->low_table) {
         u64 hint = limit - (stubs - all_stubs + 1) * LOW_TABLE_SPACING;
@@ -76,8 +76,7 @@ static bool map_again_low(struct stubs *stubs, const struct arc_table *table) {
 void provide_stub_table(struct stubs *stubs) {
     struct arc_table **table = &this_thread->counting->stub_tables[stubs - all_stubs];
     u64 reference;
-    if (!(*table = new_table(stubs->arc_capacity, &reference))) return;
-    (*table)->stubbed_module = stubs->record->number;
+    if (!(*table = new_table(stubs->arc_capacity, stubs->record->number, &reference))) return;
     (*table)->no_caller = ~0ull;
     extend(*table, stubs);
     publish(&control->new_tables, *table, reference);

@@ -14,13 +14,18 @@ struct arc_table *use_table(struct arc_table *table) {
     return table;
 }
 
-struct arc_table *new_table(u64 length, u64 *reference) {
-    struct arc_table *table = allocate_shared(TABLE_ARCS + length * ARC_SIZE, reference);
+u64 table_bytes(u64 length, bool is_of_stubs) {
+    return TABLE_ARCS + length * (ARC_SIZE + is_of_stubs * sizeof(u64));
+}
+
+struct arc_table *new_table(u64 length, u32 stubbed_module, u64 *reference) {
+    struct arc_table *table = allocate_shared(table_bytes(length, stubbed_module), reference);
     if (!table) return NULL;
     table->pid = process.pid;
     table->pid_namespace = process.pid_namespace;
     table->program_module = program_module();
     table->length = length;
+    table->stubbed_module = stubbed_module;
     return table;
 }
 

@@ -1,5 +1,6 @@
 //! Adds up the events and counts of all processes.
 
+pub mod arc_table;
 pub mod open_calls;
 pub mod timed;
 pub mod timeline;
@@ -13,10 +14,10 @@ use gprof_analysis::measure::Measure;
 use rustc_hash::FxHashSet;
 
 use crate::code::files::{Files, RECORDER};
-use crate::shared_memory::layout::{Arc, ArcTable};
+use arc_table::Table;
 use open_calls::{OpenCall, OpenCalls};
 use timeline::Timeline;
-use totals::{Totals, counted_arcs};
+use totals::Totals;
 
 /// Later ones are added up, so that a server which starts one for each job does not make the
 /// recording grow with time.
@@ -113,12 +114,12 @@ impl Tally {
     }
 
     /// Gives the number of calls in it.
-    pub fn add_table(&mut self, table: &ArcTable, arcs: &[Arc], files: &Files) -> u64 {
-        let program = files.program(table.program_module.load(Relaxed));
-        let pid = self.programs.entry(program).or_default().process(table.pid.load(Relaxed));
+    pub fn add_table(&mut self, table: &Table, files: &Files) -> u64 {
+        let program = files.program(table.head.program_module.load(Relaxed));
+        let pid = self.programs.entry(program).or_default().process(table.head.pid.load(Relaxed));
         let program = self.totals.programs.entry(program).or_default();
         let mut all: u64 = 0;
-        for (caller, callee, calls) in counted_arcs(arcs, files) {
+        for (caller, callee, calls) in table.counted_arcs(files) {
             let caller = Some(caller).filter(|caller| caller.module != RECORDER);
             let sum = program.arcs.entry((pid, caller, callee)).or_default();
             *sum = sum.saturating_add(calls);

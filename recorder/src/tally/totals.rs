@@ -1,14 +1,12 @@
 //! What is counted without moments. A part of a run gets the difference of two such readings.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use gprof_analysis::events::{Address, Event, Key};
 use rustc_hash::FxHashMap;
 
 use super::timed::TimedTotals;
-use crate::code::files::{Files, GENERATED, THUNKS};
-use crate::shared_memory::layout::{ARC_FOLLOWS, ARC_RETIRED, Arc};
+use crate::code::files::THUNKS;
 
 /// A process, a call instruction, and the callee's call of the hook or a thunk.
 pub type ArcKey = (u32, Option<Address>, Address);
@@ -87,29 +85,4 @@ impl Totals {
     pub fn is_wanted(&self, program: usize) -> bool {
         self.programs.get(&program).is_some_and(ProgramTotals::has_counts) || !self.has_counts()
     }
-}
-
-/// Caller, callee and calls of each arc in one of the recorder's tables, which may be counting.
-pub fn counted_arcs(arcs: &[Arc], files: &Files) -> impl Iterator<Item = (Address, Address, u64)> {
-    let place = |number, return_address: u64| match files.mapping(number) {
-        Some(mapping) => mapping.address(return_address.wrapping_sub(1)),
-        None => Address { module: GENERATED, in_module: 0 },
-    };
-    let mut of_followers = 0;
-    arcs.iter().rev().filter_map(move |arc| {
-        // The recorder writes the callee last, and then counts.
-        let callee = Some(arc.callee.load(Acquire)).filter(|&callee| callee != 0)?;
-        let calls = arc.calls.load(Relaxed).saturating_add(of_followers);
-        of_followers = if callee & ARC_FOLLOWS == 0 { 0 } else { calls };
-        (calls > 0).then(|| {
-            let caller = arc.caller.load(Relaxed) & !ARC_RETIRED;
-            let caller =
-                files.return_sites.restored(place(arc.caller_module.load(Relaxed), caller));
-            (
-                caller,
-                place(arc.callee_module.load(Relaxed), callee & !(ARC_RETIRED | ARC_FOLLOWS)),
-                calls,
-            )
-        })
-    })
 }

@@ -31,10 +31,11 @@ use crate::off_cpu::Watcher;
 use crate::options::Options;
 use crate::process::namespace;
 use crate::shared_memory::layout::{
-    Arc, ArcTable, CONTROL_VARIABLE, ImportRequest, ModuleRecord, ProcessRecord,
+    ArcTable, CONTROL_VARIABLE, ImportRequest, ModuleRecord, ProcessRecord,
 };
 use crate::shared_memory::{self, Memory};
 use crate::tally::Tally;
+use crate::tally::arc_table::Table;
 pub use reading::Mark;
 use reading::Pauses;
 
@@ -240,14 +241,13 @@ impl Recorder {
         let finished: Vec<_> = self.tables.extract_if(.., is_final).collect();
         take_modules(memory, &mut self.files, &mut self.stubs, &mut self.detours);
         for reference in finished {
-            let Some((table, arcs)) = read_table(memory, reference) else { continue };
-            let calls = self.tally.add_table(table, arcs, &self.files);
-            self.stubs.credit(table, calls, &self.files);
+            let Some(table) = Table::at(reference, memory) else { continue };
+            let calls = self.tally.add_table(&table, &self.files);
+            self.stubs.credit(table.head, calls, &self.files);
             // A process that is left running goes on using its table, which stubs may find empty.
-            if memory.control().closed.load(Relaxed) == 0 || table.stubbed_module.load(Relaxed) != 0
-            {
-                let all = memory.tail::<ArcTable, Arc>(reference, table.length.load(Relaxed));
-                memory.release(reference, size_of::<ArcTable>() + size_of_val(all));
+            let is_of_stubs = table.head.stubbed_module.load(Relaxed) != 0;
+            if memory.control().closed.load(Relaxed) == 0 || is_of_stubs {
+                memory.release(reference, table.bytes);
             }
         }
         self.last_harvest = Instant::now();
@@ -315,13 +315,6 @@ fn take_modules(memory: &Memory, files: &mut Files, stubs: &mut Stubs, detours: 
         shared_memory::raise_flag(&record.taken);
     }
     latency::take_return_sites(memory, files);
-}
-
-/// A table, and its arcs that may have calls. Reading the others would make them take memory.
-fn read_table(memory: &Memory, reference: u64) -> Option<(&ArcTable, &[Arc])> {
-    let table = memory.block::<ArcTable>(reference)?;
-    let filled = if table.stubbed_module.load(Relaxed) == 0 { &table.length } else { &table.used };
-    Some((table, memory.tail::<ArcTable, _>(reference, filled.load(Acquire))))
 }
 
 fn has_ended(pid: u32) -> bool {

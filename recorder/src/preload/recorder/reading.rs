@@ -9,11 +9,12 @@ use gprof_analysis::events::facts::{Facts, Loss, SharedLimit};
 use gprof_analysis::events::{Recording, TotalTimes};
 use gprof_analysis::measure::Measure;
 
-use super::{Recorder, read_table};
+use super::Recorder;
 use crate::options::{Notice, Notify};
 use crate::preload::assembly::Reading;
 use crate::preload::heap::Heaps;
 use crate::preload::latency;
+use crate::tally::arc_table::Table;
 use crate::tally::timeline::TimeRange;
 use crate::tally::totals::Totals;
 
@@ -142,8 +143,8 @@ impl Recorder {
         self.timer.iter().for_each(|timer| timer.end_epoch(memory, files, tally));
         let settled = tally.totals.clone();
         self.timer.iter().for_each(|timer| timer.read(memory, files, tally));
-        for (table, arcs) in self.tables.iter().filter_map(|&it| read_table(memory, it)) {
-            tally.add_table(table, arcs, files);
+        for table in self.tables.iter().filter_map(|&it| Table::at(it, memory)) {
+            tally.add_table(&table, files);
         }
         let heaps = self.heaps.as_mut().map(|heaps| heaps.read(memory, files, tally));
         (std::mem::replace(&mut tally.totals, settled), heaps)
