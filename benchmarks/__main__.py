@@ -50,7 +50,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=7, help="runs behind a median [default: 7]")
     parser.add_argument("--tool", type=Path, help="the cargo-gprof to measure [default: build it]")
     parser.add_argument(
-        "--baseline", type=Path, help="an earlier cargo-gprof, for the part of that name"
+        "--baseline", type=Path, help="an earlier cargo-gprof, for baseline and warm"
     )
     options = parser.parse_args()
     for unknown in set(options.parts) - set(PARTS):

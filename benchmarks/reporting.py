@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 from measure import Command, medians, peak_megabytes, print_table, run, wall_seconds
 from programs import BUILDS, REPOSITORY, Setup, build_app, build_call_tree, copy_with_gmon
@@ -38,9 +39,15 @@ def warm(setup: Setup) -> None:
     manifest = REPOSITORY / "tests/fixtures/apps/sqlite/Cargo.toml"
     flags: Command = ["--manifest-path", manifest, "--target-dir", BUILDS / "sqlite"]
     words: Command = ["run", "--release", "--locked", *flags, "--", str(SHORT_ROWS)]
-    commands: dict[str, Command] = {"`cargo run --release`": ["cargo", *words]}
+
+    def through_cargo(tool: Path) -> Command:
+        return ["env", f"PATH={tool.parent}:{os.environ['PATH']}", "cargo", "gprof", *words]
+
+    commands: dict[str, Command] = {"`cargo run --release`": ["env", "cargo", *words]}
     for clock, launcher in precise_clocks().items():
-        commands[f"`cargo gprof run`, with {clock}"] = [*launcher, setup.tool, *words]
+        commands[f"`cargo gprof run`, with {clock}"] = [*launcher, *through_cargo(setup.tool)]
+    if setup.baseline:
+        commands["The baseline"] = through_cargo(setup.baseline)
     ways = {name: partial(wall_seconds, it, setup.scratch) for name, it in commands.items()}
     for way in ways.values():
         way()

@@ -148,6 +148,31 @@ fn a_static_or_stripping_link_still_gives_counts() {
 }
 
 #[test]
+fn rustc_is_asked_for_its_version_again_when_rustup_would_choose_another() {
+    let scratch = rust_only(TWELVE_CALLS);
+    let real = format!("{}/bin", scratch.sh("rustc --print sysroot").stdout.trim());
+    let rustup = "unset RUSTUP_TOOLCHAIN; export RUSTUP_HOME=$PWD/rustup XDG_CACHE_HOME=$PWD/cache";
+    for name in ["one", "two"] {
+        let log = format!("[ \"$1 $(cat /proc/$PPID/comm)\" = '-vV cargo-gprof' ] && echo {name}");
+        let script = format!("{log} >>asked; exec {real}/rustc \"$@\"");
+        write_script(&scratch, &format!("{name}/bin/rustc"), &script);
+        scratch.sh(&format!("{rustup}; mkdir {name}/lib; rustup toolchain link {name} {name}"));
+    }
+    for (change, asked) in [
+        ("rustup default one", "one\n"),
+        ("true", ""),
+        ("rustup default two", "two\n"),
+        ("touch two/bin/rustc", "two\n"),
+        ("rustup override set one", "one\n"),
+        ("rustup override unset", ""),
+        ("echo one >rust-toolchain", "one\n"),
+    ] {
+        scratch.sh(&format!("{rustup}; : >asked; {change}; CARGO={real}/cargo cargo-gprof build"));
+        assert_eq!(scratch.read("asked"), asked, "after {change}");
+    }
+}
+
+#[test]
 fn a_toolchain_that_refuses_rust_counts_still_gives_a_profile() {
     let scratch = rust_only(TWELVE_CALLS);
     write_script(&scratch, "strict", "echo \"$@\" >> \"$0.txt\"; exec rustc \"$@\"");

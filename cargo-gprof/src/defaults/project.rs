@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::{DocumentMut, Item};
 
-use crate::build::cargo::{CargoOptions, Project, Settings, is_cargo_installed};
+use crate::build::cargo::{CargoOptions, Project, is_cargo_installed};
 use crate::console;
 use crate::failure::{Failure, Result};
 
@@ -28,12 +28,6 @@ pub fn find(options: &CargoOptions, subcommand: &str) -> Result<Option<Project>>
             console::warning(format_args!("the defaults in {manifest} need Cargo to be read"));
         }
         return Ok(None);
-    }
-    if NEED_CARGO.contains(&subcommand)
-        && !manifests.is_empty()
-        && let Ok(settings) = Settings::load(&options.config)
-    {
-        settings.ask_version_early();
     }
     let failure = match Project::find(options) {
         Ok(Some(project)) => {

@@ -24,11 +24,6 @@ impl Settings {
         Ok(Self { config: Config::load(config_flags)?, version: OnceCell::new() })
     }
 
-    /// Starts `rustc` now, so that it answers while Cargo reads the manifests.
-    pub fn ask_version_early(&self) {
-        toolchain::ask_version_early(self.bare_rustc());
-    }
-
     /// What `rustc -vV` prints.
     pub fn version(&self) -> Result<&str> {
         if let Some(version) = self.version.get() {

@@ -1,69 +1,55 @@
 //! What `rustc` says of itself. Each question takes half as long as a warm `cargo run`, so the
-//! answers are kept, and one that cannot be is asked early.
+//! answers are kept.
 
+use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::sync::Mutex;
+use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use gprof_recorder::cache::{self, fingerprint};
+use toml_edit::DocumentMut;
 
 use crate::failure::{Failure, OrFail, Result};
 
 const KEPT_VERSION: &str = "rustc-version.json";
+const TOOLCHAIN_FILES: [&str; 2] = ["rust-toolchain", "rust-toolchain.toml"];
 
-/// A `rustc -vV` that is under way.
-static EARLY: Mutex<Option<(PathBuf, Child)>> = Mutex::new(None);
-
-/// Lets a later [`version`] find its answer waiting.
-pub fn ask_version_early(rustc: PathBuf) {
-    if kept_version(&rustc).is_some() {
-        return;
+/// What `rustc -vV` prints.
+pub fn version(rustc: &Path) -> Result<String> {
+    let identity = identity(rustc);
+    if let Some(version) = cache::recall(KEPT_VERSION, |_| identity.clone()) {
+        return Ok(version);
     }
-    let mut command = Command::new(behind_rustup(&rustc).unwrap_or_else(|| rustc.clone()));
-    command.arg("-vV").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-    // Cargo starts meanwhile, and two rustups must not install a toolchain at once.
-    command.env("RUSTUP_AUTO_INSTALL", "0");
-    if let (Ok(child), Ok(mut early)) = (command.spawn(), EARLY.lock()) {
-        *early = Some((rustc, child));
-    }
-}
-
-/// If `rustc` is rustup's proxy and rustup has started us, the compiler that it would choose.
-fn behind_rustup(rustc: &Path) -> Option<PathBuf> {
-    let file =
-        |name: &Path| which::which(name).ok()?.metadata().ok().map(|it| (it.dev(), it.ino()));
-    let toolchains = Path::new(&env::var_os("RUSTUP_HOME")?).join("toolchains");
-    let real = toolchains.join(env::var_os("RUSTUP_TOOLCHAIN")?).join("bin/rustc");
-    (file(rustc)? == file("rustup".as_ref())? && real.is_file()).then_some(real)
+    let version = ask(rustc, &["-vV"])?;
+    cache::keep(KEPT_VERSION, &version, identity);
+    Ok(version)
 }
 
 /// Only a compiler of rustup's is known by its file. Any other may be a script that chooses one.
 fn identity(rustc: &Path) -> Option<String> {
-    let file = behind_rustup(rustc)?.metadata().ok()?;
-    Some(fingerprint((file.dev(), file.ino(), file.ctime(), file.ctime_nsec())))
-}
-
-fn kept_version(rustc: &Path) -> Option<String> {
-    cache::recall(KEPT_VERSION, |_| identity(rustc))
-}
-
-pub fn version(rustc: &Path) -> Result<String> {
-    if let Some(version) = kept_version(rustc) {
-        return Ok(version);
+    let file =
+        |name: &Path| which::which(name).ok()?.metadata().ok().map(|it| (it.dev(), it.ino()));
+    if file(rustc)? != file("rustup".as_ref())? {
+        return None;
     }
-    let identity = identity(rustc);
-    let early = EARLY.lock().ok().and_then(|mut early| early.take());
-    let answer = early.and_then(|(asked, child)| {
-        child.wait_with_output().ok().filter(|answer| asked == rustc && answer.status.success())
-    });
-    let version = match answer {
-        Some(answer) => String::from_utf8_lossy(&answer.stdout).into_owned(),
-        None => ask(rustc, &["-vV"])?,
+    let home = env::var_os("RUSTUP_HOME").map(PathBuf::from);
+    let home = home.or_else(|| Some(env::home_dir()?.join(".rustup")))?;
+    let toolchain = env::var_os("RUSTUP_TOOLCHAIN").or_else(|| default_toolchain(&home))?;
+    let real = home.join("toolchains").join(toolchain).join("bin/rustc").metadata().ok()?;
+    Some(fingerprint((real.dev(), real.ino(), real.ctime(), real.ctime_nsec())))
+}
+
+/// Unless the working directory overrides it.
+fn default_toolchain(rustup_home: &Path) -> Option<OsString> {
+    let settings: DocumentMut =
+        fs::read_to_string(rustup_home.join("settings.toml")).ok()?.parse().ok()?;
+    let overrides = |folder: &Path| {
+        let by_setting = settings.get("overrides").and_then(|it| it.get(folder.to_str()?));
+        by_setting.is_some() || TOOLCHAIN_FILES.iter().any(|name| folder.join(name).exists())
     };
-    cache::keep(KEPT_VERSION, &version, identity);
-    Ok(version)
+    let default = settings.get("default_toolchain")?.as_str()?;
+    (!env::current_dir().ok()?.ancestors().any(overrides)).then(|| default.into())
 }
 
 pub fn ask(rustc: &Path, question: &[&str]) -> Result<String> {
