@@ -44,6 +44,32 @@ fn generated_code_has_one_row_beneath_its_caller() {
 }
 
 #[test]
+fn code_without_rules_or_a_frame_pointer_gets_its_callers_and_no_stale_one() {
+    for compiler in ["gcc", FRAMELESS, "clang"] {
+        let scratch = built_by(compiler, "stacks");
+        let stacks = |flags: &str| {
+            scratch.sh(&format!("cargo-gprof report run --format folded {flags}")).stdout
+        };
+        for (scenario, caller, name) in [
+            ("assembly", "run_assembly", "foreign"),
+            ("frameless_jit", "run_copy", "[generated code]"),
+        ] {
+            assert_mostly_beneath(&profile(&scratch, &format!("./stacks {scenario}")), "outer");
+            let path = format!("main;{scenario};outer;{caller};[frames left out];{name}");
+            let stacks = stacks("");
+            assert!(stacks.contains(&format!("{path};called_back")), "{stacks}");
+            let mut through_it = stacks.lines().filter(|stack| stack.contains(name));
+            assert!(
+                through_it.all(|it| !it.contains("bygone") && !it.contains("pong")),
+                "{stacks}"
+            );
+        }
+        let waits = stacks("--measure wait");
+        assert!(waits.contains("run_copy;[frames left out];[generated code];napping"), "{waits}");
+    }
+}
+
+#[test]
 fn a_deep_stack_goes_on_through_a_timed_call() {
     let scratch = built_by(FRAMELESS, "stacks");
     scratch.sh(&format!("{RECORD} --latency '^with_buffer$' -- ./stacks big_frame"));

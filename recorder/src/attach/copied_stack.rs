@@ -23,9 +23,9 @@ pub fn frames(
     files: &Files,
     unwinder: &mut Unwinder,
 ) -> Vec<Address> {
-    let mut stack = CopiedStack { sample, was_too_short: Cell::new(false) };
+    let stack = CopiedStack { sample, was_too_short: Cell::new(false) };
     let mut frames =
-        unwinder.unwind(sample.registers, 0, &mut stack, mappings, files).unwrap_or_default();
+        unwinder.unwind(sample.registers, 0, &stack, mappings, files).unwrap_or_default();
     if stack.was_too_short.get() {
         frames.push(Address { module: LEFT_OUT, in_module: 0 });
     }

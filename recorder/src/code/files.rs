@@ -228,3 +228,8 @@ impl Files {
         })
     }
 }
+
+pub fn place(mappings: &[Mapping], address: u64) -> Address {
+    let mapping = mappings.iter().find(|mapping| (mapping.start..mapping.end).contains(&address));
+    mapping.map_or(Address { module: GENERATED, in_module: 0 }, |mapping| mapping.address(address))
+}

@@ -5,12 +5,10 @@
 //! was. `docs/waiting.md` has the method and its limits.
 
 mod back_off;
-mod frame_record;
 mod kind;
 mod ledger;
 mod poll;
 mod process;
-mod prologue;
 mod round;
 mod sighting;
 mod stack;

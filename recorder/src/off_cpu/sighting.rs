@@ -6,16 +6,15 @@ use gprof_analysis::events::off_cpu::WaitKind;
 use gprof_analysis::events::{Address, StackId};
 use rustc_hash::FxHashMap;
 
-use super::frame_record::FrameRecords;
 use super::kind;
 use super::process::Process;
-use super::stack::{self, BlockedStack, Pages};
+use super::stack::{self, Pages};
 use super::task::{Blocked, Counters, Task};
-use crate::code::files::{Files, GENERATED, LEFT_OUT, RECORDER};
+use crate::code::files::{self, Files, GENERATED, LEFT_OUT, RECORDER};
 use crate::shared_memory::Memory;
 use crate::tally::Tally;
 use crate::tally::open_calls::OpenCall;
-use crate::unwind::{self, GUARDED_NUMBER, Unwinder};
+use crate::unwind::{GUARDED_NUMBER, Unwinder};
 
 const MOST_REMEMBERED: usize = 256;
 
@@ -29,7 +28,6 @@ pub struct Wait {
 pub struct StackReader<'a> {
     pub files: &'a Files,
     pub unwinder: &'a mut Unwinder,
-    pub frame_records: &'a mut FrameRecords,
     pub tally: &'a mut Tally,
     /// The recorder's, where there is one.
     pub memory: Option<&'a Memory>,
@@ -72,11 +70,8 @@ impl StackReader<'_> {
         let pages = Pages::new(it.memory, it.schedstat, it.counters, it.blocked.sp);
         let Some(mappings) = process.mappings(it.memory, self.files) else { return Reading::Gone };
         let (files, signal_return) = (self.files, process.signal_return);
-        let (mappings, frame_records) = (&mappings, &mut *self.frame_records);
-        let mut stack =
-            BlockedStack { pages: &pages, signal_return, mappings, files, frame_records };
         let registers = stack::registers(&it.blocked);
-        let frames = self.unwinder.unwind(registers, signal_return, &mut stack, mappings, files);
+        let frames = self.unwinder.unwind(registers, signal_return, &pages, &mappings, files);
         let Some(mut frames) = frames else { return Reading::InRecorder };
         // A function that calls no other keeps its caller in a register.
         if let Some(caller) =
@@ -92,7 +87,7 @@ impl StackReader<'_> {
                 return Reading::Wait(wait);
             }
             // Beneath a guard, even the innermost frame comes from memory, which has the call's number too.
-            let is_guarded = unwind::place(mappings, it.blocked.pc).module == RECORDER;
+            let is_guarded = files::place(&mappings, it.blocked.pc).module == RECORDER;
             let number = pages.word(it.blocked.sp.wrapping_add(GUARDED_NUMBER));
             frames.truncate((!is_guarded || number.map(|it| it as i64) == it.blocked.call).into());
             frames.push(Address { module: LEFT_OUT, in_module: 0 });

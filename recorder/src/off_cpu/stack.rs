@@ -6,14 +6,10 @@ use std::os::unix::fs::FileExt;
 
 use rustc_hash::FxHashMap;
 
-use super::frame_record::{FrameRecords, Searched};
 use super::task::{Blocked, Counters};
-use crate::code::files::{Files, Mapping};
 use crate::unwind::Stack;
-use crate::unwind::tables::{Registers, UnwindTables};
+use crate::unwind::tables::{Registers, UNKNOWN};
 
-/// Stands for a register that the kernel does not tell. No step can be taken with it.
-const UNKNOWN: u64 = 8;
 const PAGE_BYTES: u64 = 4096;
 
 /// Memory that holds still only as long as its thread stays off the cores.
@@ -23,14 +19,6 @@ pub struct Pages<'a> {
     turns: u64,
     pages: RefCell<FxHashMap<u64, Option<Vec<u8>>>>,
     was_disturbed: Cell<bool>,
-}
-
-pub struct BlockedStack<'a> {
-    pub pages: &'a Pages<'a>,
-    pub signal_return: u64,
-    pub mappings: &'a [Mapping],
-    pub files: &'a Files,
-    pub frame_records: &'a mut FrameRecords,
 }
 
 pub fn registers(blocked: &Blocked) -> Registers {
@@ -55,11 +43,11 @@ impl<'a> Pages<'a> {
     pub fn word(&self, address: u64) -> Option<u64> {
         let (start, offset) = (address / PAGE_BYTES * PAGE_BYTES, address % PAGE_BYTES);
         let mut pages = self.pages.borrow_mut();
-        let page = pages.entry(start).or_insert_with(|| self.read(start)).as_ref()?;
+        let page = pages.entry(start).or_insert_with(|| self.page(start)).as_ref()?;
         Some(u64::from_le_bytes(*page[offset as usize..].first_chunk()?))
     }
 
-    fn read(&self, start: u64) -> Option<Vec<u8>> {
+    fn page(&self, start: u64) -> Option<Vec<u8>> {
         let mut page = vec![0; PAGE_BYTES as usize];
         let outcome = self.memory.read_exact_at(&mut page, start);
         if !Counters::read(self.schedstat).is_ok_and(|now| now.turns == self.turns) {
@@ -69,17 +57,8 @@ impl<'a> Pages<'a> {
     }
 }
 
-impl Stack for BlockedStack<'_> {
+impl Stack for Pages<'_> {
     fn read(&self, address: u64) -> Option<u64> {
-        self.pages.word(address)
-    }
-
-    fn frame_pointer(&mut self, now: Registers, tables: &UnwindTables) -> Option<u64> {
-        if now.fp != UNKNOWN {
-            return Some(now.fp);
-        }
-        let Self { pages, signal_return, mappings, files, .. } = *self;
-        let read = &|address| pages.word(address);
-        self.frame_records.find(now, &Searched { read, signal_return, mappings, tables, files })
+        self.word(address)
     }
 }

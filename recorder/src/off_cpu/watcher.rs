@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use gprof_analysis::events::off_cpu::Obstacle;
 
-use super::frame_record::FrameRecords;
 use super::process::Process;
 use super::round::Round;
 use super::sighting::StackReader;
@@ -34,7 +33,6 @@ pub struct Watcher {
     obstacles: BTreeMap<usize, fn(String) -> Obstacle>,
     pid_namespace: Option<u64>,
     processes: BTreeMap<u32, WatchedProcess>,
-    frame_records: FrameRecords,
     last_round: f64,
     next_round: f64,
     late_seconds: f64,
@@ -58,7 +56,6 @@ impl Watcher {
             obstacles: BTreeMap::new(),
             pid_namespace: namespace::ours(),
             processes: BTreeMap::new(),
-            frame_records: FrameRecords::default(),
             last_round: 0.0,
             next_round: 0.0,
             late_seconds: 0.0,
@@ -136,8 +133,7 @@ impl Watcher {
         }
         let threads = self.processes.values().map(WatchedProcess::threads).sum();
         let mut round = Round::new(self.last_round, now, threads, all);
-        let mut reader =
-            StackReader { files, unwinder, frame_records: &mut self.frame_records, tally, memory };
+        let mut reader = StackReader { files, unwinder, tally, memory };
         self.processes.retain(|_, watched| {
             let record = watched.process.reference().and_then(|reference| memory?.block(reference));
             let lives = watched.poll(record, &mut round, self.started, &mut reader);

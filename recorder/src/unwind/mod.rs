@@ -1,7 +1,11 @@
 //! Turns a thread's registers and stack into frames.
 
 mod epilogue;
+mod frame_record;
+mod machine_code;
+mod prologue;
 mod recursion;
+mod scan;
 pub mod tables;
 
 use std::cell::OnceCell;
@@ -11,11 +15,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use gprof_analysis::events::Address;
 use object::{Object, ObjectSymbol, ReadCache};
 
-use crate::code::files::{Files, GENERATED, LEFT_OUT, Mapping, RECORDER, VDSO};
+use crate::code::files::{Files, GENERATED, LEFT_OUT, Mapping, RECORDER, VDSO, place};
 use crate::code::machine::Machine;
 use crate::shared_memory::layout::Sample;
+use frame_record::{FrameRecords, Searched};
+use machine_code::MachineCode;
 use recursion::Recursion;
-use tables::{ADDRESS_MASK, Registers, UnwindTables};
+use scan::Seen;
+use tables::{ADDRESS_MASK, Registers, UNKNOWN, UnwindTables};
 
 /// More than a sample can hold, so that only a loop in a damaged stack gets this far.
 const MOST_FRAMES: usize = 16_384;
@@ -27,11 +34,6 @@ pub const GUARDED_NUMBER: u64 = 32;
 /// The memory of a thread's stack, as far as it can be had.
 pub trait Stack {
     fn read(&self, address: u64) -> Option<u64>;
-
-    /// Asked for only when a step cannot be taken without it.
-    fn frame_pointer(&mut self, now: Registers, _: &UnwindTables) -> Option<u64> {
-        Some(now.fp)
-    }
 
     /// What the recorder found where the memory ends.
     fn beyond(&self) -> Beyond<'_> {
@@ -108,9 +110,29 @@ impl dyn Stack + '_ {
     }
 }
 
+/// A stack, and all that says what its words point to.
+#[derive(Clone, Copy)]
+struct Space<'a> {
+    stack: &'a dyn Stack,
+    signal_return: u64,
+    mappings: &'a [Mapping],
+    files: &'a Files,
+}
+
+#[derive(Default)]
+struct Walk {
+    frames: Vec<Address>,
+    /// Of each frame that a step has led to.
+    stack_pointers: Vec<u64>,
+    is_at_root: bool,
+}
+
 pub struct Unwinder {
     machine: Machine,
     tables: UnwindTables,
+    code: MachineCode,
+    frame_records: FrameRecords,
+    seen: Seen,
     recursion: Recursion<Address>,
     guarded_call: OnceCell<Option<RangeInclusive<u64>>>,
 }
@@ -120,6 +142,9 @@ impl Unwinder {
         Self {
             machine,
             tables: UnwindTables::new(machine),
+            code: MachineCode::default(),
+            frame_records: FrameRecords::default(),
+            seen: Seen::default(),
             recursion: Recursion::new(),
             guarded_call: OnceCell::new(),
         }
@@ -134,7 +159,7 @@ impl Unwinder {
             [&sample.pc, &sample.sp, &sample.fp, &sample.lr].map(|word| word.load(Relaxed));
         let start = Registers { pc, sp, fp, lr, was_interrupted: true };
         let signal_return = sample.signal_return.load(Relaxed);
-        self.unwind(start, signal_return, &mut Copied::of(sample), &mappings, files)
+        self.unwind(start, signal_return, &Copied::of(sample), &mappings, files)
     }
 
     /// The same for any stack. `signal_return` is where the process's signal handlers return to.
@@ -142,7 +167,7 @@ impl Unwinder {
         &mut self,
         start: Registers,
         signal_return: u64,
-        stack: &mut dyn Stack,
+        stack: &dyn Stack,
         mappings: &[Mapping],
         files: &Files,
     ) -> Option<Vec<Address>> {
@@ -150,8 +175,10 @@ impl Unwinder {
         if innermost.module == RECORDER && !self.is_guarded_call(innermost, files) {
             return None;
         }
-        let frames = tidied(self.walk(start, signal_return, stack, mappings, files));
-        Some(self.recursion.tame(frames, |frame| self.tables.function_of(frame)))
+        let space = Space { stack, signal_return, mappings, files };
+        let mut walk = self.walk(start, space);
+        self.recover_callers(&mut walk, space);
+        Some(self.recursion.tame(tidied(walk.frames), |frame| self.tables.function_of(frame)))
     }
 
     /// Whether the recorder is making a system call of the program's there.
@@ -170,23 +197,19 @@ impl Unwinder {
                 .is_some_and(|it| it.contains(&place.in_module))
     }
 
-    fn walk(
-        &mut self,
-        start: Registers,
-        signal_return: u64,
-        stack: &mut dyn Stack,
-        mappings: &[Mapping],
-        files: &Files,
-    ) -> Vec<Address> {
+    fn walk(&mut self, start: Registers, space: Space) -> Walk {
+        let Space { stack, signal_return, mappings, files } = space;
         let mut next = Some(start);
         let mut rules_hold = true;
-        let mut frames = Vec::new();
+        let mut walk = Walk::default();
+        let Walk { frames, stack_pointers, is_at_root } = &mut walk;
         while let Some(now) = next.filter(|now| now.pc != 0 && frames.len() < MOST_FRAMES) {
             let here = place(mappings, now.pc - u64::from(!now.was_interrupted));
             // A return thunk takes no stack, so its caller's rules hold as they are.
             let behind = files.return_sites.behind(here).filter(|_| !now.was_interrupted);
             let here = behind.unwrap_or(here);
             frames.push(here);
+            stack_pointers.push(now.sp);
             if now.pc.wrapping_sub(signal_return) < SIGNAL_RETURN_BYTES {
                 next = stack.interrupted(self.machine, now.sp);
                 continue;
@@ -215,8 +238,9 @@ impl Unwinder {
             let step = rules_hold.then(|| self.tables.step(here, now, read).ok()).flatten();
             // After a step by the frame pointer, AArch64's stack pointer is no longer known.
             rules_hold = step.is_some() || is_x86_64;
+            *is_at_root = matches!(step, Some(None));
             next = step.unwrap_or_else(|| {
-                let fp = stack.frame_pointer(now, &self.tables)?;
+                let fp = self.frame_pointer(now, space)?;
                 stack.follow_frame_pointer(Registers { fp, ..now })
             });
             if next.is_none() && (step.is_none() || is_last) {
@@ -225,7 +249,21 @@ impl Unwinder {
                 frames.extend(self.outer_frames(words, mappings, files));
             }
         }
-        frames
+        walk
+    }
+
+    fn frame_pointer(&mut self, now: Registers, space: Space) -> Option<u64> {
+        if now.fp != UNKNOWN {
+            return Some(now.fp);
+        }
+        let Space { stack, signal_return, mappings, files } = space;
+        // It may have no frame record, and a search would find a stale one.
+        if self.can_scan() && place(mappings, now.pc).module == GENERATED {
+            return None;
+        }
+        let (read, tables, code) = (&|address| stack.read(address), &self.tables, &self.code);
+        let searched = Searched { read, signal_return, mappings, tables, code, files };
+        self.frame_records.find(now, &searched)
     }
 
     fn outer_frames(
@@ -258,9 +296,4 @@ pub fn tidied(mut frames: Vec<Address>) -> Vec<Address> {
         frames.pop_if(|frame| frame.module == GENERATED);
     }
     frames
-}
-
-pub fn place(mappings: &[Mapping], address: u64) -> Address {
-    let mapping = mappings.iter().find(|mapping| (mapping.start..mapping.end).contains(&address));
-    mapping.map_or(Address { module: GENERATED, in_module: 0 }, |mapping| mapping.address(address))
 }

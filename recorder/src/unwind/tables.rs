@@ -24,6 +24,9 @@ pub const ADDRESS_MASK: u64 = (1 << 48) - 1;
 /// The unwinder sees each file once, at a made-up address, so that all processes share its work.
 const FILE_SPACING: u64 = 1 << 32;
 
+/// Stands for a register whose value is not known. No step can be taken with it.
+pub const UNKNOWN: u64 = 8;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Registers {
     pub pc: u64,
@@ -75,6 +78,11 @@ impl UnwindTables {
             Rules::Aarch64(unwinder, _) => unwinder.add_module(module),
         }
         true
+    }
+
+    /// Whether the file's functions are stepped out of by their code where they have no rules.
+    pub fn reads_epilogues_of(&self, file: usize) -> bool {
+        self.epilogues.contains_key(&file)
     }
 
     /// The first address of the function that holds `place`, or else `place` itself.

@@ -1,39 +1,24 @@
-//! Finds the frame pointer of a blocked thread, which the kernel does not tell.
+//! Finds a frame pointer that is not known: that of a blocked thread, which the kernel does not tell,
+//! or one that code without unwind rules has put away.
 //!
 //! A search of the stack alone would be misled by what earlier calls left in buffers that were
 //! never filled. So the function's code says where its frame record is, and a search only covers
 //! what the code leaves open.
 
-use std::fs::File;
-use std::ops::Range;
-use std::os::unix::fs::FileExt;
-
 use gprof_analysis::events::Address;
-use object::{Object, ObjectSegment, ReadCache};
 use rustc_hash::FxHashMap;
 
-use super::prologue::{self, Call, Depth};
-use crate::code::files::{Files, Mapping};
+use super::machine_code::MachineCode;
+use super::prologue::{self, Depth};
+use super::tables::{ADDRESS_MASK, Registers, UnwindTables};
+use crate::code::files::{Files, Mapping, place};
 use crate::code::machine::Machine;
-use crate::unwind::place;
-use crate::unwind::tables::{ADDRESS_MASK, Registers, UnwindTables};
 
-const LONGEST_FUNCTION: u64 = 1 << 20;
 /// More than the stack that the counting hook takes.
 const HOOK_BYTES: u64 = 1024;
-/// As long as the longest call, or the start of a trampoline.
-const GLIMPSE_BYTES: u64 = 16;
-
-/// The code of one file. In memory, calls may have been led to stubs.
-struct Code {
-    file: File,
-    /// Addresses, and where in the file they start.
-    segments: Vec<(Range<u64>, u64)>,
-}
 
 #[derive(Default)]
 pub struct FrameRecords {
-    code: FxHashMap<usize, Option<Code>>,
     depths: FxHashMap<Address, Option<Depth>>,
 }
 
@@ -43,6 +28,7 @@ pub struct Searched<'a> {
     pub signal_return: u64,
     pub mappings: &'a [Mapping],
     pub tables: &'a UnwindTables,
+    pub code: &'a MachineCode,
     pub files: &'a Files,
 }
 
@@ -71,8 +57,10 @@ impl FrameRecords {
         for frame in (first..=first + slack + 8).step_by(8) {
             let returns_to = return_address(frame)?;
             let to = place(stack.mappings, returns_to);
-            let is_return =
-                self.code(to.module, stack.files).and_then(|code| code.calls_before(to, is_callee));
+            let is_return = stack
+                .code
+                .of(to.module, stack.files)
+                .and_then(|code| code.calls_before(to, is_callee));
             if is_return != Some(true) && (returns_to == 0 || returns_to != stack.signal_return) {
                 continue;
             }
@@ -94,8 +82,9 @@ impl FrameRecords {
         if let Some(&depth) = self.depths.get(&resumed) {
             return depth;
         }
-        let code = self
-            .code(resumed.module, stack.files)
+        let code = stack
+            .code
+            .of(resumed.module, stack.files)
             .filter(|_| Machine::HOST == Some(Machine::X86_64));
         let start = stack.function_before(resumed).in_module;
         let bytes = code.and_then(|code| code.read(start..resumed.in_module));
@@ -105,55 +94,5 @@ impl FrameRecords {
             self.depths.insert(resumed, depth);
         }
         depth
-    }
-
-    fn code(&mut self, module: usize, files: &Files) -> Option<&Code> {
-        self.code.entry(module).or_insert_with(|| Code::of(files.list[module].open()?)).as_ref()
-    }
-}
-
-impl Code {
-    fn of(file: File) -> Option<Self> {
-        let cache = ReadCache::new(file);
-        let elf = object::File::parse(&cache).ok()?;
-        let segments = elf.segments().filter(|it| it.permissions().executable()).map(|it| {
-            let (offset, bytes) = it.file_range();
-            (it.address()..it.address().saturating_add(bytes), offset)
-        });
-        Some(Self { segments: segments.collect(), file: cache.into_inner() })
-    }
-
-    fn read(&self, span: Range<u64>) -> Option<Vec<u8>> {
-        let (segment, offset) = self.segments.iter().find(|(it, _)| it.contains(&span.start))?;
-        let length = span.end.checked_sub(span.start).filter(|&it| it <= LONGEST_FUNCTION)?;
-        let mut bytes = vec![0; length as usize];
-        self.file
-            .read_exact_at(&mut bytes, offset.checked_add(span.start - segment.start)?)
-            .ok()?;
-        Some(bytes)
-    }
-
-    /// Whether the instruction before `to` is a call that can have led to the callee.
-    fn calls_before(
-        &self,
-        to: Address,
-        is_callee: Option<impl Fn(Address) -> bool>,
-    ) -> Option<bool> {
-        let before = self.read(to.in_module.checked_sub(GLIMPSE_BYTES)?..to.in_module)?;
-        if Machine::HOST == Some(Machine::Aarch64) {
-            let word = u32::from_le_bytes(*before.last_chunk()?);
-            let (is_bl, is_blr) = (word >> 26 == 0b100101, word & 0xffff_fc1f == 0xd63f_0000);
-            return Some(is_bl || is_blr);
-        }
-        let call = prologue::final_call(&before)?;
-        let Some(is_callee) = is_callee else { return Some(true) };
-        // Unless it calls itself, an address inside the callee is left over from its own calls.
-        let Call::Direct(distance) = call else { return Some(!is_callee(to)) };
-        let in_module = to.in_module.wrapping_add_signed(distance);
-        let start = self.read(in_module..in_module.saturating_add(GLIMPSE_BYTES))?;
-        Some(
-            is_callee(Address { in_module, ..to })
-                || !is_callee(to) && prologue::is_trampoline(&start),
-        )
     }
 }

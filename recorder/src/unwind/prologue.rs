@@ -17,6 +17,8 @@ pub struct Depth {
 pub enum Call {
     /// To this many bytes from the return address.
     Direct(i64),
+    /// Through a pointer that lies so far from it.
+    Through(i64),
     Indirect,
 }
 
@@ -110,8 +112,12 @@ pub fn final_call(code: &[u8]) -> Option<Call> {
     [5, 6, 2, 3, 4, 7].into_iter().find_map(|length| {
         let bytes = code.get(code.len().checked_sub(length)?..)?;
         let it = Decoder::new(64, bytes, DecoderOptions::NONE).decode();
+        let distance = |address: u64| (address as i64).wrapping_sub(length as i64);
         (it.mnemonic() == Mnemonic::Call && it.len() == length).then(|| match is_direct(&it) {
-            true => Call::Direct((it.near_branch_target() as i64).wrapping_sub(length as i64)),
+            true => Call::Direct(distance(it.near_branch_target())),
+            false if it.is_ip_rel_memory_operand() => {
+                Call::Through(distance(it.ip_rel_memory_address()))
+            }
             false => Call::Indirect,
         })
     })
