@@ -4,7 +4,8 @@ use super::*;
 
 fn is_sampled(scenario: &str) -> Report {
     let report = profile(&built("clocks"), &format!("./clocks {scenario}"));
-    assert!(report.samples("work") >= 10, "{:#?}", report.list("functions"));
+    // Ten ticks. Samples are not counted, since a command that lags gets fewer, which weigh more.
+    assert!(report.seconds("work", "self_seconds") >= 0.04, "{:#?}", report.list("functions"));
     assert!(report.0["cpu_seconds"].as_f64().unwrap() < 60.0);
     assert_eq!(report.finding("counting-overhead"), None);
     report

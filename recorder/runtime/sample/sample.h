@@ -7,7 +7,7 @@
 struct sampling {
     struct clocks clocks;
     /* How many signals to pass over, and the time of those that were. */
-    u64 skips, skipped;
+    u64 skips, skips_for_lag, skipped;
     /* What the handler took since the last sample, and at the precise clock's last signal. */
     u64 overhead, last_cost;
     /* What it has taken of late, at most. */

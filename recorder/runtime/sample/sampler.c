@@ -56,16 +56,26 @@ static int take_sample(struct thread *thread, const ucontext_t *context, struct 
     return slot;
 }
 
-/* How many of the coming signals to pass over, so that neither a deep stack nor a command that
- * lags can make sampling a burden. Their time goes to the sample after them. */
-static u32 signals_to_skip(const struct thread *thread, u64 cost, int slot) {
+/* How many of the coming signals to pass over, so that a deep stack cannot make sampling a burden.
+ * Their time goes to the sample after them. */
+static u32 signals_to_skip(const struct thread *thread, u64 cost) {
     bool is_precise = clock_of_user_code(&thread->sampling->clocks) != SAMPLED_BY_TICK;
     u64 interval = is_precise ? thread->sampling->clocks.interval : control->tick_nanoseconds;
     u64 for_cost = cost * RUNNING_FOR_SAMPLING / interval;
     u64 for_rate = is_precise ? 0 : control->interval_nanoseconds / interval;
+    return for_cost + (for_rate ? for_rate - 1 : 0);
+}
+
+/* And how many more at most, while the command lags. */
+static u32 signals_to_skip_for_lag(int slot) {
     u64 eighths_taken = (u32)slot >= control->usual_slots ? 8 : 8 * slot / control->usual_slots;
-    u64 for_lag = eighths_taken < 4 ? 0 : 1 << (eighths_taken - 3);
-    return for_cost + (for_rate ? for_rate - 1 : 0) + for_lag;
+    return eighths_taken < 4 ? 0 : 1 << (eighths_taken - 3);
+}
+
+static bool is_skipped(struct sampling *sampling) {
+    if (sampling->skips) return sampling->skips--;
+    bool lags = __atomic_load_n(&control->slot_states[control->usual_slots / 2], __ATOMIC_RELAXED) != SLOT_FREE;
+    return lags && sampling->skips_for_lag && sampling->skips_for_lag--;
 }
 
 static bool is_signal_pending(void) {
@@ -90,7 +100,7 @@ static u64 sample_if_due(struct thread *thread, const ucontext_t *context, struc
     struct sampling *sampling = thread->sampling;
     if (process.paused || control->closed) weight = (struct weight){0, 0};
     /* The kernel's time belongs to this very stack, so it is never passed on to a later one. */
-    bool is_due = weight.user && (!sampling->skips || !sampling->skips--);
+    bool is_due = weight.user && !is_skipped(sampling);
     sampling->skipped += weight.user;
     weight.user = is_due ? sampling->skipped : 0;
     sampling->skipped -= weight.user;
@@ -98,7 +108,10 @@ static u64 sample_if_due(struct thread *thread, const ucontext_t *context, struc
 
     u64 cost = cost_since(began, sampling);
     if (!process.paused) sampling->overhead += cost;
-    if (is_due) sampling->skips = signals_to_skip(thread, was_renewed ? 0 : cost, slot);
+    if (is_due) {
+        sampling->skips = signals_to_skip(thread, was_renewed ? 0 : cost);
+        sampling->skips_for_lag = signals_to_skip_for_lag(slot);
+    }
     return cost;
 }
 
@@ -193,7 +206,7 @@ bool take_signal(int signal) {
 
 void start_sampling(struct thread *thread) {
     struct sampling *sampling = thread->sampling;
-    sampling->skips = sampling->skipped = sampling->overhead = 0;
+    sampling->skips = sampling->skips_for_lag = sampling->skipped = sampling->overhead = 0;
     sampling->last_cost = sampling->recent_cost = 0;
     sampling->was_signalled_meanwhile = false;
     start_clocks(&thread->sampling->clocks);
