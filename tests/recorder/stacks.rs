@@ -47,25 +47,18 @@ fn generated_code_has_one_row_beneath_its_caller() {
 fn code_without_rules_or_a_frame_pointer_gets_its_callers_and_no_stale_one() {
     for compiler in ["gcc", FRAMELESS, "clang"] {
         let scratch = built_by(compiler, "stacks");
-        let stacks = |flags: &str| {
-            scratch.sh(&format!("cargo-gprof report run --format folded {flags}")).stdout
+        let has = |flags: &str, callers: &str, name: &str, callee: &str| {
+            let stacks = scratch.sh(&format!("cargo-gprof report run --format folded {flags}"));
+            let mut through_it = stacks.stdout.lines().filter(|it| it.contains(name));
+            assert!(through_it.all(|stack| !stack.contains("bygone")), "{}", stacks.stdout);
+            stacks.prints(&format!("outer;{callers};{name}{callee}"));
         };
-        for (scenario, caller, name) in [
-            ("assembly", "run_assembly", "foreign"),
-            ("frameless_jit", "run_copy", "[generated code]"),
-        ] {
-            assert_mostly_beneath(&profile(&scratch, &format!("./stacks {scenario}")), "outer");
-            let path = format!("main;{scenario};outer;{caller};[frames left out];{name}");
-            let stacks = stacks("");
-            assert!(stacks.contains(&format!("{path};called_back")), "{stacks}");
-            let mut through_it = stacks.lines().filter(|stack| stack.contains(name));
-            assert!(
-                through_it.all(|it| !it.contains("bygone") && !it.contains("pong")),
-                "{stacks}"
-            );
-        }
-        let waits = stacks("--measure wait");
-        assert!(waits.contains("run_copy;[frames left out];[generated code];napping"), "{waits}");
+        assert_mostly_beneath(&profile(&scratch, "./stacks assembly"), "outer");
+        has("", "run_assembly", "aligning", "");
+        has("", "run_assembly;[frames left out]", "foreign", ";called_back");
+        assert_mostly_beneath(&profile(&scratch, "./stacks frameless_jit"), "outer");
+        has("", "run_copy;[frames left out]", "[generated code]", ";called_back");
+        has("--measure wait", "run_copy;[frames left out]", "[generated code]", ";napping");
     }
 }
 

@@ -37,7 +37,7 @@ impl Stack for CopiedStack<'_> {
         let offset =
             address.checked_sub(self.sample.registers.sp).filter(|&it| it < DEEPEST_BYTES)?;
         let word = self.sample.stack.get(offset as usize..).and_then(<[u8]>::first_chunk);
-        self.was_too_short.set(word.is_none() && self.sample.is_cut);
+        self.was_too_short.update(|was| was || word.is_none() && self.sample.is_cut);
         word.map(|&word| u64::from_le_bytes(word))
     }
 }

@@ -6,8 +6,8 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::rc::Rc;
 
+use gimli::{BaseAddresses, CfaRule, EhFrame, EhFrameHdr, LittleEndian, UnwindSection, X86_64};
 use gprof_analysis::events::Address;
-use gprof_analysis::symbols::UnwindEntry;
 use object::{Object, ObjectSection, ObjectSegment, ReadCache};
 use rustc_hash::FxHashMap;
 
@@ -28,8 +28,22 @@ pub struct Code {
     /// Addresses, and where in the file they start.
     segments: Vec<(Range<u64>, u64)>,
     got: Range<u64>,
-    /// The spans of the entries in `.eh_frame`, in order.
-    covered: OnceCell<Vec<Range<u64>>>,
+    tables: OnceCell<Option<Tables>>,
+    rules: RefCell<FxHashMap<u64, Option<Rule>>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Rule {
+    pub function: u64,
+    /// Whether the frame lies at a distance from a register that a sample has. That of OpenSSL's
+    /// assembly may be found through any other.
+    pub is_plain: bool,
+}
+
+struct Tables {
+    bases: BaseAddresses,
+    index: Vec<u8>,
+    entries: Vec<u8>,
 }
 
 impl MachineCode {
@@ -49,21 +63,14 @@ impl Code {
         });
         let got = elf.section_by_name(".got");
         let got = got.map_or(0..0, |it| it.address()..it.address().saturating_add(it.size()));
-        let (segments, covered) = (segments.collect(), OnceCell::new());
-        Some(Self { segments, got, covered, file: cache.into_inner() })
+        let (segments, (tables, rules)) = (segments.collect(), Default::default());
+        Some(Self { segments, got, tables, rules, file: cache.into_inner() })
     }
 
-    /// The code that has the same entry in `.eh_frame` as `address`.
-    pub fn covered_with(&self, address: u64) -> Option<&Range<u64>> {
-        let covered = self.covered.get_or_init(|| {
-            let cache = ReadCache::new(&self.file);
-            let entries = object::File::parse(&cache).map(|elf| UnwindEntry::all_in(&elf));
-            let mut spans = Vec::from_iter(entries.into_iter().flatten().map(|entry| entry.span));
-            spans.sort_unstable_by_key(|span| span.start);
-            spans
-        });
-        let before = &covered[..covered.partition_point(|span| span.start <= address)];
-        before.last().filter(|span| span.contains(&address))
+    /// What `.eh_frame` says of x86-64 code. `None` if it has no entry for it.
+    pub fn rule_at(&self, address: u64) -> Option<Rule> {
+        let find = || self.tables.get_or_init(|| Tables::of(&self.file)).as_ref()?.rule_at(address);
+        *self.rules.borrow_mut().entry(address).or_insert_with(find)
     }
 
     /// The x86-64 call that ends at `to`.
@@ -75,7 +82,7 @@ impl Code {
     pub fn may_call_foreign_code(&self, to: u64) -> bool {
         let is_function = |start: u64| {
             let code = || self.read(start..start.saturating_add(GLIMPSE_BYTES));
-            self.covered_with(start).is_some_and(|span| span.start == start)
+            self.rule_at(start).is_some_and(|rule| rule.function == start)
                 || code().is_none_or(|code| prologue::is_trampoline(&code))
         };
         self.call_before(to).is_some_and(|call| match call {
@@ -117,5 +124,32 @@ impl Code {
             is_callee(Address { in_module, ..to })
                 || !is_callee(to) && prologue::is_trampoline(&start),
         )
+    }
+}
+
+impl Tables {
+    fn of(file: &File) -> Option<Self> {
+        let cache = ReadCache::new(file);
+        let elf = object::File::parse(&cache).ok()?;
+        let (index, entries) =
+            (elf.section_by_name(".eh_frame_hdr")?, elf.section_by_name(".eh_frame")?);
+        let bases = BaseAddresses::default().set_eh_frame_hdr(index.address());
+        let bases = bases.set_eh_frame(entries.address());
+        Some(Self { bases, index: index.data().ok()?.into(), entries: entries.data().ok()?.into() })
+    }
+
+    fn rule_at(&self, address: u64) -> Option<Rule> {
+        let Self { bases, index, entries } = self;
+        let index = EhFrameHdr::new(index, LittleEndian).parse(bases, 8).ok()?;
+        let entries = EhFrame::new(entries, LittleEndian);
+        let entry =
+            index.table()?.fde_for_address(&entries, bases, address, EhFrame::cie_from_offset);
+        let (entry, mut context) = (entry.ok()?, gimli::UnwindContext::new());
+        let row = entry.unwind_info_for_address(&entries, bases, &mut context, address).ok()?;
+        let is_plain = matches!(
+            row.cfa(),
+            CfaRule::RegisterAndOffset { register: X86_64::RSP | X86_64::RBP, .. }
+        );
+        Some(Rule { function: entry.initial_address(), is_plain })
     }
 }

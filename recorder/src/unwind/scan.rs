@@ -1,5 +1,5 @@
-//! Stack scanning, for the callers of code that has neither unwind rules nor a frame pointer, such
-//! as LuaJIT's traces or assembly.
+//! Stack scanning, for the callers of code that has no frame pointer, and no unwind rules that a
+//! sample's registers are enough for: LuaJIT's traces, or assembly.
 //!
 //! Such a frame may hold whole chains of stale return addresses. So a word is tried only if it follows
 //! a call that can have entered such code, and the rules must lead from there to a root. Frames are
@@ -8,6 +8,7 @@
 use gprof_analysis::events::Address;
 use rustc_hash::FxHashSet;
 
+use super::machine_code::Code;
 use super::prologue::Call;
 use super::tables::{Registers, UNKNOWN};
 use super::{Space, Unwinder, Walk};
@@ -16,7 +17,7 @@ use crate::code::machine::Machine;
 
 const MOST_SCANNED_BYTES: u64 = 16 << 10;
 /// Each is a whole walk.
-const MOST_TRIES: usize = 16;
+const MOST_TRIES: usize = 64;
 
 /// What the walks that needed no scanning have shown.
 #[derive(Default)]
@@ -32,42 +33,50 @@ impl Unwinder {
         self.machine == Machine::X86_64 && Machine::HOST == Some(self.machine)
     }
 
-    /// If such code has ended the `walk`, adds a gap and the frames that are found beyond it.
+    /// If such code has ended the `walk`, adds the frames that are found beyond it.
     pub(super) fn recover_callers(&mut self, walk: &mut Walk, space: Space) {
         // The recorder has looked for the outermost frames of a deep stack.
         if !self.can_scan() || !space.stack.beyond().words.is_empty() {
             return;
         }
-        let last_ruled = walk.frames.iter().rposition(|&it| self.has_rules(it, space.files));
-        let foreign = last_ruled.map_or(0, |index| index + 1);
-        let Some(&sp) = walk.stack_pointers.get(foreign) else { return self.learn_from(walk) };
+        let last_plain = walk.frames.iter().rposition(|&it| self.is_plain(it, space.files));
+        let stuck = last_plain.map_or(0, |index| index + 1);
+        let Some(&sp) = walk.stack_pointers.get(stuck) else { return self.learn_from(walk) };
         // The return address at the base of a coroutine is made up, and so is whatever follows from it.
-        if foreign > 1 && self.call_at(walk.frames[foreign - 1], space.files).is_none() {
+        if stuck > 1 && self.call_at(walk.frames[stuck - 1], space.files).is_none() {
             return;
         }
-        let Some(callers) = self.scan(sp, space) else { return };
+        let frame = walk.frames[stuck];
+        let Some(callers) = self.scan(frame, sp, space) else { return };
         let in_doubt = callers.windows(2).rposition(|it| !self.leads_to(it[1], it[0], space.files));
-        walk.frames.truncate(foreign + 1);
-        walk.frames.push(Address { module: LEFT_OUT, in_module: 0 });
-        walk.frames.extend(&callers[in_doubt.map_or(0, |index| index + 1)..]);
+        let callers = &callers[in_doubt.map_or(0, |index| index + 1)..];
+        walk.frames.truncate(stuck + 1);
+        if !self.leads_to(callers[0], frame, space.files) {
+            walk.frames.push(Address { module: LEFT_OUT, in_module: 0 });
+        }
+        walk.frames.extend(callers);
     }
 
-    fn scan(&mut self, sp: u64, space: Space) -> Option<Vec<Address>> {
+    /// Gives the first whole stack above the `stuck` frame, which is at `sp`.
+    fn scan(&mut self, stuck: Address, sp: u64, space: Space) -> Option<Vec<Address>> {
         let Space { stack, mappings, files, .. } = space;
         let mut tries = 0..MOST_TRIES;
         for slot in (sp..sp.saturating_add(MOST_SCANNED_BYTES)).step_by(8) {
             let pc = stack.read(slot)?;
             let to = place(mappings, pc);
-            let code = self.code.of(to.module, files);
-            if !code.is_some_and(|code| code.may_call_foreign_code(to.in_module)) {
+            // An interpreter may jump into generated code, over the frames of its own last call.
+            let fits = self.code.of(to.module, files).is_some_and(|code| match stuck.module {
+                GENERATED => code.may_call_foreign_code(to.in_module),
+                _ => code.call_before(to.in_module).is_some(),
+            });
+            if !fits {
                 continue;
             }
             tries.next()?;
             let start = Registers { pc, sp: slot + 8, fp: UNKNOWN, lr: pc, was_interrupted: false };
-            let walk = self.walk(start, space);
-            let is_whole = walk.frames.last().is_some_and(|it| self.seen.roots.contains(it));
-            if is_whole && walk.frames.iter().all(|&frame| self.has_rules(frame, files)) {
-                return Some(walk.frames);
+            let frames = self.walk(start, space).frames;
+            if frames.last().is_some_and(|root| self.seen.roots.contains(root)) {
+                return Some(frames);
             }
         }
         None
@@ -91,10 +100,11 @@ impl Unwinder {
         self.code.of(frame.module, files)?.call_before(frame.in_module + 1)
     }
 
-    fn has_rules(&self, Address { module, in_module }: Address, files: &Files) -> bool {
-        let code = || self.code.of(module, files);
+    /// Whether a step out of the frame can be relied on. Those in a file that cannot be read are.
+    fn is_plain(&self, Address { module, in_module }: Address, files: &Files) -> bool {
+        let is_plain = |code: &Code| code.rule_at(in_module).is_some_and(|rule| rule.is_plain);
         module != GENERATED
             && (self.tables.reads_epilogues_of(module)
-                || code().is_none_or(|code| code.covered_with(in_module).is_some()))
+                || self.code.of(module, files).as_deref().is_none_or(is_plain))
     }
 }
