@@ -135,11 +135,12 @@ impl Source {
             Self::Allocator => share.max(evidence.allocator_requests as f64) + threads,
             Self::Upkeep => UPKEEP_PER_THREAD * evidence.threads as f64,
         };
-        calls.min(bound.max(scatter(calls)) as u64)
+        // The other run's count scatters too, and the variances add.
+        calls.min(bound.max(scatter(calls.saturating_mul(2))) as u64)
     }
 }
 
-/// How far a small count differs between runs.
+/// How far a small count strays from its mean.
 pub(crate) fn scatter(calls: u64) -> f64 {
     DEVIATIONS * (calls as f64).sqrt()
 }
