@@ -229,6 +229,7 @@ impl Files {
     }
 }
 
+/// The file and link-time address of an `address` in a process.
 pub fn place(mappings: &[Mapping], address: u64) -> Address {
     let mapping = mappings.iter().find(|mapping| (mapping.start..mapping.end).contains(&address));
     mapping.map_or(Address { module: GENERATED, in_module: 0 }, |mapping| mapping.address(address))

@@ -18,6 +18,8 @@ use crate::code::machine::Machine;
 const LONGEST_FUNCTION: u64 = 1 << 20;
 /// As long as the longest call, or the start of a trampoline.
 const GLIMPSE_BYTES: u64 = 16;
+/// Each takes a descriptor, and a run may start thousands of programs.
+const MOST_OPEN_FILES: usize = 64;
 
 #[derive(Default)]
 pub struct MachineCode(RefCell<FxHashMap<usize, Option<Rc<Code>>>>);
@@ -49,7 +51,11 @@ struct Tables {
 impl MachineCode {
     pub fn of(&self, module: usize, files: &Files) -> Option<Rc<Code>> {
         let open = || Code::new(files.list[module].open()?).map(Rc::new);
-        self.0.borrow_mut().entry(module).or_insert_with(open).clone()
+        let mut known = self.0.borrow_mut();
+        if known.len() >= MOST_OPEN_FILES && !known.contains_key(&module) {
+            known.clear();
+        }
+        known.entry(module).or_insert_with(open).clone()
     }
 }
 
