@@ -60,8 +60,7 @@ fn an_ordinary_user_gets_the_precise_clock_at_the_rate_asked_for() {
 #[test]
 fn a_thread_that_computes_for_long_gets_fewer_samples_which_weigh_more() {
     let scratch = built("clocks");
-    let launcher = crate::support::repository("tests/cases/without-perf.c");
-    scratch.sh(&format!("gcc '{}' -o without-perf", launcher.display()));
+    build_without_perf(&scratch);
     for sandbox in ["", "./without-perf"] {
         let record = |flags: &str, scenario: &str| {
             scratch.sh(&format!("{sandbox} {RECORD} {flags} -- ./clocks {scenario}"));
@@ -98,6 +97,16 @@ fn samples_keep_while_the_command_gets_no_turn() {
 fn a_busy_loop_with_the_period_of_the_rate_is_not_locked_on_to() {
     let report = profile(&built("clocks"), "./clocks in_step");
     report.assert_split("first_half", "second_half", 50.0);
+}
+
+#[test]
+fn the_interval_that_is_fitted_to_a_threads_bursts_covers_them_evenly_whatever_their_length() {
+    let runtime = crate::support::repository("recorder/runtime");
+    let compiler = format!(
+        "gcc -D_GNU_SOURCE -ffunction-sections -Wl,--gc-sections -I '{}'",
+        runtime.display()
+    );
+    built_by(&compiler, "fitted_interval").sh("./fitted_interval");
 }
 
 #[test]

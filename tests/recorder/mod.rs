@@ -37,6 +37,12 @@ fn compile(scratch: &Scratch, compiler: &str, name: &str) {
     scratch.sh(&format!("{compiler} {FLAGS} {name}.c -o {name}"));
 }
 
+/// `./without-perf COMMAND` runs it with `perf_event` refused.
+fn build_without_perf(scratch: &Scratch) {
+    scratch.write("without-perf.c", include_str!("../cases/without-perf.c"));
+    scratch.sh("test -e without-perf || gcc without-perf.c -o without-perf");
+}
+
 /// Records a command that must succeed.
 #[track_caller]
 fn record(scratch: &Scratch, command: &str) -> Output {

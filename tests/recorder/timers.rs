@@ -7,8 +7,7 @@ const AARCH64: [&str; 2] = ["aarch64-linux-gnu-gcc", "qemu-aarch64 -L /usr/aarch
 fn guarded_by(compiler: &str) -> Scratch {
     let scratch = built_by(&format!("{compiler} -fexceptions -rdynamic"), "guarded");
     scratch.sh(&format!("{compiler} -O2 -shared -fPIC -DPLUGIN guarded.c -o plugin.so"));
-    let launcher = crate::support::repository("tests/cases/without-perf.c");
-    scratch.sh(&format!("gcc '{}' -o without-perf", launcher.display()));
+    build_without_perf(&scratch);
     scratch
 }
 
@@ -48,6 +47,18 @@ fn code_that_cannot_be_guarded_gets_the_tick() {
     for scene in ["generated_calls", "writable_code"] {
         play(&scratch, &format!("./guarded {scene}"), "tick");
     }
+}
+
+#[test]
+fn a_cheap_system_call_is_not_billed_for_its_guard() {
+    let scratch = built("clocks");
+    build_without_perf(&scratch);
+    scratch.sh(&format!("./without-perf {RECORD} --rate 4000 -- ./clocks cheap_calls"));
+    let report = whole_report(&scratch);
+    assert_eq!(report.0["clock"], "timer");
+    // With the guard's cost it has 70%. That cost is itself an estimate, so the samples give no margin.
+    let share = report.percent("asks_for_user", "total_seconds");
+    assert!((40.0..62.0).contains(&share), "{share}% for 50%");
 }
 
 #[test]

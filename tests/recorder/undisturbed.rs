@@ -6,8 +6,7 @@ const FENTRY: &str = "gcc -O2 -mfentry";
 
 /// Runs a command as most users' machines would, beneath a container's filter.
 fn without_perf(scratch: &Scratch, command: &str) -> Output {
-    scratch.write("without-perf.c", include_str!("../cases/without-perf.c"));
-    scratch.sh("test -e without-perf || gcc without-perf.c -o without-perf");
+    build_without_perf(scratch);
     scratch.sh(&format!("./without-perf {RECORD} -- {command}"))
 }
 

@@ -31,10 +31,8 @@ static u64 nanoseconds(struct timespec time) {
 }
 
 struct file_identity identity_of(const struct stat *status) {
-    struct timespec now = {0, 0};
-    KERNEL(clock_gettime, CLOCK_REALTIME, &now);
     u64 changed = nanoseconds(status->st_ctim);
-    if (nanoseconds(now) - changed < SETTLING_NANOSECONDS) changed = 0;
+    if (read_clock(CLOCK_REALTIME) - changed < SETTLING_NANOSECONDS) changed = 0;
     return (struct file_identity){status->st_dev, status->st_ino, nanoseconds(status->st_mtim), changed};
 }
 

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 #include "../layout.h"
 
@@ -87,6 +88,14 @@ static inline u64 change_signal_mask(int how, u64 mask) {
     u64 old = 0;
     KERNEL(rt_sigprocmask, how, &mask, &old, sizeof mask);
     return old;
+}
+
+/* 0 if a sandbox refuses to tell. Reading a thread's exact CPU time lets the scheduler take its
+ * core early, which on a busy machine costs it its caches. So most samples do without. */
+static inline u64 read_clock(int clock) {
+    struct timespec now = {0, 0};
+    KERNEL(clock_gettime, clock, &now);
+    return now.tv_sec * 1000000000ull + now.tv_nsec;
 }
 
 static inline bool is_readable(u64 address) {

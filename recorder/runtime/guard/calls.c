@@ -84,6 +84,5 @@ int before_call(struct guarded_call *call) {
         break;
     default: keep_timer_signal_from(call);
     }
-    if (!guards.are_whole) return WAY_CALL;
-    return change_signal_mask(SIG_BLOCK, TIMER_SIGNAL_BIT) & TIMER_SIGNAL_BIT ? WAY_CALL : WAY_CALL_AND_RELEASE;
+    return guards.are_whole && block_timer_signal(call) ? WAY_CALL_AND_RELEASE : WAY_CALL;
 }

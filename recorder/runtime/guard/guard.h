@@ -55,6 +55,13 @@ void give_up_guards(void);
 void give_up_guards_for_filter(void);
 /* As between `vfork` and `exec`. */
 bool is_in_parents_memory(void);
+/* Whether the guard has made its call, or is about to make it again. Its frame is on top of the stack then. */
+bool is_after_guarded_call(const ucontext_t *context);
+
+/* cost.c */
+
+/* How much of a sample that stands for `most` nanoseconds is the guard's time, not the call's. */
+u64 take_guard_cost(const ucontext_t *context, u64 most);
 
 /* guard.c. It wants the lock, and a process with one thread. */
 

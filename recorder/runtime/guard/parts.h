@@ -83,6 +83,11 @@ long map_code(struct guarded_call *call);
 long protect_code(struct guarded_call *call);
 long unmap_code(struct guarded_call *call);
 
+/* cost.c */
+
+/* For the length of `call`. False if it was blocked already. */
+bool block_timer_signal(const struct guarded_call *call);
+
 /* handlers.c. These make the call. */
 
 long change_action(struct guarded_call *call);

@@ -129,7 +129,7 @@ static void await_first_signal(struct clocks *clocks, u64 wait) {
 /* The limit on its signals keeps them from filling the queue while they are blocked. */
 static void renew_precise_clock(struct clocks *clocks) {
     u64 factor = INTERVAL_FACTORS[random_below(&clocks->random, sizeof INTERVAL_FACTORS / sizeof(u64))];
-    clocks->interval = clocks->pace.interval * factor / 1000000;
+    clocks->interval = clocks->pace.spreading_interval ?: clocks->pace.interval * factor / 1000000;
     clocks->first_due = 0;
     lock();
     u32 signals = first_thread->next ? control->signals_for_a_clock : SIGNALS_WHEN_ALONE;
@@ -180,30 +180,36 @@ static bool is_first_try(const struct clocks *clocks, u64 lateness) {
     return true;
 }
 
+/* Other threads could see a new clock's descriptor, so this is asked only when the samples have doubled. */
+static bool wants_refitting(const struct clocks *clocks) {
+    u64 samples = clocks->pace.samples;
+    return !process.paused && !(samples & (samples - 1)) && is_in_step(&clocks->pace, clocks->interval);
+}
+
 struct weight weigh_event_signal(struct clocks *clocks, bool is_last) {
     u64 now = clocks->first_due ? read_clock(CLOCK_THREAD_CPUTIME_ID) : 0;
     if (now > clocks->first_due && !is_first_try(clocks, now - clocks->first_due)) {
         lock();
         await_first_signal(clocks, clocks->interval - (now - clocks->first_due) % clocks->interval);
         unlock();
-        return (struct weight){0, 0};
+        return (struct weight){0};
     }
     u64 interval = clocks->interval;
     clocks->accounted_user += interval;
     clocks->ticks_of_silence = 0;
-    if (advance_pace(&clocks->pace) || is_last) renew_precise_clock(clocks);
-    return (struct weight){interval, 0};
+    if (advance_pace(&clocks->pace, interval) || is_last || wants_refitting(clocks)) renew_precise_clock(clocks);
+    return (struct weight){.user = interval};
 }
 
 /* Ticks of equal weight. Weighing one by the CPU time since the last would pay whatever runs late
  * in a burst for what ran before it. */
 static struct weight ticks_since_last(struct clocks *clocks) {
     u64 user = read_clock(TICKED_USER_CLOCK), all = read_clock(TICKED_CLOCK);
-    if (!all) return (struct weight){control->tick_nanoseconds, 0};
+    if (!all) return (struct weight){.user = control->tick_nanoseconds};
     u64 kernel = all - user;
     struct weight ticks = {
-        user > clocks->ticked_user ? user - clocks->ticked_user : 0,
-        kernel > clocks->ticked_kernel ? kernel - clocks->ticked_kernel : 0,
+        .user = user > clocks->ticked_user ? user - clocks->ticked_user : 0,
+        .kernel = kernel > clocks->ticked_kernel ? kernel - clocks->ticked_kernel : 0,
     };
     clocks->ticked_user += ticks.user;
     clocks->ticked_kernel += ticks.kernel;
@@ -224,7 +230,7 @@ static struct weight stretched_if_steady(struct clocks *clocks, struct weight ti
     clocks->sleeps = usage.ru_nvcsw;
     if (clocks->ticks_awake < STEADY_TICKS || !since) return ticks;
     u64 kernel = since * (1024 * ticks.kernel / ticked) / 1024;
-    return (struct weight){since - kernel, kernel};
+    return (struct weight){.user = since - kernel, .kernel = kernel};
 }
 
 /* Ticks can find a thread in the kernel far too often, if it is in step with them, or far too seldom,
@@ -250,7 +256,7 @@ struct weight weigh_tick(struct clocks *clocks) {
     clocks->ticks_of_silence += ticks.user > 0;
     if (clocks->ticks_of_silence * control->tick_nanoseconds > SILENT_INTERVALS * clocks->interval)
         renew_precise_clock(clocks);
-    return (struct weight){0, ticks.kernel ? held_near_unseen(clocks, ticks.kernel) : 0};
+    return (struct weight){.kernel = ticks.kernel ? held_near_unseen(clocks, ticks.kernel) : 0};
 }
 
 bool give_up_a_timer(void) {

@@ -39,18 +39,15 @@ struct clocks {
     u64 random;
 };
 
-/* The CPU time that a signal stands for. Both are 0 if it stands for none. */
+/* The CPU time that a signal stands for: the program's, and that of the guard around its system call. */
 struct weight {
-    u64 user, kernel;
+    u64 user, kernel, guard;
 };
 
 #pragma GCC visibility push(hidden)
 
 /* timing.c */
 
-/* 0 if a sandbox refuses to tell. Reading a thread's exact CPU time lets the scheduler take its
- * core early, which on a busy machine costs it its caches. So most samples do without. */
-u64 read_clock(int clock);
 u64 random_below(u64 *state, u64 limit);
 void note_latency(u64 latency);
 /* What to set a clock to, so that its signal comes after `wait`. */
@@ -61,7 +58,7 @@ u64 ahead_of_latency(u64 wait, u64 shortest);
 void start_timer(struct timer *timer, u64 first_wait);
 void stop_timer(struct timer *timer);
 /* At its signal, these three in this order. The handler's `cost` is none of the program's time. */
-struct weight weigh_timer_signal(struct clocks *clocks, u64 wall, u64 pc, bool follows_call);
+struct weight weigh_timer_signal(struct clocks *clocks, u64 wall, const ucontext_t *context);
 void set_timer(struct timer *timer);
 void postpone_timer(struct timer *timer, u64 cost);
 /* The tick has found the kernel at work for an instruction that makes no system call. */

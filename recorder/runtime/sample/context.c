@@ -25,11 +25,10 @@ const ucontext_t *what_was_running(const ucontext_t *context, u64 signal_return)
 }
 
 bool follows_call(const ucontext_t *context) {
-    u64 pc = PC_OF(context);
-    if ((u64)guards.instruction <= pc && pc <= (u64)guards.call_end) return true;
+    if (is_after_guarded_call(context)) return true;
 #if defined(__x86_64__)
     /* The instruction leaves its end there. */
-    return (u64)context->uc_mcontext.gregs[REG_RCX] == pc;
+    return context->uc_mcontext.gregs[REG_RCX] == PC_OF(context);
 #else
     return false;
 #endif

@@ -98,7 +98,7 @@ static u64 cost_since(u64 began, struct sampling *sampling) {
 static u64 sample_if_due(struct thread *thread, const ucontext_t *context, struct weight weight, u64 began,
                          bool was_renewed, u64 signal_return) {
     struct sampling *sampling = thread->sampling;
-    if (process.paused || control->closed) weight = (struct weight){0, 0};
+    if (process.paused || control->closed) weight = (struct weight){0};
     /* The kernel's time belongs to this very stack, so it is never passed on to a later one. */
     bool is_due = weight.user && !is_skipped(sampling);
     sampling->skipped += weight.user;
@@ -107,7 +107,7 @@ static u64 sample_if_due(struct thread *thread, const ucontext_t *context, struc
     int slot = weight.user || weight.kernel ? take_sample(thread, context, weight, signal_return) : 0;
 
     u64 cost = cost_since(began, sampling);
-    if (!process.paused) sampling->overhead += cost;
+    if (!process.paused) sampling->overhead += cost + weight.guard;
     if (is_due) {
         sampling->skips = signals_to_skip(thread, was_renewed ? 0 : cost);
         sampling->skips_for_lag = signals_to_skip_for_lag(slot);
@@ -127,7 +127,7 @@ static void on_clock(struct thread *thread, int code, const ucontext_t *context,
         if (weight.kernel && !follows_call(context)) note_fault_time(PC_OF(context), weight.kernel);
         return;
     }
-    if (sampling->was_signalled_meanwhile) weight = (struct weight){0, 0};
+    if (sampling->was_signalled_meanwhile) weight = (struct weight){0};
     if (code != SI_TIMER && weight.user) {
         weight.user -= sampling->last_cost < weight.user / 2 ? sampling->last_cost : weight.user / 2;
         sampling->last_cost = 0;
@@ -139,20 +139,29 @@ static void on_clock(struct thread *thread, int code, const ucontext_t *context,
     sampling->was_signalled_meanwhile = is_signal_pending();
 }
 
+/* The interrupt before the handler cannot be timed. That of a sample lands anywhere, but a signal that
+ * a sleep has made early comes at a set distance from the sleep, and would tilt the shares there.
+ * A signal's latency is all that cost, unless the machine's timers are late, which the handler's shows. */
+static u64 cost_of_delivery(u64 handlers_cost) {
+    return control->latency_nanoseconds < 2 * handlers_cost ? control->latency_nanoseconds : 2 * handlers_cost;
+}
+
 static void on_timer(struct thread *thread, const ucontext_t *context, u64 signal_return) {
     struct sampling *sampling = thread->sampling;
     struct timer *timer = &sampling->clocks.timer;
     if (!timer->is_running || control->closed) return;
     u64 began = read_clock(CLOCK_MONOTONIC);
-    struct weight weight = weigh_timer_signal(&sampling->clocks, began, PC_OF(context), follows_call(context));
+    struct weight weight = weigh_timer_signal(&sampling->clocks, began, context);
     u64 cost = sample_if_due(thread, context, weight, began, false, signal_return);
     /* Setting it is dear in a virtual machine. */
     u64 sampled = read_clock(CLOCK_MONOTONIC);
     set_timer(timer);
     u64 setting = read_clock(CLOCK_MONOTONIC) - sampled;
     if (setting > USUAL_COST_NANOSECONDS) setting = 0;
-    if (!process.paused) sampling->overhead += setting;
-    postpone_timer(timer, cost + setting);
+    bool is_early = !weight.user && !weight.kernel && !weight.guard;
+    u64 delivery = is_early && !follows_call(context) ? cost_of_delivery(cost + setting) : 0;
+    if (!process.paused) sampling->overhead += setting + delivery;
+    postpone_timer(timer, cost + setting + delivery);
 }
 
 static void dispatch(int signal, siginfo_t *info, ucontext_t *context, u64 signal_return) {

@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <time.h>
 
-#include "clocks.h"
+#include "sample.h"
 
 enum { SHORTEST_WAIT = 1000, MOST_ESTIMATES = 16, FAULTING_PLACES = 256 };
 
@@ -73,18 +73,25 @@ static u64 read_cpu_time(struct timer *timer, u64 wall, u64 interval) {
     return timer->read = can_estimate ? timer->read + since : read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
-struct weight weigh_timer_signal(struct clocks *clocks, u64 wall, u64 pc, bool follows_call) {
+/* Unless the program's period is known, each is drawn anew, so that none stays in step with it. */
+static u64 next_wait(struct clocks *clocks) {
+    const struct pace *pace = &clocks->pace;
+    clocks->interval = pace->spreading_interval ?: pace->interval;
+    return pace->spreading_interval ?: pace->interval / 2 + random_below(&clocks->random, pace->interval);
+}
+
+struct weight weigh_timer_signal(struct clocks *clocks, u64 wall, const ucontext_t *context) {
     struct timer *timer = &clocks->timer;
+    bool is_in_call = follows_call(context);
     u64 interval = clocks->interval, now = read_cpu_time(timer, wall, interval);
-    if (!follows_call && now > timer->expiry) note_latency(now - timer->expiry);
+    if (!is_in_call && now > timer->expiry) note_latency(now - timer->expiry);
     /* Interrupts take a little that is not the thread's, which is no reason for another signal. */
-    u64 grace = follows_call ? 0 : control->latency_nanoseconds + interval / 64;
-    if (now + grace < timer->due) return (struct weight){0, 0};
+    u64 grace = is_in_call ? 0 : control->latency_nanoseconds + interval / 64;
+    if (now + grace < timer->due) return (struct weight){0};
     u64 time = interval * (1 + (now > timer->due ? (now - timer->due) / interval : 0));
-    if (advance_pace(&clocks->pace)) clocks->interval = clocks->pace.interval;
-    u64 next = clocks->interval;
-    /* Each interval is drawn anew, so that no period of the program's stays in step with it. */
-    timer->due += time - interval + next - next / 4 + random_below(&clocks->random, next / 2);
-    u64 kernel = follows_call ? time : take_fault_time(pc, time);
-    return (struct weight){time - kernel, kernel};
+    advance_pace(&clocks->pace, time);
+    timer->due += time - interval + next_wait(clocks);
+    u64 guard = take_guard_cost(context, time);
+    u64 kernel = is_in_call ? time - guard : take_fault_time(PC_OF(context), time);
+    return (struct weight){time - guard - kernel, kernel, guard};
 }
