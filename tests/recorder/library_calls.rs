@@ -13,7 +13,8 @@ fn with_canvas(compiler: &str) -> Scratch {
 }
 
 fn painter(compiler: &str) -> Scratch {
-    let scratch = with_canvas(if compiler.contains("aarch64") { CROSS_GCC } else { "gcc" });
+    let cross_gcc = format!("{CROSS_GCC} -Wl,-z,now");
+    let scratch = with_canvas(if compiler.contains("aarch64") { &cross_gcc } else { "gcc" });
     scratch.sh(&format!("{compiler} -O2 -g -pthread paint.c ./libcanvas.so -o paint"));
     scratch
 }
@@ -53,6 +54,18 @@ fn assert_painted(report: &Report) {
 fn counts_every_call(compiler: &str) {
     let runner = if compiler.contains("aarch64") { QEMU } else { "" };
     assert_painted(&profile(&painter(compiler), &format!("{runner} ./paint")));
+}
+
+#[test]
+fn samples_in_aarch64s_lazy_binding_have_their_true_callers() {
+    let scratch = with_canvas(CROSS_GCC);
+    scratch.sh(&format!("{CROSS_GCC} -O2 -pg lazy.c ./libcanvas.so -o lazy"));
+    profile(&scratch, &format!("{QEMU} -E LD_BIND_NOT=1 ./lazy"));
+    let stacks = scratch.sh("cargo-gprof report run --format folded").stdout;
+    assert!(stacks.contains(";main;outline;ld-linux"), "{stacks}");
+    // Its rules say nothing of its own first and last instruction.
+    let mut beneath = stacks.lines().filter(|stack| stack.matches(";ld-linux").count() > 1);
+    assert!(beneath.all(|stack| !stack.contains("outline;outline")), "{stacks}");
 }
 
 scenarios! { counts_every_call:

@@ -14,7 +14,7 @@ use crate::code::files::{self, Files, GENERATED, LEFT_OUT, RECORDER};
 use crate::shared_memory::Memory;
 use crate::tally::Tally;
 use crate::tally::open_calls::OpenCall;
-use crate::unwind::{GUARDED_NUMBER, Unwinder};
+use crate::unwind::{GUARDED_NUMBER, Stack, Unwinder};
 
 const MOST_REMEMBERED: usize = 256;
 
@@ -88,13 +88,13 @@ impl StackReader<'_> {
             }
             // Beneath a guard, even the innermost frame comes from memory, which has the call's number too.
             let is_guarded = files::place(&mappings, it.blocked.pc).module == RECORDER;
-            let number = pages.word(it.blocked.sp.wrapping_add(GUARDED_NUMBER));
+            let number = pages.read(it.blocked.sp.wrapping_add(GUARDED_NUMBER));
             frames.truncate((!is_guarded || number.map(|it| it as i64) == it.blocked.call).into());
             frames.push(Address { module: LEFT_OUT, in_module: 0 });
         }
         let Some(stack) = self.tally.stack(&frames) else { return Reading::Gone };
         let kind =
-            kind::of(it.task, &it.blocked, |at| pages.word(at), |tid| process.tids.contains(&tid));
+            kind::of(it.task, &it.blocked, |at| pages.read(at), |tid| process.tids.contains(&tid));
         let wait = Wait { stack, kind };
         if !is_sure {
             return Reading::Partial(wait);

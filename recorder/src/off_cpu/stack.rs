@@ -30,21 +30,14 @@ impl<'a> Pages<'a> {
     pub fn new(memory: &'a File, schedstat: &'a File, counters: Counters, sp: u64) -> Self {
         let (pages, was_disturbed) = Default::default();
         let new = Self { memory, schedstat, turns: counters.turns, pages, was_disturbed };
-        new.word(sp);
-        new.word(sp.wrapping_add(PAGE_BYTES / 2));
+        new.read(sp);
+        new.read(sp.wrapping_add(PAGE_BYTES / 2));
         new
     }
 
     /// Whether the thread may have run before all of them were read.
     pub fn was_disturbed(&self) -> bool {
         self.was_disturbed.get()
-    }
-
-    pub fn word(&self, address: u64) -> Option<u64> {
-        let (start, offset) = (address / PAGE_BYTES * PAGE_BYTES, address % PAGE_BYTES);
-        let mut pages = self.pages.borrow_mut();
-        let page = pages.entry(start).or_insert_with(|| self.page(start)).as_ref()?;
-        Some(u64::from_le_bytes(*page[offset as usize..].first_chunk()?))
     }
 
     fn page(&self, start: u64) -> Option<Vec<u8>> {
@@ -59,6 +52,9 @@ impl<'a> Pages<'a> {
 
 impl Stack for Pages<'_> {
     fn read(&self, address: u64) -> Option<u64> {
-        self.word(address)
+        let (start, offset) = (address / PAGE_BYTES * PAGE_BYTES, address % PAGE_BYTES);
+        let mut pages = self.pages.borrow_mut();
+        let page = pages.entry(start).or_insert_with(|| self.page(start)).as_ref()?;
+        Some(u64::from_le_bytes(*page[offset as usize..].first_chunk()?))
     }
 }

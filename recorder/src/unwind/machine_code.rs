@@ -114,13 +114,13 @@ impl Code {
         to: Address,
         is_callee: Option<impl Fn(Address) -> bool>,
     ) -> Option<bool> {
-        let before = self.read(to.in_module.checked_sub(GLIMPSE_BYTES)?..to.in_module)?;
         if Machine::HOST == Some(Machine::Aarch64) {
+            let before = self.read(to.in_module.checked_sub(4)?..to.in_module)?;
             let word = u32::from_le_bytes(*before.last_chunk()?);
             let (is_bl, is_blr) = (word >> 26 == 0b100101, word & 0xffff_fc1f == 0xd63f_0000);
             return Some(is_bl || is_blr);
         }
-        let call = prologue::final_call(&before)?;
+        let call = self.call_before(to.in_module)?;
         let Some(is_callee) = is_callee else { return Some(true) };
         // Unless it calls itself, an address inside the callee is left over from its own calls.
         let Call::Direct(distance) = call else { return Some(!is_callee(to)) };

@@ -256,14 +256,11 @@ impl Unwinder {
         if now.fp != UNKNOWN {
             return Some(now.fp);
         }
-        let Space { stack, signal_return, mappings, files } = space;
         // It may have no frame record, and a search would find a stale one.
-        if self.can_scan() && place(mappings, now.pc).module == GENERATED {
+        if self.can_scan() && place(space.mappings, now.pc).module == GENERATED {
             return None;
         }
-        let (read, tables, code) = (&|address| stack.read(address), &self.tables, &self.code);
-        let searched = Searched { read, signal_return, mappings, tables, code, files };
-        self.frame_records.find(now, &searched)
+        self.frame_records.find(now, &Searched { space, tables: &self.tables, code: &self.code })
     }
 
     fn outer_frames(

@@ -124,8 +124,12 @@ impl UnwindTables {
                 let mask = PtrAuthMask(ADDRESS_MASK);
                 let mut registers =
                     UnwindRegsAarch64::new_with_ptr_auth_mask(mask, now.lr, now.sp, now.fp);
+                let mut end = 0;
+                let mut read = |at: u64| read(at).inspect(|_| end = end.max(at + 8));
                 let pc = unwinder.unwind_frame(address, &mut registers, cache, &mut read)?;
-                (pc, registers.sp(), registers.fp())
+                // A frame holds all that it has saved. The rules of glibc's lazy binding leave out
+                // what the PLT has pushed, which has the return address.
+                (pc, registers.sp().max(end), registers.fp())
             }
         };
         Ok(pc.map(|pc| Registers { pc, sp, fp, lr: pc, was_interrupted: false }))

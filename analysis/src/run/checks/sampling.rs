@@ -23,9 +23,8 @@ const LARGE_SHARE: f64 = 0.25;
 const SECONDS_FOR_A_COUNT: [f64; 2] = [5e-9, 25e-9];
 
 pub(super) fn few_samples(evidence: &Evidence) -> Option<Finding> {
-    if evidence.samples >= ENOUGH_SAMPLES
-        && worth_in_equal_samples(evidence) >= ENOUGH_SAMPLES as f64 - 0.5
-    {
+    let worth = worth_in_equal_samples(evidence);
+    if evidence.samples >= ENOUGH_SAMPLES && worth >= ENOUGH_SAMPLES as f64 - 0.5 {
         return None;
     }
     if matches!(evidence.origin, super::Origin::Files(sum) if sum.total.samples.keys().all(|histogram| histogram.bins == 0))
@@ -40,10 +39,9 @@ pub(super) fn few_samples(evidence: &Evidence) -> Option<Finding> {
     let message = match evidence.samples {
         0 => "no samples were taken, so there are no times; call counts do not depend on samples"
             .to_owned(),
-        ENOUGH_SAMPLES.. => format!(
-            "most of the time is in a few coarse samples of the kernel's, so {} are worth only {:.0}, and the shares of time are noise",
-            counted(evidence.samples, "sample"),
-            worth_in_equal_samples(evidence)
+        samples @ ENOUGH_SAMPLES.. if 2.0 * worth < samples as f64 => format!(
+            "most of the time is in a few coarse samples of the kernel's, so {} are worth only {worth:.0}, and the shares of time are noise",
+            counted(samples, "sample")
         ),
         samples => format!(
             "with {}, the shares of time are noise; call counts do not depend on samples",
