@@ -6,6 +6,9 @@ use crate::call_graph::machine_code::MachineCode;
 use crate::support::{Output, Report, Scratch};
 
 const FLAGS: &str = "-O2 -g -pg -pthread -Wall -Wextra -Werror";
+/// Leaves room for a stub before each function, as our builds of Rust do.
+const PREFIXING: &str =
+    "gcc -mfentry -fpatchable-function-entry=12,12 -fno-optimize-sibling-calls -DPREFIXED";
 const HOT: u64 = 20_000;
 
 fn built_by(compiler: &str) -> Scratch {
@@ -67,6 +70,8 @@ fn every_kind_of_call_is_exact_in_threads_forks_and_pauses_with_every_compiler()
         "gcc -mfentry",
         "gcc -mfentry -no-pie -fno-pie -fcf-protection -Wl,-z,ibtplt",
         "gcc -mfentry -fno-plt -Wl,-z,noseparate-code",
+        PREFIXING,
+        &format!("{PREFIXING} -no-pie -fno-pie"),
         "clang",
         "clang -mfentry",
     ] {
@@ -235,21 +240,35 @@ fn exceptions_pass_through_calls_that_stubs_counted() {
 
 #[test]
 fn the_programs_unwinder_and_ours_get_through_a_stub_that_a_signal_interrupted() {
-    for compiler in ["gcc -mfentry", "gcc"] {
+    for compiler in ["gcc -mfentry", "gcc", PREFIXING] {
         let scratch = built_by(&format!("{compiler} -fno-optimize-sibling-calls"));
         record(&scratch, "./stubs interrupted");
         let stacks = scratch.sh("cargo-gprof report run --format folded").stdout;
         let in_handler: Vec<_> = stacks.lines().filter(|line| line.contains("on_alarm")).collect();
         assert!(!in_handler.is_empty() && !stacks.contains("generated code"), "{stacks}");
         assert!(in_handler.iter().all(|line| line.contains("main;interrupted")), "{stacks}");
+        // What lies just before `jumped_to` and its stub.
+        assert!(!stacks.contains("jumps;pointed_to") && !stacks.contains("stubs+0x"), "{stacks}");
     }
 }
 
 #[test]
+fn rusts_hot_calls_run_through_a_stub_just_before_their_callee() {
+    let scratch = rust_project("", r#"bin = [{ name = "app", path = "prefixed.rs" }]"#);
+    let report = on_both_paths(&scratch, "cargo gprof run {}", 80);
+    for (caller, calls) in [("app::first", 300_000), ("app::second", 200_000)] {
+        assert_eq!(report.arc_calls(caller, "app::step"), calls);
+    }
+    scratch.sh("cargo gprof run -- look").prints("nops, then a stub");
+}
+
+#[test]
 fn a_mock_that_is_written_over_a_function_is_called() {
-    let scratch = built_by("gcc -mfentry");
-    record(&scratch, "./stubs mocked").says("by stubs");
-    assert_eq!(["direct", "mock"].map(|name| scratch.report("run").calls(name)), [HOT; 2]);
+    for compiler in ["gcc -mfentry", PREFIXING] {
+        let scratch = built_by(compiler);
+        record(&scratch, "./stubs mocked").says("by stubs");
+        assert_eq!(["direct", "mock"].map(|name| scratch.report("run").calls(name)), [HOT; 2]);
+    }
 }
 
 #[test]

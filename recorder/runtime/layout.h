@@ -241,9 +241,13 @@ struct planned_call {
     u32 start, end;
 };
 
+enum { PREFIX_BYTES = 12 };
+
 struct planned_function {
     u32 start, end;
     struct planned_call hook;
+    /* Whether that call comes first of all, after PREFIX_BYTES one-byte nops that belong to no function. */
+    u32 has_prefix;
     /* Whether the hook is called after the prologue. */
     u32 has_frame;
     /* What is left to do once a call is counted. */

@@ -4,7 +4,7 @@
 static struct draft arenas, code;
 
 static void stub_site(struct stubs *stubs, const struct hot_arc *arc) {
-    u64 stub = write_site_stub(stubs, &arenas, arc);
+    u64 stub = write_prefix_stub(stubs, &arenas, &code, arc) ?: write_site_stub(stubs, &arenas, arc);
     u32 end = arc->caller - stubs->code_start;
     if (stub) reroute(&code, (struct planned_call){end - arc->site_bytes, end}, CALL, stub);
 }

@@ -19,6 +19,12 @@ static const struct planned_function *function_from(const struct stub_plan *plan
     return low < plan->function_count ? &plan->functions[low] : NULL;
 }
 
+bool is_in_prefix(const struct stubs *stubs, u64 address) {
+    u64 offset = address - stubs->code_start;
+    const struct planned_function *next = offset < stubs->plan->code_bytes ? function_from(stubs->plan, offset) : NULL;
+    return next && next->has_prefix && offset < next->start && next->start - offset <= PREFIX_BYTES;
+}
+
 /* The function that this one does nothing but jump to, if the hook comes first in that too. */
 static const struct planned_function *successor(const struct stub_plan *plan,
                                                 const struct planned_function *function) {

@@ -16,6 +16,7 @@ enum {
     /* More than a stub takes for each of its callers, and than it takes beside them. */
     PART_BYTES = 8 * BLOCK_BYTES,
     SHORT_BRANCH_BYTES = 2,
+    NOP = 0x90,
 };
 
 /* The registers that a stub has saved, and uses. */
@@ -222,6 +223,32 @@ static u64 write_way_to_hook(struct pen *pen, const struct stubs *stubs, const s
     return start;
 }
 
+static bool is_prefix_free(const struct stubs *stubs, struct draft *code, const struct planned_function *callee) {
+    if (!callee->has_prefix || callee->onward != (i32)callee->hook.end) return false;
+    const u8 *prefix = edit_draft(code, stubs->code_start + callee->start - PREFIX_BYTES, PREFIX_BYTES);
+    for (int i = 0; i < PREFIX_BYTES; i++)
+        if (prefix[i] != NOP) return false;
+    return true;
+}
+
+/* A site's stub that ends in no jump: it lies just before the callee, and runs on into its body. */
+u64 write_prefix_stub(struct stubs *stubs, struct draft *arenas, struct draft *code, const struct hot_arc *arc) {
+    if (is_checked(stubs, arc) || is_in_library(stubs, arc->callee) || arc_behind(stubs, arc)) return 0;
+    const struct planned_function *callee = &stubs->plan->functions[arc->callee];
+    struct pen pen;
+    if (!take_pen(&pen, &stubs->arenas[false], arenas, PART_BYTES) || !is_prefix_free(stubs, code, callee)) return 0;
+    u64 start = stubs->code_start + callee->start, stub = start - PREFIX_BYTES;
+    /* The nop below takes five bytes for its operand, and the hook's call may have six. */
+    if (*edit_draft(code, start, 1) != JUMP) {
+        reroute(code, callee->hook, JUMP, write_way_to_hook(&pen, stubs, arc, NOTHING));
+        stubs->arenas[false].unused = pen.address;
+    }
+    pen = (struct pen){edit_draft(code, stub, PREFIX_BYTES), stub};
+    add_one(&pen, stubs, arc, arc, NOTHING);
+    PUT(&pen, "\x0f\x1f\x84"); /* nopl, with the jump's bytes for an address */
+    return stub;
+}
+
 /* Jumped to in place of the call of the hook, or of a thunk. It is written from its end, so that every
  * branch goes to a known place, and the likeliest caller takes none. */
 u64 write_entry_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc **arcs, u32 count) {
@@ -270,16 +297,18 @@ u64 write_window_stub(struct stubs *stubs, struct draft *arenas, const struct ho
 void reroute(struct draft *code, struct planned_call call, enum branch branch, u64 stub) {
     u64 start = code->start + call.start;
     struct pen pen = {edit_draft(code, start, call.end - call.start), start};
-    if (call.end - call.start == 6) PUT(&pen, "\x67"); /* addr32, as linkers pad a call */
+    bool is_long = call.end - call.start == 6;
+    if (is_long && branch == CALL) PUT(&pen, "\x67"); /* addr32, as linkers pad a call */
     put_byte(&pen, branch);
     put_distance(&pen, stub);
+    if (is_long && branch == JUMP) put_byte(&pen, NOP);
 }
 
-static void write_frame_rules(struct pen *pen, u64 common, const struct arena *arena) {
+static void write_frame_rules(struct pen *pen, u64 common, u64 start, u64 end) {
     put_number(pen, 20);
     put_number(pen, pen->address - common);
-    put_number(pen, arena->start - pen->address);
-    put_number(pen, arena->end - arena->start);
+    put_number(pen, start - pen->address);
+    put_number(pen, end - start);
     PUT(pen, "\0");
 }
 
@@ -293,9 +322,12 @@ void write_header(const struct stubs *stubs) {
     u64 common = pen.address;
     /* The frame begins at %rsp + 8, below which is the return address. */
     PUT(&pen, "\x14\0\0\0\0\0\0\0\x01zR\0\x01\x78\x10\x01\x1b\x0c\x07\x08\x90\x01\0\0");
-    write_frame_rules(&pen, common, &stubs->arenas[false]);
+    write_frame_rules(&pen, common, stubs->arenas[false].start, stubs->arenas[false].end);
     PUT(&pen, "\0\0\0\0\0\0\0");
-    write_frame_rules(&pen, common, &stubs->arenas[true]);
+    /* Of the module's own code, only the prefixes are looked up here. */
+    write_frame_rules(&pen, common, stubs->code_start, stubs->code_end);
+    PUT(&pen, "\0\0\0\0\0\0\0");
+    write_frame_rules(&pen, common, stubs->arenas[true].start, stubs->arenas[true].end);
     /* After a prologue it begins at %rbp + 16, and holds the caller's %rbp. */
     PUT(&pen, "\x0c\x06\x10\x86\x02\0\0");
 }

@@ -56,7 +56,7 @@ struct hot_function {
 
 struct stub_header {
     const void *missed_fentry, *missed_mcount;
-    u8 unwind_rules[112];
+    u8 unwind_rules[136];
 };
 
 /* Stubs lie side by side in the order in which they got hot, so they take few cache lines. */
@@ -129,6 +129,7 @@ static inline u32 distance_to_arc(const struct stubs *stubs, const struct hot_ar
 
 /* hot_arcs.c */
 
+bool is_in_prefix(const struct stubs *stubs, u64 address);
 /* For a module that is gone: its own stubs, and its calls in those of others. */
 void retire_stubs(u32 module);
 
@@ -182,6 +183,8 @@ extern struct hook_places {
 void write_header(const struct stubs *stubs);
 /* Each of these gives the address of the stub that it has written, or 0 if the arena is full. */
 u64 write_site_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc *arc);
+/* Also 0 unless the callee has a prefix that is still free, and the stub needs no checks. */
+u64 write_prefix_stub(struct stubs *stubs, struct draft *arenas, struct draft *code, const struct hot_arc *arc);
 /* The arcs have one callee, and the likeliest comes last. */
 u64 write_entry_stub(struct stubs *stubs, struct draft *arenas, const struct hot_arc **arcs, u32 count);
 /* For all the arcs into the callee of `arc`. */

@@ -10,6 +10,7 @@ use memmap2::Mmap;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::identity::{FileIdentity, lasting_path};
+use crate::shared_memory::layout::PREFIX_BYTES;
 
 /// What keeps a file's bytes for us.
 pub enum Hold {
@@ -41,11 +42,25 @@ pub struct CodeFile {
     hold: Arc<Hold>,
     /// Made once, since it takes a descriptor for good.
     held_path: Arc<OnceLock<PathBuf>>,
+    /// The sorted starts of the functions that may have a stub just before them, once stubs are planned.
+    pub prefixed: Arc<OnceLock<Vec<u64>>>,
 }
 
 impl CodeFile {
     pub fn new(path: PathBuf, identity: Option<FileIdentity>, hold: Hold) -> Self {
-        Self { path, identity, hold: hold.into(), held_path: Arc::default() }
+        Self {
+            path,
+            identity,
+            hold: hold.into(),
+            held_path: Arc::default(),
+            prefixed: Arc::default(),
+        }
+    }
+
+    pub fn is_in_prefix(&self, address: u64) -> bool {
+        let starts = self.prefixed.get().map_or(&[][..], Vec::as_slice);
+        let next = starts.get(starts.partition_point(|&start| start <= address));
+        next.is_some_and(|start| start - address <= PREFIX_BYTES as u64)
     }
 
     pub fn labelled(label: &str) -> Self {

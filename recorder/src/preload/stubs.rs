@@ -53,6 +53,10 @@ impl Stubs {
                 self.obstacle.or(is_full.then_some(Obstacle::NoRoom)).map_or(Ok(()), Err)?;
                 let mut calls = HookCalls::find(&bytes, MOST_PLANNED_MEBIBYTES as u64)?;
                 make_way(&mut calls, &detours.jumps(file, files));
+                let prefixed = calls.functions.iter().filter(|it| it.has_prefix);
+                files.list[file]
+                    .prefixed
+                    .get_or_init(|| prefixed.map(|it| it.span.start).collect());
                 Plan::new(&calls).inspect(|_| self.planned += 1)
             })
         });
@@ -111,6 +115,7 @@ impl Plan {
             place.hook.start.store((function.hook.start - start) as u32, Relaxed);
             place.hook.end.store((function.hook.end - start) as u32, Relaxed);
             place.pointer.store(function.pointer.unwrap_or(0), Relaxed);
+            place.has_prefix.store(function.has_prefix.into(), Relaxed);
             place.has_frame.store(function.has_frame.into(), Relaxed);
             if let Some(tail_call) = &function.tail_call {
                 let Range { start, end } = tail_call.lead;

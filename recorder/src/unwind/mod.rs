@@ -91,6 +91,12 @@ impl dyn Stack + '_ {
         Some(Registers { pc, sp, fp: self.read(now.fp)?, lr: pc, was_interrupted: false })
     }
 
+    /// One step out of x86-64 code that has only its return address on the stack.
+    fn return_at_once(&self, now: Registers) -> Option<Registers> {
+        let (pc, sp) = (self.read(now.sp)?, now.sp.checked_add(8)?);
+        Some(Registers { pc, sp, lr: pc, was_interrupted: false, ..now })
+    }
+
     /// The registers that the guard of a system call keeps at `sp`.
     fn guarded(&self, sp: u64) -> Option<Registers> {
         let read = |index: u64| self.read(sp.checked_add(8 * index)?);
@@ -172,7 +178,8 @@ impl Unwinder {
         files: &Files,
     ) -> Option<Vec<Address>> {
         let innermost = place(mappings, start.pc);
-        if innermost.module == RECORDER && !self.is_guarded_call(innermost, files) {
+        let is_ours = innermost.module == RECORDER && !self.is_guarded_call(innermost, files);
+        if is_ours || is_in_prefix_stub(innermost, files) {
             return None;
         }
         let space = Space { stack, signal_return, mappings, files };
@@ -205,6 +212,10 @@ impl Unwinder {
         let Walk { frames, stack_pointers, is_at_root } = &mut walk;
         while let Some(now) = next.filter(|now| now.pc != 0 && frames.len() < MOST_FRAMES) {
             let here = place(mappings, now.pc - u64::from(!now.was_interrupted));
+            if now.was_interrupted && is_in_prefix_stub(here, files) {
+                next = stack.return_at_once(now);
+                continue;
+            }
             // A return thunk takes no stack, so its caller's rules hold as they are.
             let behind = files.return_sites.behind(here).filter(|_| !now.was_interrupted);
             let here = behind.unwrap_or(here);
@@ -279,6 +290,11 @@ impl Unwinder {
         };
         words.iter().map(frame).collect()
     }
+}
+
+/// Such a stub lies among the program's code, where no unwind rule covers it.
+fn is_in_prefix_stub(place: Address, files: &Files) -> bool {
+    files.list[place.module].is_in_prefix(place.in_module)
 }
 
 /// The frames of a walk that are the program's, with code that is in no file as one frame.

@@ -6,9 +6,11 @@ use super::{BuildOptions, Project, toolchain};
 use crate::build::patch::entry_nops;
 use crate::console;
 
-/// The symbols stay in the program. So do frame pointers: they cost about one percent, but the stack
-/// of each allocation and await is walked by them.
-const ALWAYS: [&str; 3] = ["-Cforce-frame-pointers=yes", "-Cstrip=none", "-Csplit-debuginfo=off"];
+const KEEP_SYMBOLS: [&str; 2] = ["-Cstrip=none", "-Csplit-debuginfo=off"];
+/// They cost about two percent, but the stack of each allocation and await is walked by them.
+const FRAME_POINTERS: &str = "-Cforce-frame-pointers=yes";
+/// A function that calls nothing is in no such stack, and leaving those out halves the cost.
+const CALLERS_FRAME_POINTERS: [&str; 2] = ["-Zunstable-options", "-Cforce-frame-pointers=non-leaf"];
 const MCOUNT: &str = "-Zinstrument-mcount";
 /// Two functions with the same code would otherwise become one, with the calls of both.
 const NO_MERGING: &str = "-Zmerge-functions=disabled";
@@ -29,7 +31,7 @@ pub fn choose(
     project: &Project,
     target: &str,
 ) -> RustcPlan {
-    let mut flags = ALWAYS.to_vec();
+    let mut flags = KEEP_SYMBOLS.to_vec();
     let version = settings.version().unwrap_or_default();
     let marks = project.builds_directory().with_file_name("accepted-flags");
     let mut add = |more: &[&'static str]| {
@@ -52,6 +54,9 @@ pub fn choose(
     }
     if !options.keep_tail_calls {
         add(&NO_TAIL_CALLS);
+    }
+    if !(has_nops && add(&CALLERS_FRAME_POINTERS)) {
+        flags.push(FRAME_POINTERS);
     }
     RustcPlan {
         unstable: flags.iter().any(|flag| flag.starts_with("-Z")),

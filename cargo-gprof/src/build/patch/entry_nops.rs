@@ -11,7 +11,8 @@ use std::path::Path;
 use gprof_recorder::code::image::{FENTRY_POINTER_SECTION as POINTER_SECTION, Image};
 use object::ReadCache;
 
-pub const RUSTC_FLAG: &str = "-Zpatchable-function-entry=6";
+/// Six bytes for that call, and twelve before the function for the stub of a caller that is hot.
+pub const RUSTC_FLAG: &str = "-Zpatchable-function-entry=18,12";
 
 /// A C file with the pointer that the calls go through.
 pub const POINTER_SOURCE: &str = r#"void __fentry__(void);

@@ -12,7 +12,9 @@ use rustc_hash::FxHashMap;
 
 use self::tail_call::TailCall;
 use super::image::{Code, FENTRY_POINTER_SECTION, Image, Pointer};
+use crate::shared_memory::layout::PREFIX_BYTES;
 
+const PREFIX: [u8; PREFIX_BYTES] = [0x90; PREFIX_BYTES];
 /// `push %rbp; mov %rsp, %rbp; pop %rbp`
 const EMPTY_FRAME: [u8; 5] = [0x55, 0x48, 0x89, 0xe5, 0x5d];
 const SANITIZERS: [&[u8]; 5] = [b"__asan_", b"__dfsan_", b"__hwasan_", b"__msan_", b"__tsan_"];
@@ -25,7 +27,9 @@ pub struct Function {
     pub pointer: Option<u64>,
     /// Its call of the hook.
     pub hook: Range<u64>,
-    /// Whether that is `mcount`, which follows the prologue. `__fentry__` comes first of all.
+    /// Whether that comes first of all, after a prefix of nops that the compiler has left for a stub.
+    pub has_prefix: bool,
+    /// Whether it is `mcount`, which follows the prologue. `__fentry__` comes first of all.
     pub has_frame: bool,
     pub onward: Onward,
     /// What the code that it goes on to does, if that is hardly more than a jump into another file.
@@ -119,6 +123,7 @@ impl Reader<'_> {
             Some(Function {
                 span: span.clone(),
                 pointer: pointers.get(&span.start).copied(),
+                has_prefix: hook.start == span.start && self.has_prefix(span.start, spans),
                 has_frame: onward.is_none(),
                 onward: onward.unwrap_or(Onward::To(hook.end)),
                 tail_call: tail_call.filter(is_import),
@@ -130,6 +135,12 @@ impl Reader<'_> {
         let file_shift = self.code.start.wrapping_sub(self.code.file_offset);
         let segment = self.code.start..self.code.start + self.code.bytes.len() as u64;
         HookCalls { segment, file_shift, functions: functions.filter_map(read).collect() }
+    }
+
+    fn has_prefix(&self, function: u64, spans: &[Range<u64>]) -> bool {
+        let start = function.wrapping_sub(PREFIX_BYTES as u64);
+        let earlier = || spans[..spans.partition_point(|it| it.start < function)].last();
+        self.code.at(start..function) == Some(&PREFIX) && earlier().is_none_or(|it| it.end <= start)
     }
 
     fn fentry_call(&self, function: &Range<u64>) -> Option<Range<u64>> {
