@@ -1,14 +1,15 @@
 //! Tells the recorder where each file makes system calls, so that it can guard them.
 
 use std::borrow::Borrow;
-use std::fs::{File, Metadata};
+use std::fs::Metadata;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use object::ReadCache;
 
+use crate::code::files::CodeFile;
 use crate::code::identity::FileIdentity;
 use crate::code::machine::Machine;
 use crate::code::search::Place;
@@ -39,12 +40,11 @@ impl Guards {
     }
 
     /// Reads the program now, so that it need not wait for that. Only timers need the C library.
-    pub fn prepare(&mut self, program: &Path, has_timers: bool, control: &Control) {
+    pub fn prepare(&mut self, program: &CodeFile, has_timers: bool, control: &Control) {
         let machine = self.machine;
-        if let Ok(file) = File::open(program)
-            && let Ok(metadata) = file.metadata()
-        {
-            self.answer(version(metadata), || Some(find(file, machine)), control);
+        if let Some(metadata) = program.open().and_then(|file| file.metadata().ok()) {
+            let read = || Some(SystemCalls::find(&*program.map()?, machine));
+            self.answer(version(metadata), read, control);
         }
         if has_timers && Some(machine) == Machine::HOST {
             for library in own_libraries() {
@@ -69,7 +69,8 @@ impl Guards {
             let place =
                 Place { pid: request.pid.load(Relaxed), address: request.start.load(Relaxed) };
             let machine = self.machine;
-            let read = || Some(find(place.open(&path, identity)?, machine));
+            let read =
+                || Some(SystemCalls::find(&ReadCache::new(place.open(&path, identity)?), machine));
             let (answer, plan_id) = self.answer(version, read, memory.control());
             request.has_plan.store(answer, Relaxed);
             request.plan_id.store(plan_id, Relaxed);
@@ -142,10 +143,6 @@ impl Guards {
             place.store(byte, Relaxed);
         }
     }
-}
-
-fn find(file: File, machine: Machine) -> Result<SystemCalls, Uncertain> {
-    SystemCalls::find(&ReadCache::new(file), machine)
 }
 
 fn version(metadata: Metadata) -> Version {

@@ -5,7 +5,6 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use gprof_analysis::events::counting::{CountedBy, Obstacle};
-use object::ReadCache;
 
 use super::detours::Detours;
 use crate::code::files::{Files, LEFT_OUT};
@@ -47,11 +46,11 @@ impl Stubs {
     /// Reads the file's code, unless that is done. Gives the id of its plan's segment.
     pub fn plan(&mut self, file: usize, files: &Files, detours: &mut Detours) -> Option<i32> {
         let plan = self.plans.entry(file).or_insert_with(|| {
-            let bytes = ReadCache::new(files.list[file].open()?);
+            let bytes = files.list[file].map()?;
             let is_full = self.planned == MOST_PLANS;
-            hook_calls::imports_hook(&bytes).then(|| {
+            hook_calls::imports_hook(&*bytes).then(|| {
                 self.obstacle.or(is_full.then_some(Obstacle::NoRoom)).map_or(Ok(()), Err)?;
-                let mut calls = HookCalls::find(&bytes, MOST_PLANNED_MEBIBYTES as u64)?;
+                let mut calls = HookCalls::find(&*bytes, MOST_PLANNED_MEBIBYTES as u64)?;
                 make_way(&mut calls, &detours.jumps(file, files));
                 let prefixed = calls.functions.iter().filter(|it| it.has_prefix);
                 files.list[file]

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::fd::{FromRawFd, OwnedFd};
+use std::sync::LazyLock;
 
 use perf_event_open_sys::bindings::{
     PERF_COUNT_SW_TASK_CLOCK, PERF_FLAG_FD_CLOEXEC, PERF_TYPE_SOFTWARE, perf_event_attr,
@@ -10,7 +11,9 @@ use rustix::process::{Pid, WaitOptions, waitpid};
 
 /// A clock that never runs, if `perf_event` can be had here.
 pub fn open_perf_event() -> Option<OwnedFd> {
-    (seccomp_filters() == 0 || child_survives_asking()).then(open_precise_clock).flatten()
+    static MAY_ASK: LazyLock<bool> =
+        LazyLock::new(|| seccomp_filters() == 0 || child_survives_asking());
+    MAY_ASK.then(open_precise_clock).flatten()
 }
 
 /// How many the kernel has for us. Before Linux 5.9 it tells only whether there are any.

@@ -106,7 +106,7 @@ impl Recorder {
             }
             let clocks = Clocks::choose(options, target);
             if clocks.has_timers || options.fast_path {
-                guards.prepare(program, clocks.has_timers, control);
+                guards.prepare(&files.list[launched], clocks.has_timers, control);
             }
             clocks
         });
