@@ -120,7 +120,7 @@ static u64 sample_if_due(struct thread *thread, const ucontext_t *context, struc
 static void on_clock(struct thread *thread, int code, const ucontext_t *context, u64 signal_return) {
     struct sampling *sampling = thread->sampling;
     u64 began = read_clock(CLOCK_MONOTONIC);
-    u64 pace = sampling->clocks.pace.interval;
+    u64 interval = sampling->clocks.interval;
     struct weight weight = code == SI_TIMER ? weigh_tick(&sampling->clocks)
                                             : weigh_event_signal(&sampling->clocks, code == POLL_HUP);
     if (sampling->clocks.timer.is_running) {
@@ -132,7 +132,7 @@ static void on_clock(struct thread *thread, int code, const ucontext_t *context,
         weight.user -= sampling->last_cost < weight.user / 2 ? sampling->last_cost : weight.user / 2;
         sampling->last_cost = 0;
     }
-    bool was_renewed = code == POLL_HUP || pace != sampling->clocks.pace.interval;
+    bool was_renewed = code == POLL_HUP || interval != sampling->clocks.interval;
     u64 cost = sample_if_due(thread, context, weight, began, was_renewed, signal_return);
     /* A clock that was just renewed has not run in this handler. */
     if (code != SI_TIMER && !was_renewed) sampling->last_cost = cost;
