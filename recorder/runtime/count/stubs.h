@@ -129,6 +129,7 @@ static inline u32 distance_to_arc(const struct stubs *stubs, const struct hot_ar
 
 /* hot_arcs.c */
 
+/* Whether it is just before a function, where a stub may be. */
 bool is_in_prefix(const struct stubs *stubs, u64 address);
 /* For a module that is gone: its own stubs, and its calls in those of others. */
 void retire_stubs(u32 module);

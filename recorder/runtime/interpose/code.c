@@ -63,6 +63,7 @@ int find_object(void *address, struct found_object *found) {
     if (!glibc_find_object) return -1;
     u32 count = __atomic_load_n(&stubs_count, __ATOMIC_ACQUIRE);
     for (const struct stubs *stubs = all_stubs; stubs < all_stubs + count; stubs++) {
+        /* A prefix is in the module, whose own rules leave it out. */
         if (!stubs->is_bypassed && is_in_prefix(stubs, (u64)address)) {
             int result = glibc_find_object(address, found);
             found->unwind_rules = stubs->header->unwind_rules;

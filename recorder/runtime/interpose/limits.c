@@ -8,6 +8,9 @@
 #include "../sample/sample.h"
 #include "interpose.h"
 
+/* The bounds of the recorder itself. */
+extern const char __ehdr_start[] __attribute__((visibility("hidden"))), _end[] __attribute__((visibility("hidden")));
+
 /* Beside these, what we take is nothing. */
 #define AMPLE_ADDRESSES (1ull << 30)
 #define AMPLE_SIGNALS 256
@@ -53,7 +56,9 @@ EXPORT int mlockall(int flags) {
     if (!control) return result;
     if (result && errno == ENOMEM) control->was_refused_locking = 1;
     u64 mask = enter();
+    /* What we have locked would be missing from the limit when the program next allocates. */
     unpin_shared_memory();
+    KERNEL(munlock, __ehdr_start, _end - __ehdr_start);
     leave(mask);
     return result;
 }

@@ -9,7 +9,7 @@ use crate::console;
 const KEEP_SYMBOLS: [&str; 2] = ["-Cstrip=none", "-Csplit-debuginfo=off"];
 /// They cost about two percent, but the stack of each allocation and await is walked by them.
 const FRAME_POINTERS: &str = "-Cforce-frame-pointers=yes";
-/// A function that calls nothing is in no such stack, and leaving those out halves the cost.
+/// A function that calls nothing is in no such stack, so it can do without.
 const CALLERS_FRAME_POINTERS: [&str; 2] = ["-Zunstable-options", "-Cforce-frame-pointers=non-leaf"];
 const MCOUNT: &str = "-Zinstrument-mcount";
 /// Two functions with the same code would otherwise become one, with the calls of both.
