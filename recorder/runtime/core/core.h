@@ -20,6 +20,9 @@ struct stat;
 
 #pragma GCC visibility push(hidden)
 
+/* From the linker: the bounds of the recorder itself. */
+extern const char __ehdr_start[], _end[];
+
 /* lock.c */
 
 #if defined(__x86_64__)

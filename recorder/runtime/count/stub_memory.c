@@ -8,8 +8,6 @@
 #include "imports.h"
 #include "stubs.h"
 
-extern const char __ehdr_start[] __attribute__((visibility("hidden")));
-
 /* A call reaches 2 GiB, and both the code and its stubs must fit in that. */
 #define FARTHEST (1500ull << 20)
 #define STEP (50ull << 20)

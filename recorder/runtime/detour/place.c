@@ -27,7 +27,6 @@ static u32 area_count;
 
 /* In the assembly. */
 extern const char detour_entry[] __attribute__((visibility("hidden")));
-extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 
 static void put_word(u8 *place, u32 word) {
     copy_bytes(place, &word, sizeof word);

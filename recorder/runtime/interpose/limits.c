@@ -8,9 +8,6 @@
 #include "../sample/sample.h"
 #include "interpose.h"
 
-/* The bounds of the recorder itself. */
-extern const char __ehdr_start[] __attribute__((visibility("hidden"))), _end[] __attribute__((visibility("hidden")));
-
 /* Beside these, what we take is nothing. */
 #define AMPLE_ADDRESSES (1ull << 30)
 #define AMPLE_SIGNALS 256

@@ -3,8 +3,6 @@
 
 #if defined(__x86_64__)
 
-extern const char __ehdr_start[] __attribute__((visibility("hidden")));
-
 /* A thunk takes no stack, so the rule of its call site holds for it. */
 static u64 behind_thunk(u64 address) {
     u64 thunk = (address - first_return_thunk) / RETURN_THUNK_BYTES;
