@@ -59,7 +59,7 @@
 #endif
 
 #define STATIC static __attribute__((OWN_CODE))
-#define EXPORTED __attribute__((weak, no_instrument_function, visibility("default")))
+#define EXPORTED __attribute__((weak, OWN_CODE, visibility("default")))
 #define SHARED_BY_COPIES __attribute__((weak, used, OWN_CODE, visibility("hidden")))
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)

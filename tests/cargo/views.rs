@@ -62,8 +62,9 @@ fn views_find_the_workspaces_own_code_and_each_crates_c() {
     assert_eq!(crates.arc_calls("shop", "vendored"), 1);
     let total = |report: &Report, name| report.seconds(name, "total_seconds");
     assert!((total(&crates, "vendored") - total(&whole, "vendored::mill")).abs() < 1e-9);
-    // The crate also has the C `main` that starts Rust's, and counts each sample once.
-    let between = total(&whole, "shop::main") - 1e-9..total(&whole, "main") + 1e-9;
+    // The row also has the executable's start-up code, and counts each sample once.
+    let between =
+        total(&whole, "shop::main") - 1e-9..whole.0["cpu_seconds"].as_f64().unwrap() + 1e-9;
     assert!(between.contains(&total(&crates, "shop")), "{between:?}");
     assert_eq!(scratch.report("run --by module").calls("shop::stock"), 1);
     assert_eq!(scratch.report("run --by file").calls("vendored/c/work.c"), 1);

@@ -110,6 +110,18 @@ fn a_shell_around_the_program_is_left_out() {
 }
 
 #[test]
+fn the_linked_runtimes_own_library_calls_are_overhead() {
+    let scratch = with_canvas("gcc");
+    let runtime = crate::support::repository("build-helpers/c/gprof_runtime.c");
+    scratch.sh("gcc -O2 -DLIBRARY -shared -fPIC slow_pid.c -o libpid.so");
+    scratch.sh(&format!("gcc -O2 -g -pg slow_pid.c '{}' ./libpid.so -o ask", runtime.display()));
+    let report = profile(&scratch, "./ask");
+    assert_eq!((report.calls("getpid"), is_partial(&report, "getpid")), (2, false));
+    assert!(report.seconds("getpid", "total_seconds") <= report.seconds("main", "total_seconds"));
+    assert!(!report.0["functions"].to_string().contains("gprof_runtime.c"), "{report:#?}");
+}
+
+#[test]
 fn a_library_with_hooks_is_counted_once_and_so_are_its_own_library_calls() {
     let scratch = with_canvas("gcc -pg");
     scratch.sh("gcc -O2 -pg -pthread paint.c ./libcanvas.so -o paint");

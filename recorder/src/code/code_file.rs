@@ -2,11 +2,14 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use gprof_analysis::symbols::Hook;
 use memmap2::Mmap;
+use object::{Object, ObjectSection};
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::identity::{FileIdentity, lasting_path};
@@ -61,6 +64,14 @@ impl CodeFile {
         let starts = self.prefixed.get().map_or(&[][..], Vec::as_slice);
         let next = starts.get(starts.partition_point(|&start| start <= address));
         next.is_some_and(|start| start - address <= PREFIX_BYTES as u64)
+    }
+
+    /// The link-time addresses of the linked runtime's code, if it has that.
+    pub fn linked_runtime(&self) -> Option<Range<u64>> {
+        let bytes = self.map()?;
+        let elf = object::File::parse(&*bytes).ok()?;
+        let section = elf.section_by_name(Hook::SECTION)?;
+        Some(section.address()..section.address().checked_add(section.size())?)
     }
 
     pub fn labelled(label: &str) -> Self {

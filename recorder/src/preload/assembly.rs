@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use gprof_analysis::events::{Address, CountedArc, Recording, StackTable, Sums, Thread};
 use gprof_analysis::measure::Measure;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::heap::Heaps;
 use super::library_calls::Callees;
-use crate::code::files::{CodeFile, Files, GENERATED, THUNKS};
+use super::overhead::Overhead;
+use crate::code::files::{CodeFile, Files, THUNKS};
 use crate::tally::Tally;
 use crate::tally::totals::{ProgramTotals, Totals};
 
@@ -53,15 +54,17 @@ impl Reading {
         self.totals.events.values().for_each(|&event| self.sums.add(event));
         let mut modules = Modules::starting_with(self.main_program());
         let threads = self.list_threads(&mut recording);
-        let mut hook_calls = FxHashSet::default();
+        let mut overhead = Overhead::new(&self.files, self.programs().map(|(file, _)| file));
         for (_, program) in self.programs() {
             recording.sampling.recorder_seconds += program.recorder_seconds;
             for (&(pid, caller, callee), &calls) in &program.arcs {
                 let arc = CountedArc { pid, caller, callee, import: None, calls };
                 if callee.module != THUNKS {
-                    hook_calls.extend(Some(callee).filter(|callee| callee.module != GENERATED));
+                    overhead.add_hook_call(callee);
                     recording.arcs.push(arc);
-                } else if let Some((import, callee)) = self.callees.behind(callee) {
+                } else if let Some((import, callee)) = self.callees.behind(callee)
+                    && !caller.is_some_and(|caller| overhead.is_linked_runtimes(caller))
+                {
                     recording.arcs.push(CountedArc { callee, import: Some(import), ..arc });
                 }
             }
@@ -81,17 +84,18 @@ impl Reading {
             function.timings = function.timings.with_sites(|&call| Some(modules.address(call)));
         }
 
-        // On the way to the hook, in the PLT.
-        let is_counting =
-            |stack| self.stacks.frames(stack).nth(1).is_some_and(|call| hook_calls.contains(&call));
+        let is_overhead = |stack| overhead.has(self.stacks.frames(stack));
         for (key, seconds) in self.sums.amounts() {
-            if key.measure == Measure::Cpu && is_counting(key.stack) {
+            if key.measure == Measure::Cpu && is_overhead(key.stack) {
                 recording.sampling.recorder_seconds += seconds;
             }
         }
         recording.sums = self.sums.regrouped(|mut key| {
-            key.thread = threads[key.thread].filter(|_| !is_counting(key.stack))?;
-            let frames = self.stacks.frames(key.stack).map(|address| modules.address(address));
+            key.thread = threads[key.thread].filter(|_| !is_overhead(key.stack))?;
+            // A signal handler may have interrupted its hook.
+            let frames =
+                self.stacks.frames(key.stack).filter(|&it| !overhead.is_linked_runtimes(it));
+            let frames = frames.map(|address| modules.address(address));
             key.stack = recording.stacks.intern(&Vec::from_iter(frames))?;
             Some(key)
         });

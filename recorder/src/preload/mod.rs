@@ -12,6 +12,7 @@ mod heap;
 pub mod latency;
 mod library;
 mod library_calls;
+mod overhead;
 mod recorder;
 mod samples;
 mod stubs;
