@@ -3,7 +3,8 @@
 //!
 //! Such a frame may hold whole chains of stale return addresses. So a word is tried only if it follows
 //! a call that can have entered such code, and the rules must lead from there to a root. Frames are
-//! then believed from the root inwards, for as long as each call is known to lead to the next.
+//! then believed from the root inwards, for as long as each call is known to lead to the next. A
+//! stale chain may skip true frames, so the one that is believed furthest in wins.
 
 use gprof_analysis::events::Address;
 use rustc_hash::FxHashSet;
@@ -48,8 +49,6 @@ impl Unwinder {
         }
         let frame = walk.frames[stuck];
         let Some(callers) = self.scan(frame, sp, space) else { return };
-        let in_doubt = callers.windows(2).rposition(|it| !self.leads_to(it[1], it[0], space.files));
-        let callers = &callers[in_doubt.map_or(0, |index| index + 1)..];
         walk.frames.truncate(stuck + 1);
         if !self.leads_to(callers[0], frame, space.files) {
             walk.frames.push(Address { module: LEFT_OUT, in_module: 0 });
@@ -57,12 +56,13 @@ impl Unwinder {
         walk.frames.extend(callers);
     }
 
-    /// Gives the first whole stack above the `stuck` frame, which is at `sp`.
+    /// Gives the frames that can be believed above the `stuck` one, which is at `sp`.
     fn scan(&mut self, stuck: Address, sp: u64, space: Space) -> Option<Vec<Address>> {
         let Space { stack, mappings, files, .. } = space;
+        let (mut callers, mut callers_sp) = (None, u64::MAX);
         let mut tries = 0..MOST_TRIES;
         for slot in (sp..sp.saturating_add(MOST_SCANNED_BYTES)).step_by(8) {
-            let pc = stack.read(slot)?;
+            let Some(pc) = stack.read(slot).filter(|_| slot + 8 < callers_sp) else { break };
             let to = place(mappings, pc);
             // An interpreter may jump into generated code, over the frames of its own last call.
             let fits = self.code.of(to.module, files).is_some_and(|code| match stuck.module {
@@ -72,14 +72,22 @@ impl Unwinder {
             if !fits {
                 continue;
             }
-            tries.next()?;
+            if tries.next().is_none() {
+                break;
+            }
             let start = Registers { pc, sp: slot + 8, fp: UNKNOWN, lr: pc, was_interrupted: false };
-            let frames = self.walk(start, space).frames;
-            if frames.last().is_some_and(|root| self.seen.roots.contains(root)) {
-                return Some(frames);
+            let Walk { mut frames, stack_pointers, .. } = self.walk(start, space);
+            if !frames.last().is_some_and(|root| self.seen.roots.contains(root)) {
+                continue;
+            }
+            let in_doubt = frames.windows(2).rposition(|it| !self.leads_to(it[1], it[0], files));
+            let believed = in_doubt.map_or(0, |index| index + 1);
+            if stack_pointers[believed] < callers_sp {
+                (callers, callers_sp) =
+                    (Some(frames.split_off(believed)), stack_pointers[believed]);
             }
         }
-        None
+        callers
     }
 
     fn learn_from(&mut self, walk: &Walk) {
@@ -89,6 +97,11 @@ impl Unwinder {
     }
 
     fn leads_to(&self, caller: Address, frame: Address, files: &Files) -> bool {
+        // Code without rules would pass for the function before it.
+        if self.code.of(frame.module, files).is_some_and(|it| it.rule_at(frame.in_module).is_none())
+        {
+            return false;
+        }
         let callee = self.tables.function_of(frame);
         let distance = callee.in_module.wrapping_sub(caller.in_module + 1) as i64;
         self.seen.arcs.contains(&(caller, callee))
