@@ -65,7 +65,7 @@ pub fn pack(analysis: &Analysis, mut stream: impl Write) -> io::Result<()> {
     };
     write(&serde_json::to_vec(&analysis.run)?)?;
     let Some((program, gmon)) = analysis.gprof_input() else { return Ok(()) };
-    let ProgramCopy { bytes, mode } = ProgramCopy::of(program);
+    let ProgramCopy { bytes, mode, .. } = ProgramCopy::of(program);
     [bytes, &gmon, &mode.to_le_bytes()].into_iter().try_for_each(write)
 }
 
@@ -79,8 +79,9 @@ pub fn unpack(mut stream: impl Read, folder: &Path) -> Result<()> {
     let json = next_part().map_err(|error| Fault::from(error).in_file(folder));
     let gprof_input = next_part().ok().zip(next_part().ok());
     let mode = next_part().ok().and_then(|it| it.try_into().ok()).map_or(0o600, u32::from_le_bytes);
-    let gprof_input =
-        gprof_input.as_ref().map(|(bytes, gmon)| (ProgramCopy { bytes, mode }, &gmon[..]));
+    let gprof_input = gprof_input
+        .as_ref()
+        .map(|(bytes, gmon)| (ProgramCopy { bytes, mode, changed: None }, &gmon[..]));
     let stored = json.and_then(|json| write_and_replace(&json, gprof_input, folder, &[]));
     stored.map(drop).inspect_err(|_| abandon(folder))
 }

@@ -5,6 +5,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use crate::symbols::Binary;
 
@@ -15,14 +16,21 @@ pub(super) struct ProgramCopy<'a> {
     pub bytes: &'a [u8],
     /// The most that the copy may allow.
     pub mode: u32,
+    /// When the original last changed, which no tool can set. The copy gets it as its own time.
+    pub changed: Option<SystemTime>,
 }
 
 impl<'a> ProgramCopy<'a> {
     pub fn of(program: &'a Binary) -> Self {
-        let mode = fs::metadata(program.path()).map_or(0, |metadata| metadata.mode());
+        let metadata = fs::metadata(program.path()).ok();
+        let mode = metadata.as_ref().map_or(0, |metadata| metadata.mode());
+        let changed = metadata.and_then(|it| {
+            let since_epoch = Duration::new(it.ctime().try_into().ok()?, it.ctime_nsec() as u32);
+            SystemTime::UNIX_EPOCH.checked_add(since_epoch)
+        });
         // The copy may get another group, so that has only what everyone had.
         let for_all = mode & mode >> 3 & 0o5;
-        Self { bytes: &program.bytes, mode: 0o600 | mode & 0o100 | for_all << 3 | for_all }
+        Self { bytes: &program.bytes, mode: 0o600 | mode & 0o100 | for_all << 3 | for_all, changed }
     }
 
     /// Creates `path`, as a link to one of the `earlier` copies if it can.
@@ -39,14 +47,20 @@ impl<'a> ProgramCopy<'a> {
         if equal.any(|copy| fs::hard_link(copy, path).is_ok()) {
             return Ok(());
         }
-        create()?.write_all(self.bytes)
+        let mut file = create()?;
+        file.write_all(self.bytes)?;
+        let _ = self.changed.map(|time| file.set_modified(time));
+        Ok(())
     }
 
-    /// Reads it piece by piece, since a mapping would add all of it to our peak memory.
+    /// Reads it piece by piece, since a mapping would add all of it to our peak memory. One with
+    /// the original's length, time and first piece, which has the build ID, was made from it.
     fn is_in(&self, copy: &Path) -> bool {
         let Ok(mut file) = File::open(copy) else { return false };
         let mut buffer = vec![0; COMPARED_BYTES];
-        self.bytes.chunks(COMPARED_BYTES).all(|expected| {
+        let modified = file.metadata().and_then(|metadata| metadata.modified());
+        let pieces = if modified.is_ok_and(|it| Some(it) == self.changed) { 1 } else { usize::MAX };
+        self.bytes.chunks(COMPARED_BYTES).take(pieces).all(|expected| {
             let found = &mut buffer[..expected.len()];
             file.read_exact(found).is_ok() && found == expected
         })

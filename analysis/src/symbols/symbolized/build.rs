@@ -2,7 +2,6 @@
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::thread;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -15,23 +14,27 @@ use super::resolver::{Catalogue, Kind, Place, Resolver};
 use super::timed;
 use crate::events::latency::EnclosingCall;
 use crate::events::ordered::{OrderedMap, OrderedSet};
-use crate::events::{Address, CountedArc, Key, Recording, StackTable, Sums};
+use crate::events::{Address, CountedArc, Key, Module, Recording, StackTable, Sums};
 use crate::symbols::Binary;
 use crate::symbols::tail_calls::{self, Restored};
 
 /// Names every address. A module that cannot be read becomes one row, and its fault a finding.
 pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, BuildInfo) {
     let recorded = addresses_by_module(recording);
-    let mut modules = open_modules(recording, &recorded);
-    let binaries = Vec::from_iter(modules.iter().map(|module| module.binary.as_ref()));
-    // Lazy, so that it is worked out while other threads parse the program's DWARF.
+    // All lazy, so that they are worked out while other threads parse the program's DWARF.
+    let opened = Vec::from_iter(recording.modules.iter().map(|_| OnceCell::new()));
     let (restored, addresses) = (OnceCell::new(), OnceCell::new());
-    let restored = || restored.get_or_init(|| tail_calls::restore(recording, &binaries));
+    let open = |index: usize| {
+        open_module(&recording.modules[index], index == 0 || !recorded[index].is_empty())
+    };
+    let modules = || opened.iter().enumerate().map(|(index, it)| it.get_or_init(|| open(index)));
+    let binaries = || Vec::from_iter(modules().map(|module| module.binary.as_ref()));
+    let restored = || restored.get_or_init(|| tail_calls::restore(recording, &binaries()));
     let addresses = || addresses.get_or_init(|| addresses_by_module(&restored().recording));
 
     let mut builder = Builder::default();
     let mut faults = Vec::new();
-    for (index, module) in modules.iter().enumerate() {
+    for (index, module) in modules().enumerate() {
         let is_program =
             (module.binary.is_some() || module.fault.is_some()) && !module.name.contains(".so");
         builder.catalogue.is_in_suite = recording.is_test_suite && is_program;
@@ -43,9 +46,10 @@ pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, B
             builder.places.extend(question.addresses.iter().map(address).zip(places));
         };
         let wanted = || addresses()[index].as_slice();
-        faults.push(lookups::each_function(binaries[index], &recorded[index], wanted, add));
+        faults.push(lookups::each_function(module.binary.as_ref(), &recorded[index], wanted, add));
     }
     let Restored { recording, uncertain } = restored();
+    let mut modules = Vec::from_iter(opened.into_iter().filter_map(OnceCell::into_inner));
     for (module, fault) in modules.iter_mut().zip(faults) {
         module.fault = fault.map(|fault| fault.to_string()).or(module.fault.take());
     }
@@ -83,23 +87,12 @@ pub(crate) fn symbolize(recording: &Recording, detail: Detail) -> (Symbolized, B
     (symbolized, build_info)
 }
 
-/// Opens the program, and the other files that have addresses.
-fn open_modules(recording: &Recording, addresses: &[Vec<u64>]) -> Vec<ModuleBuild> {
-    let open = |index: usize| {
-        let module = &recording.modules[index];
-        let path = module.path.as_ref().filter(|_| index == 0 || !addresses[index].is_empty());
-        match path.map(|path| Binary::open(path)).transpose() {
-            Ok(binary) => ModuleBuild::new(&module.name, binary, None),
-            Err(error) => ModuleBuild::new(&module.name, None, Some(error.fault.to_string())),
-        }
-    };
-    let libraries = || Vec::from_iter((1..addresses.len()).map(open));
-    thread::scope(|scope| {
-        let helper = thread::Builder::new().spawn_scoped(scope, libraries).ok();
-        let program = (!addresses.is_empty()).then(|| open(0));
-        let libraries = helper.and_then(|helper| helper.join().ok()).unwrap_or_else(libraries);
-        program.into_iter().chain(libraries).collect()
-    })
+fn open_module(module: &Module, needs_its_file: bool) -> ModuleBuild {
+    let path = module.path.as_ref().filter(|_| needs_its_file);
+    match path.map(|path| Binary::open(path)).transpose() {
+        Ok(binary) => ModuleBuild::new(&module.name, binary, None),
+        Err(error) => ModuleBuild::new(&module.name, None, Some(error.fault.to_string())),
+    }
 }
 
 fn addresses_by_module(recording: &Recording) -> Vec<Vec<u64>> {
