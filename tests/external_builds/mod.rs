@@ -3,6 +3,8 @@
 mod advice;
 mod arguments;
 mod findings;
+#[cfg(target_arch = "x86_64")]
+mod prefixes;
 mod systems;
 
 use crate::support::{Output, Scratch};

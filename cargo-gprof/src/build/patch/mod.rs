@@ -1,3 +1,4 @@
-//! Patches the machine code of a program once it is linked.
+//! Patches what compilers and linkers have made, for the sake of the fast path.
 
 pub mod entry_nops;
+pub mod prefixes;

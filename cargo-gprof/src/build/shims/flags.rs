@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 use gprof_analysis::render::text::shell_command;
 use serde::{Deserialize, Serialize};
 
+use crate::build::patch::prefixes;
 use crate::console;
 
 const FRAME_POINTER: &str = "-fno-omit-frame-pointer";
@@ -20,6 +21,8 @@ pub struct CFlags {
     /// What puts the hook first in a function, where the fast path can go round it, and what takes
     /// the place of the frame pointer there.
     pub for_x86_64: Vec<String>,
+    /// What leaves room for stubs before gcc's functions there.
+    pub prefixing: Vec<String>,
     /// What `--no-inline` and `--opt-level` ask for.
     pub tuning: Vec<String>,
 }
@@ -36,6 +39,7 @@ impl CFlags {
             counting,
             for_gcc: owned(gprof_build::GCC_COMPILE_FLAGS),
             for_x86_64: owned(&[gprof_build::X86_64_COMPILE_FLAGS, &[UNWIND_TABLES]].concat()),
+            prefixing: owned(&[prefixes::GCC_FLAG]),
             tuning,
         }
     }
@@ -48,6 +52,7 @@ impl CFlags {
         adding("C and C++", &[&self.counting[..], &self.tuning].concat());
         adding("gcc alone", &self.for_gcc);
         adding(&format!("compilers for x86-64, in place of {FRAME_POINTER}"), &self.for_x86_64);
+        adding("gcc's objects for x86-64", &self.prefixing);
     }
 
     /// The flags that get calls counted with this compiler. `cc` may be gcc or clang, so it is asked.
@@ -65,6 +70,11 @@ impl CFlags {
         parts.into_iter().filter(|part| part.1).flat_map(|part| part.0).cloned().collect()
     }
 
+    /// Whether [`Self::counting_with`] gave them for gcc.
+    pub fn are_gccs(&self, flags: &[String]) -> bool {
+        self.for_gcc.iter().all(|flag| flags.contains(flag))
+    }
+
     /// What [`Self::counting_with`] gave, if its hook needs no frame pointer. That register is worth
     /// two percent to a program, and the recorder walks stacks by the unwind tables.
     pub fn without_frame_pointer(&self, flags: &[String]) -> Option<Vec<String>> {
@@ -75,8 +85,11 @@ impl CFlags {
     /// What [`Self::counting_with`] gave, for a call that links a program. There `-pg` would also
     /// bring glibc's start-up file, which musl lacks and which crashes clang's static PIE.
     pub fn without_start_file(&self, counting: Vec<String>) -> Vec<String> {
-        let is_gcc = self.for_gcc.iter().all(|flag| counting.contains(flag));
-        let instead = if is_gcc { gprof_build::GCC_LINK_FLAGS } else { &["-Xclang", "-pg"] };
+        let instead = if self.are_gccs(&counting) {
+            gprof_build::GCC_LINK_FLAGS
+        } else {
+            &["-Xclang", "-pg"]
+        };
         let others = counting.into_iter().filter(|flag| flag != "-pg");
         instead.iter().map(|&flag| flag.to_owned()).chain(others).collect()
     }

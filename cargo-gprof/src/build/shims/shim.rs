@@ -19,6 +19,7 @@ use super::machine::Machine;
 use super::omission::{Omission, Reason};
 use super::toolbox::path_without;
 use super::wrapper::{cannot_start, hand_over};
+use crate::build::patch::prefixes;
 use crate::failure::{Result, require_success};
 
 /// What to add to the compiler calls of one build.
@@ -80,7 +81,17 @@ impl Shim {
 
         // gcc refuses this where the build itself says `-fomit-frame-pointer`.
         let lean = self.flags.without_frame_pointer(&all).filter(|_| can_read_again);
-        let mut outcome = match lean.map(|lean| attempt(&lean, linking)).transpose()? {
+        let attempt_lean = |lean: Vec<String>| {
+            if self.flags.are_gccs(&lean) && can_have_prefixes(call) {
+                let outcome = attempt(&[&lean[..], &self.flags.prefixing].concat(), linking)?;
+                let finish = |output: &PathBuf| prefixes::finish(output).is_some();
+                if !outcome.status.success() || call.outputs().iter().all(finish) {
+                    return Ok(outcome);
+                }
+            }
+            attempt(&lean, linking)
+        };
+        let mut outcome = match lean.map(attempt_lean).transpose()? {
             Some(outcome) if !has_failed(&outcome) => outcome,
             _ => attempt(&all, linking)?,
         };
@@ -122,6 +133,11 @@ impl Shim {
 fn is_freestanding(call: &Call) -> bool {
     let lacks_libc = call.has("-nostdlib") && call.step() != Step::LinkLibrary;
     lacks_libc || call.has("-ffreestanding") || call.has("-nostartfiles")
+}
+
+fn can_have_prefixes(call: &Call) -> bool {
+    let is_given = |flag: &str| call.has(flag) || call.values(flag).next().is_some();
+    call.has("-c") && !call.has("-S") && !prefixes::RIVAL_FLAGS.into_iter().any(is_given)
 }
 
 fn show(outcome: &Output) -> Result<()> {

@@ -144,7 +144,11 @@ impl Reader<'_> {
     }
 
     fn fentry_call(&self, function: &Range<u64>) -> Option<Range<u64>> {
-        let first = self.instruction_at(self.code.past_landing_mark(function.start))?;
+        let mut first = self.instruction_at(self.code.past_landing_mark(function.start))?;
+        // mold 1 pads a call in this way when it makes it a direct one.
+        if first.code() == Opcode::Nopd {
+            first = self.instruction_at(first.next_ip())?;
+        }
         let is_hook = self.callee(&first) == Some(Callee::Hook(Hook::Fentry))
             && first.next_ip() <= function.end;
         is_hook.then(|| first.ip()..first.next_ip())
