@@ -32,13 +32,12 @@ static void take_over(const struct hooks_note *note) {
     hooks->moncontrol = moncontrol;
 }
 
-static void search_notes(u64 at, u64 end, u64 alignment) {
-    while (at + sizeof(struct hooks_note) <= end) {
+/* Tries every word, since mold puts notes of unlike alignment into one segment. */
+static void search_notes(u64 at, u64 end) {
+    for (; at + sizeof(struct hooks_note) <= end; at += sizeof(Elf64_Word)) {
         const struct hooks_note *note = (const struct hooks_note *)at;
         if (note->header.n_namesz == sizeof NOTE_OWNER && is_same_text(note->owner, NOTE_OWNER))
             return take_over(note);
-        at += (sizeof note->header + note->header.n_namesz + alignment - 1) & -alignment;
-        at += (note->header.n_descsz + alignment - 1) & -alignment;
     }
 }
 
@@ -48,7 +47,6 @@ __attribute__((constructor)) static void find_linked_runtime(void) {
     const Elf64_Phdr *segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
     for (u64 i = 0; i < getauxval(AT_PHNUM); i++) {
         u64 start = _r_debug.r_map->l_addr + segments[i].p_vaddr;
-        if (segments[i].p_type == PT_NOTE)
-            search_notes(start, start + segments[i].p_memsz, segments[i].p_align == 8 ? 8 : 4);
+        if (segments[i].p_type == PT_NOTE) search_notes(start, start + segments[i].p_memsz);
     }
 }
