@@ -31,3 +31,8 @@ pub struct Target {
     /// Whether that is inside qemu-user.
     pub is_emulated: bool,
 }
+
+/// Whether an x86-64 instruction is a jump or a call that names its target.
+pub fn is_direct(instruction: &iced_x86::Instruction) -> bool {
+    instruction.op0_kind() == iced_x86::OpKind::NearBranch64
+}

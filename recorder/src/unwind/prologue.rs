@@ -1,8 +1,10 @@
 //! How far an x86-64 function's stack pointer lies below its frame pointer, read from its code.
 
 use iced_x86::Register::{R11, RBP, RSP, SP, SPL};
-use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind};
+use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic};
 use rustc_hash::FxHashMap;
+
+use crate::code::machine::is_direct;
 
 /// `fp - sp`, in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -99,11 +101,6 @@ impl Frame {
             _ => {}
         }
     }
-}
-
-/// Whether it is a jump or a call that names its target.
-fn is_direct(instruction: &Instruction) -> bool {
-    instruction.op0_kind() == OpKind::NearBranch64
 }
 
 /// The call that `code` ends with, if any.

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use iced_x86::{Code, Decoder, DecoderOptions, Instruction, Mnemonic, OpKind};
+use iced_x86::{Code, Decoder, DecoderOptions, Instruction, Mnemonic};
 
 use super::{Detour, WORD_PLACE};
+use crate::code::machine::is_direct;
 use crate::shared_memory::layout::ROOM_WITH_A_CALL;
 
 const JUMP: u8 = 0xe9;
@@ -51,10 +52,6 @@ pub fn detour(function: &Range<u64>, code: &[u8], place: u64) -> Option<Detour> 
     let mut body = decoder(function.start)?.into_iter().take_while(|it| it.ip() < function.end);
     let is_entered = body.any(|it| is_direct(&it) && overwritten.contains(&it.near_branch64()));
     (!is_entered).then_some(detour)
-}
-
-fn is_direct(branch: &Instruction) -> bool {
-    branch.op0_kind() == OpKind::NearBranch64
 }
 
 /// A call must return into the function, which has unwind rules. It is long enough to be the last

@@ -5,14 +5,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use iced_x86::{
-    Code, ConstantOffsets, Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register,
-};
+use iced_x86::{Code, ConstantOffsets, Decoder, DecoderOptions, Instruction, Mnemonic, Register};
 use memchr::memmem;
 use object::ReadRef;
 
 use super::text::{Kind, Piece, Text, piece_at};
 use super::{Site, Uncertain, Window};
+use crate::code::machine::is_direct;
 use crate::shared_memory::layout::MOST_MOVED_BYTES;
 
 const SYSCALL: [u8; 2] = [0x0f, 0x05];
@@ -128,10 +127,6 @@ fn goes_on(it: &Instruction) -> bool {
     use Mnemonic::*;
     !it.is_invalid()
         && !matches!(it.mnemonic(), Call | Hlt | Int | Int3 | Jmp | Nop | Ret | Retf | Ud1 | Ud2)
-}
-
-fn is_direct(it: &Instruction) -> bool {
-    it.op0_kind() == OpKind::NearBranch64
 }
 
 /// Every address near a call that may be reached other than from the instruction before it. An
